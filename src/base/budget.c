@@ -1,0 +1,258 @@
+#include "base/budget.h"
+
+#include <malloc.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define LARGEST_BLOCK (SIZE_MAX / 4)
+
+typedef struct Block {
+    struct Block *previous, *next;
+    Budget *budget;
+    size_t size; /* this header included */
+} Block;
+
+typedef struct {
+    size_t wanted, used, limit; /* limit is 0 when the system refused */
+} Refusal;
+
+struct Budget {
+    Budget *parent;
+    size_t limit;
+    atomic_size_t used;
+    atomic_size_t references;
+    atomic_bool overdraft;
+    BudgetReclaim *reclaim;
+    void *reclaim_context;
+    pthread_mutex_t lock; /* guards the rest */
+    Block blocks;
+    Refusal refusal;
+};
+
+static atomic_uint_fast64_t failure_countdown;
+
+uint64_t budget_fail_nth(uint64_t n)
+{
+    return atomic_exchange(&failure_countdown, n);
+}
+
+static bool failure_is_due(void)
+{
+    uint_fast64_t left = atomic_load_explicit(&failure_countdown, memory_order_relaxed);
+    while (left > 0 && !atomic_compare_exchange_weak(&failure_countdown, &left, left - 1)) {
+    }
+    return left == 1;
+}
+
+Budget *budget_new(Budget *parent, size_t limit)
+{
+    Budget *budget = failure_is_due() ? NULL : calloc(1, sizeof *budget);
+    if (!budget)
+        return NULL;
+    budget->parent = parent ? budget_retain(parent) : NULL;
+    budget->limit = limit;
+    atomic_init(&budget->references, 1);
+    pthread_mutex_init(&budget->lock, NULL);
+    budget->blocks.previous = budget->blocks.next = &budget->blocks;
+    return budget;
+}
+
+Budget *budget_retain(Budget *budget)
+{
+    atomic_fetch_add(&budget->references, 1);
+    return budget;
+}
+
+void budget_release(Budget *budget)
+{
+    while (budget && atomic_fetch_sub(&budget->references, 1) == 1) {
+        for (Block *block = budget->blocks.next, *next; block != &budget->blocks; block = next) {
+            next = block->next;
+            free(block);
+        }
+        Budget *parent = budget->parent;
+        budget_refund(parent, budget->used);
+        pthread_mutex_destroy(&budget->lock);
+        free(budget);
+        budget = parent;
+    }
+}
+
+size_t budget_used(const Budget *budget)
+{
+    return budget->used;
+}
+
+size_t budget_limit(const Budget *budget)
+{
+    return budget->limit;
+}
+
+void budget_on_pressure(Budget *budget, BudgetReclaim *reclaim, void *context)
+{
+    budget->reclaim = reclaim;
+    budget->reclaim_context = context;
+}
+
+void budget_allow_overdraft(Budget *budget, bool allowed)
+{
+    budget->overdraft = allowed;
+}
+
+/* Ancestors remember it too: the budget that was refused may be gone when someone asks why. */
+static void note_refusal(Budget *budget, Refusal refusal)
+{
+    for (; budget; budget = budget->parent) {
+        pthread_mutex_lock(&budget->lock);
+        budget->refusal = refusal;
+        pthread_mutex_unlock(&budget->lock);
+    }
+}
+
+static bool charge_one(Budget *budget, size_t size, bool overdraft)
+{
+    for (;;) {
+        size_t total = atomic_fetch_add(&budget->used, size) + size;
+        if (!budget->limit || total <= budget->limit || overdraft)
+            return true;
+        atomic_fetch_sub(&budget->used, size);
+        if (size > budget->limit || !budget->reclaim ||
+            !budget->reclaim(budget->reclaim_context, total - budget->limit))
+            return false;
+    }
+}
+
+bool budget_charge(Budget *budget, size_t size)
+{
+    if (size > LARGEST_BLOCK || failure_is_due()) {
+        note_refusal(budget, (Refusal){.wanted = size});
+        return false;
+    }
+    bool overdraft = budget->overdraft;
+    for (Budget *level = budget; level; level = level->parent) {
+        if (charge_one(level, size, overdraft))
+            continue;
+        note_refusal(budget, (Refusal){size, level->used, level->limit});
+        for (Budget *charged = budget; charged != level; charged = charged->parent)
+            atomic_fetch_sub(&charged->used, size);
+        return false;
+    }
+    return true;
+}
+
+void budget_refund(Budget *budget, size_t size)
+{
+    for (; budget; budget = budget->parent)
+        atomic_fetch_sub(&budget->used, size);
+}
+
+void budget_explain(Budget *budget, Error *error)
+{
+    Refusal refusal = {0};
+    if (budget) {
+        pthread_mutex_lock(&budget->lock);
+        refusal = budget->refusal;
+        pthread_mutex_unlock(&budget->lock);
+    }
+    if (refusal.limit)
+        error_set(error, ERROR_OUT_OF_MEMORY,
+                  "out of memory: %zu more bytes are needed, with %.1f MiB in use of a limit of "
+                  "%.1f MiB. Unload an instance, ask for less, or raise TRACYD_MEMORY_LIMIT_MB",
+                  refusal.wanted, (double)refusal.used / MIB, (double)refusal.limit / MIB);
+    else
+        error_set(error, ERROR_OUT_OF_MEMORY,
+                  "out of memory: the system refused an allocation. Unload an instance and retry");
+}
+
+static void link_block(Block *block)
+{
+    Budget *budget = block->budget;
+    pthread_mutex_lock(&budget->lock);
+    block->previous = &budget->blocks;
+    block->next = budget->blocks.next;
+    block->next->previous = block;
+    budget->blocks.next = block;
+    pthread_mutex_unlock(&budget->lock);
+}
+
+static void unlink_block(Block *block)
+{
+    pthread_mutex_lock(&block->budget->lock);
+    block->previous->next = block->next;
+    block->next->previous = block->previous;
+    pthread_mutex_unlock(&block->budget->lock);
+}
+
+static void *allocate(Budget *budget, Block *old, size_t size, bool zeroed)
+{
+    size_t total = size > LARGEST_BLOCK ? SIZE_MAX : size + sizeof(Block);
+    size_t before = old ? old->size : 0;
+    size_t growth = total > before ? total - before : 0;
+    if (growth && !budget_charge(budget, growth))
+        return NULL;
+    if (old)
+        unlink_block(old);
+    Block *block = zeroed ? calloc(1, total) : realloc(old, total);
+    if (!block) {
+        if (old)
+            link_block(old);
+        budget_refund(budget, growth);
+        note_refusal(budget, (Refusal){.wanted = size});
+        return NULL;
+    }
+    if (before > total)
+        budget_refund(budget, before - total);
+    block->budget = budget;
+    block->size = total;
+    link_block(block);
+    return block + 1;
+}
+
+void *mem_alloc(Budget *budget, size_t size)
+{
+    return allocate(budget, NULL, size, false);
+}
+
+void *mem_zeroed(Budget *budget, size_t count, size_t size)
+{
+    size_t total;
+    return allocate(budget, NULL, __builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total,
+                    true);
+}
+
+void *mem_copy(Budget *budget, const void *data, size_t size)
+{
+    void *copy = mem_alloc(budget, size);
+    if (copy && size)
+        memcpy(copy, data, size);
+    return copy;
+}
+
+char *mem_string(Budget *budget, const char *text)
+{
+    return mem_copy(budget, text, strlen(text) + 1);
+}
+
+void *mem_resize(Budget *budget, void *block, size_t size)
+{
+    return allocate(budget, block ? (Block *)block - 1 : NULL, size, false);
+}
+
+void mem_free(void *block)
+{
+    if (!block)
+        return;
+    Block *header = (Block *)block - 1;
+    unlink_block(header);
+    budget_refund(header->budget, header->size);
+    free(header);
+}
+
+void mem_trim(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}

@@ -1,0 +1,61 @@
+/* Budgeted memory: the allocator for everything whose size depends on input.
+ *
+ * Budgets form a tree: the server's at the root, and one for each instance, snapshot and call. An
+ * allocation is charged to its budget and all ancestors before it is made. A budget frees whatever
+ * it still holds when its last reference goes, so code that works in a call's budget needs no
+ * clean-up paths. All functions are thread-safe. */
+#ifndef BASE_BUDGET_H
+#define BASE_BUDGET_H
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define MIB ((size_t)1 << 20)
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+typedef struct Budget Budget;
+
+/* `parent` may be NULL, and is kept alive. A `limit` of 0 means none. NULL when out of memory. */
+Budget *budget_new(Budget *parent, size_t limit);
+Budget *budget_retain(Budget *budget);
+void budget_release(Budget *budget); /* accepts NULL */
+
+size_t budget_used(const Budget *budget);
+size_t budget_limit(const Budget *budget);
+
+/* Called, with no lock held, when `shortfall` more bytes are needed under this budget's limit.
+ * Returns whether it freed any. It must not allocate from a budget. Set it before first use. */
+typedef bool BudgetReclaim(void *context, size_t shortfall);
+void budget_on_pressure(Budget *budget, BudgetReclaim *reclaim, void *context);
+
+/* While set, allocations from this budget pass every limit: for the bounded work of finishing a
+ * capture that has just hit one. */
+void budget_allow_overdraft(Budget *budget, bool allowed);
+
+/* Accounts for memory that is allocated elsewhere, such as by a library or by mmap. */
+bool budget_charge(Budget *budget, size_t size);
+void budget_refund(Budget *budget, size_t size);
+
+/* Describes the latest refusal under this budget, with its figures. */
+void budget_explain(Budget *budget, Error *error);
+#define fail_memory(error, budget) (budget_explain(budget, error), false)
+
+/* For tests: the `n`th allocation from now, counted from 1, fails; 0 cancels. Returns how many
+ * were still to go. */
+uint64_t budget_fail_nth(uint64_t n);
+
+/* Each returns NULL when refused. A size of 0 is allowed. */
+void *mem_alloc(Budget *budget, size_t size);
+void *mem_zeroed(Budget *budget, size_t count, size_t size);
+void *mem_copy(Budget *budget, const void *data, size_t size);
+char *mem_string(Budget *budget, const char *text);
+/* `block` may be NULL; if not, it came from `budget`, and stays valid on failure. */
+void *mem_resize(Budget *budget, void *block, size_t size);
+void mem_free(void *block); /* accepts NULL */
+
+/* Hands freed pages back to the system. */
+void mem_trim(void);
+
+#endif

@@ -1,0 +1,41 @@
+/* Files: whole reads and writes, folders, and output that appears complete or not at all.
+ * No locking. */
+#ifndef BASE_FILE_H
+#define BASE_FILE_H
+
+#include "base/error.h"
+
+#include <stdint.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+/* Both retry short transfers and leave errno set on failure. read_at returns less than `size`
+ * only at the end of the file. */
+bool write_all(int fd, const void *data, size_t size);
+ssize_t read_at(int fd, void *data, size_t size, uint64_t offset);
+
+/* Opens a regular file to read, without blocking on a FIFO. Returns -1 on failure. */
+int file_open_regular(const char *path, struct stat *status, Error *error);
+
+bool path_join(char out[PATH_MAX], const char *folder, const char *name, Error *error);
+const char *path_base_name(const char *path);
+/* Creates the folder and its missing parents. */
+bool make_folders(const char *path, mode_t mode, Error *error);
+
+/* A file that takes its name only when complete: until then, any earlier file stays whole. */
+typedef struct {
+    int fd; /* open to read and write */
+    bool overwrite;
+    char path[PATH_MAX];
+    char temporary[PATH_MAX]; /* empty while the file has no name at all */
+} AtomicFile;
+
+/* Fails early, with `already_exists`, if the file is there and `overwrite` is not set. */
+bool atomic_file_open(AtomicFile *file, const char *path, bool overwrite, Error *error);
+/* The same, for a library that opens `temporary` by name. A kill leaves that file behind. */
+bool atomic_file_open_named(AtomicFile *file, const char *path, bool overwrite, Error *error);
+/* One of these ends every opened AtomicFile. */
+bool atomic_file_commit(AtomicFile *file, Error *error);
+void atomic_file_discard(AtomicFile *file);
+
+#endif

@@ -1,0 +1,151 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { COMPARED_BYTES = 64, SUGGESTED_BYTES = 120 };
+
+static bool is_continuation(char byte)
+{
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+size_t utf8_length(const char *text, size_t size)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    unsigned char lead = (unsigned char)text[0];
+    if (lead < 0x80)
+        return 1;
+    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc0 || lead > 0xf4 || length > size)
+        return 0;
+    uint32_t code = lead & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if (!is_continuation(text[i]))
+            return 0;
+        code = code << 6 | ((unsigned char)text[i] & 0x3fU);
+    }
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code < smallest[length] || code > 0x10ffff || surrogate ? 0 : length;
+}
+
+size_t utf8_prefix(const char *text, size_t size, size_t limit)
+{
+    if (size <= limit)
+        return size;
+    size_t end = limit;
+    while (end > 0 && limit - end < 3 && is_continuation(text[end]))
+        end--;
+    return end;
+}
+
+void text_add_utf8(Buffer *out, const char *text, size_t size)
+{
+    size_t copied = 0;
+    for (size_t at = 0; at < size;) {
+        size_t length = utf8_length(text + at, size - at);
+        if (length == 0) {
+            buffer_add(out, text + copied, at - copied);
+            buffer_add_text(out, UTF8_REPLACEMENT);
+            copied = at + 1;
+        }
+        at += length ? length : 1;
+    }
+    buffer_add(out, text + copied, size - copied);
+}
+
+bool text_copy(char *out, size_t capacity, const char *text)
+{
+    size_t size = strlen(text), kept = utf8_prefix(text, size, capacity - 1);
+    memmove(out, text, kept);
+    out[kept] = '\0';
+    return kept == size;
+}
+
+void text_printable(char *out, size_t capacity, const char *text)
+{
+    size_t size = strlen(text), used = 0;
+    for (size_t at = 0; at < size;) {
+        unsigned char byte = (unsigned char)text[at];
+        size_t length = utf8_length(text + at, size - at);
+        bool is_c1_control = length == 2 && byte == 0xc2 && (unsigned char)text[at + 1] < 0xa0;
+        char piece[8] = {0};
+        if (length == 0 || byte < 0x20 || byte == 0x7f || is_c1_control) {
+            length = 1;
+            if (byte == '\n' || byte == '\t')
+                snprintf(piece, sizeof piece, "\\%c", byte == '\n' ? 'n' : 't');
+            else
+                snprintf(piece, sizeof piece, "\\x%02x", byte);
+        } else {
+            memcpy(piece, text + at, length);
+        }
+        size_t piece_size = strlen(piece);
+        if (used + piece_size >= capacity)
+            break;
+        memcpy(out + used, piece, piece_size);
+        used += piece_size;
+        at += length;
+    }
+    out[used] = '\0';
+}
+
+/* Edit distance between the first bytes of two names, ignoring case. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t a_size = strnlen(a, COMPARED_BYTES), b_size = strnlen(b, COMPARED_BYTES);
+    size_t row[COMPARED_BYTES + 1];
+    for (size_t j = 0; j <= b_size; j++)
+        row[j] = j;
+    for (size_t i = 1; i <= a_size; i++) {
+        size_t diagonal = row[0];
+        row[0] = i;
+        for (size_t j = 1; j <= b_size; j++) {
+            bool same = tolower((unsigned char)a[i - 1]) == tolower((unsigned char)b[j - 1]);
+            size_t best = diagonal + !same;
+            size_t gap = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
+            diagonal = row[j];
+            row[j] = gap < best ? gap : best;
+        }
+    }
+    return row[b_size];
+}
+
+void near_consider(NearMatches *near, const char *name)
+{
+    if (!name || !*name)
+        return;
+    size_t distance = edit_distance(near->wanted, name);
+    if (distance > 2 && strcasestr(name, near->wanted))
+        distance = 2;
+    for (size_t i = 0; i < near->count; i++)
+        if (strcmp(near->names[i], name) == 0)
+            return;
+
+    size_t at = near->count;
+    if (near->count < COUNT_OF(near->names))
+        near->count++;
+    else if (distance >= near->distances[--at])
+        return;
+    for (; at > 0 && near->distances[at - 1] > distance; at--) {
+        near->names[at] = near->names[at - 1];
+        near->distances[at] = near->distances[at - 1];
+    }
+    near->names[at] = name;
+    near->distances[at] = distance;
+}
+
+void near_suggest(const NearMatches *near, Error *error)
+{
+    /* A name far worse than the best is noise. */
+    size_t count = near->count;
+    while (count > 1 && near->distances[count - 1] > near->distances[0] + 2)
+        count--;
+    for (size_t i = 0; i < count; i++) {
+        const char *name = near->names[i];
+        const char *lead = i == 0 ? " Did you mean" : i + 1 == count ? " or" : ",";
+        error_append(error, "%s \"%.*s\"%s", lead,
+                     (int)utf8_prefix(name, strlen(name), SUGGESTED_BYTES), name,
+                     i + 1 == count ? "?" : "");
+    }
+}

@@ -1,0 +1,7 @@
+/* Every command, in the order of --help. COMMAND(name) stands for a Command called name_command. */
+
+/* The server */
+
+/* Calls and one-shot work */
+
+/* Many processes */

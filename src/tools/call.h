@@ -1,0 +1,79 @@
+/* A tool's view of one call: checked arguments, the trace, memory and the reply. It belongs to the
+ * thread that runs the tool, and all that it holds is released when the call ends. */
+#ifndef TOOLS_CALL_H
+#define TOOLS_CALL_H
+
+#include "tools/tool.h"
+#include "trace/filter.h"
+#include "trace/trace.h"
+
+typedef struct Instance Instance;
+
+struct Call {
+    Service *service;
+    const Tool *tool;
+    cJSON *args;        /* checked, of the declared types, with defaults filled in */
+    Budget *budget;     /* for scratch memory, which need not be freed */
+    Progress *progress; /* never NULL */
+    Json *reply;
+    Error *error;
+    Instance *instance; /* with TOOL_READS_TRACE */
+    const Trace *trace; /* likewise */
+
+    bool only_watches;
+    VEC(Instance *) held_instances;
+    VEC(Trace *) held_traces;
+};
+
+/* Arguments that many tools share. */
+#define ARG_INSTANCE \
+    { \
+        "instance_id", ARG_STRING, "From load_capture, live_connect or list_instances", \
+            .required = true \
+    }
+#define ARG_ASYNC(by_default) \
+    { \
+        "async_mode", ARG_BOOLEAN, "Return a task_id at once; poll it with the task tool", \
+            .fallback = (by_default) \
+    }
+/* clang-format off */
+#define ARGS_RANGE \
+    {"from_ns", ARG_INTEGER, .help = "Only what begins at or after this time"}, \
+    {"to_ns", ARG_INTEGER, .help = "Only what begins before this time"}
+#define ARG_PROCESS {"process_id", ARG_INTEGER, .help = "Only this member of a group"}
+#define ARGS_FILTER \
+    {"thread", ARG_STRING, .help = "Only the threads with this name or tid"}, ARG_PROCESS, ARGS_RANGE
+#define ARGS_PAGE \
+    {"limit", ARG_INTEGER, "Most rows; by default as many as fit in about 8 KB", .min = 1, \
+     .max = 100000}, \
+    {"offset", ARG_INTEGER, "Rows to skip", .max = 1e15}
+/* clang-format on */
+
+/* An argument that was not given and has no default reads as NULL, 0 or false. */
+bool arg_given(const Call *call, const char *name);
+const char *arg_string(const Call *call, const char *name);
+int64_t arg_integer(const Call *call, const char *name);
+double arg_number(const Call *call, const char *name);
+bool arg_boolean(const Call *call, const char *name);
+/* The position of the value among the argument's `choices`, or -1. */
+int arg_choice(const Call *call, const char *name);
+/* An array of strings, for cJSON_ArrayForEach. */
+const cJSON *arg_strings(const Call *call, const char *name);
+
+/* Holds an instance, or its trace, until the call ends. Both count as a use. NULL on failure. */
+Instance *call_hold_instance(Call *call, const char *instance_id);
+const Trace *call_hold_trace(Call *call, const char *instance_id);
+
+/* Reads whichever of ARGS_FILTER the tool has. An unknown thread is an error with near matches. */
+bool call_filter(Call *call, const Trace *trace, Filter *filter);
+
+/* Makes a user's path absolute and free of links, and checks that it may be used. It need not
+ * exist, but its folder must. */
+bool call_path(Call *call, const char *typed, char resolved[PATH_MAX]);
+
+#define call_out_of_memory(call) fail_memory((call)->error, (call)->budget)
+
+/* Writes ABSENT as null. */
+void json_int_or_null(Json *json, const char *key, int64_t value);
+
+#endif

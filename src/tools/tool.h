@@ -1,0 +1,83 @@
+/* What a tool is, and how one is called. One table of tools drives HTTP, MCP, the command line,
+ * argument checks and the reference page: a new tool is a Tool and a line in tools/list.h.
+ * Tools are constant, and any number of calls may run at once. */
+#ifndef TOOLS_TOOL_H
+#define TOOLS_TOOL_H
+
+#include "base/json.h"
+#include "base/progress.h"
+#include "instance/service.h"
+
+#include <cJSON.h>
+
+typedef enum { ARG_STRING, ARG_INTEGER, ARG_NUMBER, ARG_BOOLEAN, ARG_STRINGS } ArgType;
+
+typedef struct {
+    const char *name;
+    ArgType type;
+    const char *help;
+    bool required;
+    const char *fallback; /* the default, as a user would type it */
+    double min, max;      /* checked unless both are 0 */
+    const char *choices;  /* such as "total|self" */
+    bool is_path;         /* the command line makes it absolute before it calls a server */
+} Arg;
+
+typedef enum {
+    /* Needs ARG_INSTANCE. Counts as a use of the instance, and gets its trace. */
+    TOOL_READS_TRACE = 1 << 0,
+    /* Needs ARG_ASYNC, with which it runs as a task. */
+    TOOL_CAN_BE_TASK = 1 << 1,
+    /* The rest are MCP's annotations. A tool without them is read-only and closed-world. */
+    TOOL_CHANGES_STATE = 1 << 2,
+    TOOL_DESTRUCTIVE = 1 << 3,
+    TOOL_IDEMPOTENT = 1 << 4,
+    TOOL_OPEN_WORLD = 1 << 5
+} ToolFlag;
+
+typedef struct Call Call;
+
+typedef struct {
+    const char *name, *title, *description;
+    unsigned flags;
+    const Arg *args; /* ends with one that has no name */
+    /* Adds members to the open object call->reply, or sets call->error and returns false. */
+    bool (*run)(Call *call);
+    const char *view; /* the view of the web page that the reply links to, if any */
+} Tool;
+
+#define TOOL(name) extern const Tool name##_tool;
+#include "tools/list.h"
+#undef TOOL
+
+extern const Tool *const tool_table[];
+extern const size_t tool_count;
+
+/* NULL, with near matches in the error, if there is none. */
+const Tool *tool_find(const char *name, Error *error);
+
+/* Writes the JSON Schema of the tool's arguments. */
+void tool_write_schema(const Tool *tool, Json *json, const char *key);
+
+typedef struct {
+    Budget *budget; /* holds `json` */
+    const char *json;
+    size_t size;
+} Reply;
+
+/* Checks the arguments (an object, or NULL for none) and runs the tool. `progress` may be NULL.
+ * A call that `only_watches` does not count as a use of its instance. */
+typedef struct {
+    const Tool *tool;
+    const cJSON *args;
+    Progress *progress;
+    bool only_watches;
+} Invocation;
+
+bool tool_invoke(Service *service, const Invocation *invocation, Reply *reply, Error *error);
+void reply_free(Reply *reply);
+
+/* Writes {"code", "message"}, and "path" if there is one. */
+void error_write_json(const Error *error, Json *json, const char *key);
+
+#endif

@@ -1,0 +1,150 @@
+#include "trace/stats.h"
+
+#include <math.h>
+
+static uint32_t *counter_of(Budget *budget, ZoneStats *stats, size_t histogram, Bucket bucket)
+{
+    size_t directory = histogram - 1;
+    if (!stats->buckets.items[directory + bucket.octave]) {
+        size_t distance = stats->buckets.count - directory;
+        if (distance > UINT32_MAX || !vec_extend(budget, &stats->buckets, OCTAVE_BUCKETS))
+            return NULL;
+        stats->buckets.items[directory + bucket.octave] = (uint32_t)distance;
+    }
+    uint32_t *start = stats->buckets.items + directory;
+    return start + start[bucket.octave] + bucket.step;
+}
+
+static bool start_histogram(Budget *budget, ZoneStats *stats, SiteStats *site)
+{
+    if (site->histogram)
+        return true;
+    size_t histogram = stats->buckets.count + 1;
+    if (!vec_extend(budget, &stats->buckets, OCTAVES))
+        return false;
+    if (site->count) {
+        uint32_t *counter = counter_of(budget, stats, histogram, bucket_of(site->min_ns));
+        if (!counter)
+            return false;
+        *counter = (uint32_t)site->count;
+    }
+    site->histogram = histogram;
+    return true;
+}
+
+static bool count_in_bucket(Budget *budget, ZoneStats *stats, SiteStats *site, Bucket bucket,
+                            uint32_t count)
+{
+    uint32_t *counter = start_histogram(budget, stats, site)
+                            ? counter_of(budget, stats, site->histogram, bucket)
+                            : NULL;
+    if (counter)
+        *counter += count;
+    return counter != NULL;
+}
+
+static bool count_equal_durations(Budget *budget, ZoneStats *stats, SiteStats *site, int64_t dur,
+                                  int64_t count)
+{
+    if (site->count == 0)
+        site->min_ns = site->max_ns = dur;
+    return (!site->histogram && dur == site->min_ns) ||
+           count_in_bucket(budget, stats, site, bucket_of(dur), (uint32_t)count);
+}
+
+bool zone_stats_count_slowly(Budget *budget, ZoneStats *stats, SiteStats *site, int64_t dur)
+{
+    return count_equal_durations(budget, stats, site, dur, 1);
+}
+
+/* NULL if the site has no durations in that octave. */
+static const uint32_t *octave_counters(const ZoneStats *stats, const SiteStats *site,
+                                       unsigned octave)
+{
+    const uint32_t *directory = stats->buckets.items + site->histogram - 1;
+    return directory[octave] ? directory + directory[octave] : NULL;
+}
+
+static bool merge_histogram(Budget *budget, ZoneStats *stats, SiteStats *site,
+                            const ZoneStats *source, const SiteStats *from)
+{
+    if (!from->histogram)
+        return count_equal_durations(budget, stats, site, from->min_ns, from->count);
+    for (unsigned octave = 0; octave < OCTAVES; octave++) {
+        const uint32_t *counters = octave_counters(source, from, octave);
+        for (unsigned step = 0; counters && step < OCTAVE_BUCKETS; step++)
+            if (counters[step] &&
+                !count_in_bucket(budget, stats, site, (Bucket){octave, step}, counters[step]))
+                return false;
+    }
+    return true;
+}
+
+bool zone_stats_merge(Budget *budget, ZoneStats *stats, size_t index, const ZoneStats *source,
+                      size_t source_index)
+{
+    SiteStats *site = &stats->sites.items[index];
+    const SiteStats *from = &source->sites.items[source_index];
+    site->open_count += from->open_count;
+    if (from->count == 0)
+        return true;
+    if (!merge_histogram(budget, stats, site, source, from))
+        return false;
+    if (site->count == 0 || from->min_ns < site->min_ns)
+        site->min_ns = from->min_ns;
+    if (site->count == 0 || from->max_ns > site->max_ns)
+        site->max_ns = from->max_ns;
+    site->count += from->count;
+    site->total_ns += from->total_ns;
+    site->self_ns += from->self_ns;
+    site->non_reentrant_count += from->non_reentrant_count;
+    site->non_reentrant_ns += from->non_reentrant_ns;
+    return true;
+}
+
+bool zone_stats_append(Budget *budget, ZoneStats *stats, const ZoneStats *source)
+{
+    size_t first_site = stats->sites.count, first_bucket = stats->buckets.count;
+    if (!vec_append(budget, &stats->buckets, source->buckets.items, source->buckets.count) ||
+        !vec_append(budget, &stats->sites, source->sites.items, source->sites.count))
+        return false;
+    for (size_t i = first_site; i < stats->sites.count; i++)
+        if (stats->sites.items[i].histogram)
+            stats->sites.items[i].histogram += first_bucket;
+    return true;
+}
+
+static int64_t bucket_middle(unsigned octave, unsigned step)
+{
+    if (octave == 0)
+        return step;
+    int64_t width = INT64_C(1) << (octave - 1);
+    return (int64_t)(OCTAVE_BUCKETS + step) * width + width / 2;
+}
+
+int64_t zone_stats_percentile(const ZoneStats *stats, size_t index, double fraction)
+{
+    const SiteStats *site = &stats->sites.items[index];
+    int64_t rank = (int64_t)ceil(fraction * (double)site->count - 1e-9), seen = 0;
+    if (!site->histogram || rank <= 1)
+        return site->min_ns;
+    for (unsigned octave = 0; octave < OCTAVES && rank < site->count; octave++) {
+        const uint32_t *counters = octave_counters(stats, site, octave);
+        for (unsigned step = 0; counters && step < OCTAVE_BUCKETS; step++) {
+            seen += counters[step];
+            if (seen < rank)
+                continue;
+            int64_t middle = bucket_middle(octave, step);
+            return middle < site->min_ns   ? site->min_ns
+                   : middle > site->max_ns ? site->max_ns
+                                           : middle;
+        }
+    }
+    return site->max_ns;
+}
+
+void zone_stats_free(ZoneStats *stats)
+{
+    vec_free(&stats->sites);
+    vec_free(&stats->buckets);
+}

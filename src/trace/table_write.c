@@ -1,0 +1,223 @@
+#include "trace/table_write.h"
+
+enum {
+    /* Rows past a full chunk that must arrive before it is packed, so that few need a patch. */
+    TAIL_ROWS = CHUNK_ROWS + CHUNK_ROWS / 4,
+    COLUMN_SLOTS = 16,
+    /* A batch may repack every chunk, so batches grow with the table to keep the cost linear. */
+    ROWS_PER_PATCH = 16,
+    SMALLEST_PATCH_BATCH = 1024
+};
+
+Table *table_new(Budget *budget, TableKind kind)
+{
+    Table *table = mem_alloc(budget, sizeof *table);
+    if (table)
+        *table = (Table){.kind = kind, .layout = &table_layouts[kind], .sorted = true};
+    return table;
+}
+
+void table_free(Table *table)
+{
+    if (!table)
+        return;
+    for (size_t i = 0; i < table->chunks.count; i++)
+        chunk_release(table->chunks.items[i].chunk);
+    vec_free(&table->chunks);
+    vec_free(&table->patches);
+    mem_free(table->tail);
+    mem_free(table);
+}
+
+static size_t row_size(const Table *table)
+{
+    return (size_t)table->layout->count * sizeof(int64_t);
+}
+
+static size_t tail_rows(const Table *table)
+{
+    return (size_t)(table->end - table->packed_end);
+}
+
+static bool add_chunk(Budget *budget, Table *table, const int64_t *values, size_t rows)
+{
+    if (!vec_reserve(budget, &table->chunks, 1))
+        return false;
+    Chunk *chunk = chunk_pack(budget, table->layout, values, rows);
+    if (!chunk)
+        return false;
+    int64_t reach = table->chunks.count ? vec_last(&table->chunks)->reach : INT64_MIN;
+    int64_t previous = reach;
+    for (size_t row = 0; row < rows && table->sorted; row++) {
+        int64_t key = values[row * (size_t)table->layout->count];
+        table->sorted = key >= previous;
+        previous = key;
+    }
+    if (chunk->columns[0].max > reach)
+        reach = chunk->columns[0].max;
+    table->chunks.items[table->chunks.count++] = (TableChunk){chunk, reach};
+    table->packed_end += rows;
+    return true;
+}
+
+static bool pack_head_of_tail(Budget *budget, Table *table)
+{
+    size_t rows = tail_rows(table) < CHUNK_ROWS ? tail_rows(table) : CHUNK_ROWS;
+    if (!add_chunk(budget, table, table->tail, rows))
+        return false;
+    memmove(table->tail, (char *)table->tail + rows * row_size(table),
+            tail_rows(table) * row_size(table));
+    return true;
+}
+
+static size_t chunk_index(const Table *table, const Patch *patch)
+{
+    return (size_t)(patch->row_and_column / COLUMN_SLOTS / CHUNK_ROWS - table->dropped_chunks);
+}
+
+/* Chains the patches of each chunk, oldest first. Links are 1 + the patch's index. */
+static void chain_patches(const Table *table, size_t *heads, size_t *links)
+{
+    for (size_t i = table->patches.count; i-- > 0;) {
+        const Patch *patch = &table->patches.items[i];
+        if (patch->row_and_column / COLUMN_SLOTS < table->first)
+            continue;
+        links[i] = heads[chunk_index(table, patch)];
+        heads[chunk_index(table, patch)] = i + 1;
+    }
+}
+
+/* After a failure the patches stay, and applying some of them twice does no harm. */
+static bool apply_patches(Budget *budget, Table *table)
+{
+    if (table->patches.count == 0)
+        return true;
+    size_t *heads = mem_zeroed(budget, table->chunks.count + table->patches.count, sizeof *heads);
+    int64_t *values = heads ? mem_alloc(budget, CHUNK_ROWS * row_size(table)) : NULL;
+    size_t *links = values ? heads + table->chunks.count : NULL;
+    bool done = values != NULL;
+    if (done)
+        chain_patches(table, heads, links);
+    for (size_t i = 0; done && i < table->chunks.count; i++) {
+        if (!heads[i])
+            continue;
+        Chunk **chunk = &table->chunks.items[i].chunk;
+        chunk_unpack(*chunk, table->layout, values);
+        for (size_t link = heads[i]; link; link = links[link - 1]) {
+            const Patch *patch = &table->patches.items[link - 1];
+            size_t row = patch->row_and_column / COLUMN_SLOTS % CHUNK_ROWS;
+            values[row * (size_t)table->layout->count + patch->row_and_column % COLUMN_SLOTS] =
+                patch->value;
+        }
+        Chunk *patched = chunk_pack(budget, table->layout, values, (*chunk)->rows);
+        done = patched != NULL;
+        if (done) {
+            chunk_release(*chunk);
+            *chunk = patched;
+        }
+    }
+    if (done)
+        vec_free(&table->patches);
+    mem_free(values);
+    mem_free(heads);
+    return done;
+}
+
+bool table_reserve_patches(Budget *budget, Table *table, size_t count)
+{
+    size_t batch = SMALLEST_PATCH_BATCH + table_count(table) / ROWS_PER_PATCH;
+    if (table->patches.count >= batch && !apply_patches(budget, table))
+        return false;
+    return vec_reserve(budget, &table->patches, count);
+}
+
+void table_add_patch(Table *table, uint64_t row, int column, int64_t value)
+{
+    table->patches.items[table->patches.count++] =
+        (Patch){row * COLUMN_SLOTS + (size_t)column, value};
+}
+
+bool table_make_room(Budget *budget, Table *table)
+{
+    if (table->tail_capacity == TAIL_ROWS)
+        return pack_head_of_tail(budget, table);
+
+    /* Only the last chunk may be short, so one that sealing left goes back into the tail. */
+    size_t loose = table->packed_end % CHUNK_ROWS;
+    if (loose && !apply_patches(budget, table))
+        return false;
+    size_t capacity = (table->tail_capacity + loose) * 2 + 4;
+    capacity = capacity < TAIL_ROWS ? capacity : TAIL_ROWS;
+    int64_t *tail = mem_resize(budget, table->tail, capacity * row_size(table));
+    if (!tail)
+        return false;
+    table->tail = tail;
+    table->tail_capacity = capacity;
+    if (loose) {
+        Chunk *chunk = table->chunks.items[--table->chunks.count].chunk;
+        chunk_unpack(chunk, table->layout, tail);
+        chunk_release(chunk);
+        table->packed_end -= loose;
+    }
+    return true;
+}
+
+int64_t table_peek(const Table *table, uint64_t row, int column)
+{
+    if (row < table->packed_end)
+        return table_get(table, row, column);
+    return table->tail[(row - table->packed_end) * (size_t)table->layout->count + (size_t)column];
+}
+
+bool table_seal(Budget *budget, Table *table)
+{
+    while (tail_rows(table) > 0)
+        if (!pack_head_of_tail(budget, table))
+            return false;
+    mem_free(table->tail);
+    table->tail = NULL;
+    table->tail_capacity = 0;
+    return apply_patches(budget, table);
+}
+
+Table *table_share(Budget *budget, Table *table, Budget *writer_budget)
+{
+    if (writer_budget && !apply_patches(writer_budget, table))
+        return NULL;
+    Table *copy = mem_copy(budget, table, sizeof *table);
+    if (!copy)
+        return NULL;
+    copy->tail = NULL;
+    copy->tail_capacity = 0;
+    memset(&copy->chunks, 0, sizeof copy->chunks);
+    memset(&copy->patches, 0, sizeof copy->patches);
+
+    bool done = vec_append(budget, &copy->chunks, table->chunks.items, table->chunks.count);
+    for (size_t i = 0; i < copy->chunks.count; i++)
+        chunk_retain(copy->chunks.items[i].chunk);
+    while (done && tail_rows(copy) > 0) {
+        size_t skipped = (size_t)(copy->packed_end - table->packed_end);
+        done = add_chunk(budget, copy, table->tail + skipped * (size_t)table->layout->count,
+                         tail_rows(copy) < CHUNK_ROWS ? tail_rows(copy) : CHUNK_ROWS);
+    }
+    if (done)
+        return copy;
+    table_free(copy);
+    return NULL;
+}
+
+void table_drop_before(Table *table, int64_t ts)
+{
+    while (table->first < table->end && table_peek(table, table->first, 0) < ts)
+        table->first++;
+    uint64_t packed_first = table->first < table->packed_end ? table->first : table->packed_end;
+    size_t unused = (size_t)(packed_first / CHUNK_ROWS - table->dropped_chunks);
+    if (unused == 0)
+        return;
+    for (size_t i = 0; i < unused; i++)
+        chunk_release(table->chunks.items[i].chunk);
+    table->chunks.count -= unused;
+    memmove(table->chunks.items, table->chunks.items + unused,
+            table->chunks.count * sizeof(TableChunk));
+    table->dropped_chunks += unused;
+}

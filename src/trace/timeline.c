@@ -1,0 +1,140 @@
+#include "trace/timeline.h"
+
+Timeline *builder_timeline(Builder *builder, size_t thread)
+{
+    size_t known = builder->timelines.count;
+    if (thread >= known && !builder_check(builder, vec_extend(builder->budget, &builder->timelines,
+                                                              thread + 1 - known)))
+        return NULL;
+    Timeline **timeline = &builder->timelines.items[thread];
+    if (*timeline)
+        return *timeline;
+    *timeline = mem_alloc(builder->budget, sizeof(Timeline));
+    if (*timeline)
+        **timeline = (Timeline){
+            .builder = builder,
+            .zones = builder_thread_table(builder, thread, TABLE_ZONES),
+            .process = builder->trace->threads.items[thread].process,
+            .texts.budget = builder->budget,
+        };
+    builder_check(builder, *timeline != NULL);
+    return *timeline;
+}
+
+void timeline_free(Timeline *timeline)
+{
+    if (!timeline)
+        return;
+    vec_free(&timeline->open);
+    vec_free(&timeline->annotations);
+    buffer_free(&timeline->texts);
+    mem_free(timeline);
+}
+
+/* Either the row and the statistics both change, or neither does. */
+bool timeline_patch_end(Timeline *timeline, const OpenZone *zone, int64_t dur, int64_t self)
+{
+    Builder *builder = timeline->builder;
+    Table *zones = timeline->zones;
+    if (!builder_check(builder, table_reserve_patches(builder->budget, zones, 2) &&
+                                    zone_stats_add(builder->budget, &builder->trace->stats,
+                                                   zone->site, dur, self, zone->reentrant)))
+        return false;
+    table_add_patch(zones, zone->row, ZONE_DUR, dur);
+    table_add_patch(zones, zone->row, ZONE_SELF, self);
+    return true;
+}
+
+static Table *extras_of(Timeline *timeline)
+{
+    return builder_process_table(timeline->builder, timeline->process, TABLE_EXTRAS);
+}
+
+static bool store_text(Timeline *timeline, size_t index)
+{
+    Annotation *note = &timeline->annotations.items[index];
+    if (!note->has_text || note->text_is_stored)
+        return true;
+    bool is_last = index + 1 == timeline->annotations.count;
+    size_t end = is_last ? timeline->texts.size : note[1].text_start;
+    StringId text =
+        builder_text(timeline->builder, buffer_text(&timeline->texts) + note->text_start,
+                     end - note->text_start, timeline->open.items[note->depth].start);
+    note->text_is_stored = text && builder_set(timeline->builder, extras_of(timeline),
+                                               note->extra_row, EXTRA_TEXT, text);
+    return note->text_is_stored;
+}
+
+bool timeline_store_texts(Timeline *timeline)
+{
+    for (size_t i = 0; i < timeline->annotations.count; i++)
+        if (!store_text(timeline, i))
+            return false;
+    return true;
+}
+
+static bool innermost_is_annotated(const Timeline *timeline)
+{
+    return timeline->annotations.count &&
+           vec_last(&timeline->annotations)->depth + 1 == timeline->open.count;
+}
+
+bool timeline_close_annotation(Timeline *timeline)
+{
+    if (!innermost_is_annotated(timeline))
+        return true;
+    if (!store_text(timeline, timeline->annotations.count - 1))
+        return false;
+    buffer_truncate(&timeline->texts, vec_last(&timeline->annotations)->text_start);
+    timeline->annotations.count--;
+    return true;
+}
+
+/* NULL with no zone open, and on failure. */
+static Annotation *annotate(Timeline *timeline)
+{
+    Builder *builder = timeline->builder;
+    if (timeline->open.count == 0) {
+        builder_count_oddity(builder, timeline->process, ODDITY_ANNOTATION_WITHOUT_ZONE);
+        return NULL;
+    }
+    if (innermost_is_annotated(timeline))
+        return vec_last(&timeline->annotations);
+
+    const OpenZone *zone = vec_last(&timeline->open);
+    int64_t row = builder_add_row(builder, extras_of(timeline), [EXTRA_TS] = zone->start);
+    Annotation note = {timeline->open.count - 1, (uint64_t)row, timeline->texts.size, false, false};
+    if (row < 0 || !builder_set(builder, timeline->zones, zone->row, ZONE_EXTRA, row + 1) ||
+        !builder_check(builder, vec_push(builder->budget, &timeline->annotations, note)))
+        return NULL;
+    return vec_last(&timeline->annotations);
+}
+
+bool timeline_add_text(Timeline *timeline, const char *text, size_t size)
+{
+    Annotation *note = annotate(timeline);
+    if (!note)
+        return timeline->open.count == 0;
+    if (note->has_text)
+        buffer_add(&timeline->texts, "\n", 1);
+    buffer_add(&timeline->texts, text, size);
+    note->has_text = true;
+    note->text_is_stored = false;
+    return builder_check(timeline->builder, !timeline->texts.failed);
+}
+
+bool timeline_set(Timeline *timeline, int column, int64_t value)
+{
+    const Annotation *note = annotate(timeline);
+    if (!note)
+        return timeline->open.count == 0;
+    return builder_set(timeline->builder, extras_of(timeline), note->extra_row, column, value);
+}
+
+bool timeline_set_name(Timeline *timeline, const char *name, size_t size)
+{
+    if (timeline->open.count == 0)
+        return timeline_set(timeline, EXTRA_NAME, 0);
+    StringId id = builder_text(timeline->builder, name, size, vec_last(&timeline->open)->start);
+    return id && timeline_set(timeline, EXTRA_NAME, id);
+}

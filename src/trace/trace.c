@@ -1,0 +1,137 @@
+#include "trace/trace.h"
+
+#include "trace/table_write.h"
+
+#include <lz4.h>
+
+Trace *trace_new(Budget *parent)
+{
+    Budget *budget = budget_new(parent, 0);
+    Trace *trace = budget ? mem_zeroed(budget, 1, sizeof *trace) : NULL;
+    if (!trace || !vec_extend(budget, &trace->callstacks, 1)) {
+        budget_release(budget);
+        return NULL;
+    }
+    trace->budget = budget;
+    atomic_init(&trace->references, 1);
+    return trace;
+}
+
+Trace *trace_retain(Trace *trace)
+{
+    atomic_fetch_add(&trace->references, 1);
+    return trace;
+}
+
+/* Recurses through views of views, which are a few deep at most. */
+void trace_release(Trace *trace) /* NOLINT(misc-no-recursion) */
+{
+    if (!trace || atomic_fetch_sub(&trace->references, 1) != 1)
+        return;
+    for (size_t i = 0; i < trace->tables.count; i++)
+        table_free(trace->tables.items[i]);
+    strings_free(&trace->strings);
+    for (size_t i = 0; i < trace->sources.count; i++)
+        trace_release(trace->sources.items[i]);
+    budget_release(trace->budget);
+}
+
+void *trace_blob(const Trace *trace, StringId id, Budget *budget, size_t *size)
+{
+    size_t stored_size;
+    const char *stored = strings_get(&trace->strings, id, &stored_size);
+    uint32_t plain_size = 0;
+    if (stored)
+        memcpy(&plain_size, stored, sizeof plain_size);
+    char *plain = mem_alloc(budget, plain_size);
+    int made = plain && stored
+                   ? LZ4_decompress_safe(stored + sizeof plain_size, plain,
+                                         (int)(stored_size - sizeof plain_size), (int)plain_size)
+                   : 0;
+    *size = made > 0 ? (size_t)made : 0;
+    return plain;
+}
+
+uint64_t trace_count(const Trace *trace, TableKind kind)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < trace->tables.count; i++)
+        if (trace->tables.items[i]->kind == kind)
+            count += table_count(trace->tables.items[i]);
+    return count;
+}
+
+TimeRange trace_extent(const Trace *trace)
+{
+    TimeRange extent = {0, 0};
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        const Process *process = &trace->processes.items[i];
+        if (i == 0 || process->first_time < extent.from)
+            extent.from = process->first_time;
+        if (i == 0 || process->last_time >= extent.to)
+            extent.to = process->last_time + 1;
+    }
+    return extent;
+}
+
+const char *trace_name(const Trace *trace, StringId id)
+{
+    const char *name = trace_string(trace, id);
+    return name ? name : UNKNOWN_NAME;
+}
+
+const char *trace_site_name(const Trace *trace, int64_t site)
+{
+    if (site == ABSENT)
+        return UNKNOWN_NAME;
+    const Site *found = &trace->sites.items[site];
+    return trace_name(trace, found->name ? found->name : found->function);
+}
+
+const char *trace_frame_set_name(const Trace *trace, size_t set)
+{
+    StringId name = trace->frame_sets.items[set].name;
+    return name ? trace_name(trace, name) : "main";
+}
+
+const char *trace_plot_name(const Trace *trace, size_t plot)
+{
+    const Plot *found = &trace->plots.items[plot];
+    return found->kind == PLOT_CPU_USAGE && !found->name ? "CPU usage"
+                                                         : trace_name(trace, found->name);
+}
+
+const char *trace_pool_name(const Trace *trace, size_t pool)
+{
+    const Pool *found = &trace->pools.items[pool];
+    return found->is_default ? "default" : trace_name(trace, found->name);
+}
+
+const char *trace_lock_name(const Trace *trace, size_t lock)
+{
+    const Lock *found = &trace->locks.items[lock];
+    return found->name ? trace_name(trace, found->name) : trace_site_name(trace, found->site);
+}
+
+const char *plot_kind_name(PlotKind kind)
+{
+    static const char *const names[] = {"user", "memory", "cpu_usage", "power"};
+    return names[kind];
+}
+
+const char *end_reason_name(EndReason reason)
+{
+    static const char *const names[] = {
+        NULL, "exited", "crashed", "connection_lost", "memory_limit", "stopped", "protocol_error"};
+    return names[reason];
+}
+
+int64_t frame_duration(const Trace *trace, const FrameSet *set, uint64_t row)
+{
+    const Table *frames = trace_table(trace, set->frames);
+    if (!set->continuous)
+        return table_get(frames, row, FRAME_DUR);
+    if (row + 1 == frames->end)
+        return ABSENT;
+    return table_get(frames, row + 1, FRAME_TS) - table_get(frames, row, FRAME_TS);
+}

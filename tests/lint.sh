@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Runs the linters on the whole tree, or on the given files. The tree must be configured.
+set -euo pipefail
+# shellcheck source=tests/setup.sh
+source "$(dirname "$0")/setup.sh"
+cd "$ROOT"
+install_packages clang-format clang-tidy shellcheck
+
+if (($#)); then files=("$@"); else mapfile -t files < <(git ls-files); fi
+status=0
+
+# lint PATTERN COMMAND...: runs the command on the files that match, if any do.
+lint() {
+    { printf '%s\n' "${files[@]}" | grep -E "$1" || true; } | xargs -r "${@:2}" || status=1
+}
+
+read -ra includes <<<"$(pkg-config --cflags libcjson yajl)"
+lint '\.[ch]$' clang-format --dry-run -Werror
+lint '\.(sh|bash)$|^\.ci/run$' shellcheck --external-sources
+lint '\.c$' -P"$(nproc)" -I{} clang-tidy --quiet {} -- -std=c11 -D_GNU_SOURCE -fwrapv \
+    -fno-caret-diagnostics -include src/config.h -iquote src -iquote tests \
+    "${includes[@]/#-I/-isystem}"
+exit "$status"

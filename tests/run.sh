@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds tracyd and runs its tests. With CI=true a skipped test fails.
+#
+# usage: tests/run.sh [--sanitize=address|thread] [TEST...]
+#   such as tests/run.sh tests/unit/base_test tests/e2e/http.sh
+set -euo pipefail
+# shellcheck source=tests/setup.sh
+source "$(dirname "$0")/setup.sh"
+cd "$ROOT"
+set_up_tests
+
+flags=()
+[[ ${CI:-} != true ]] || flags+=(--enable-werror)
+if [[ ${1:-} == --sanitize=* ]]; then
+    sanitizers=${1#*=}
+    shift
+    enter_copy "$sanitizers"
+    sanitizers=${sanitizers/address/address,undefined,float-cast-overflow}
+    flags+=(CFLAGS="-O1 -g -fno-omit-frame-pointer -fsanitize=$sanitizers -fno-sanitize-recover=all")
+    [[ ! -f Makefile ]] || flags=()
+fi
+build "${flags[@]}"
+
+rm -f tests/*/*.trs
+status=0
+VERBOSE=1 make -s -j"$(nproc)" check ${1:+TESTS="$*"} || status=$?
+
+passed=0 failed=0 skipped=0
+for result in tests/*/*.trs; do
+    log=${result%.trs}.log
+    counts=$(grep -E '^[0-9]+ passed, [0-9]+ failed$' "$log" | tail -n 1 || true)
+    read -r test_passed _ test_failed _ <<<"${counts:-0 passed, 0 failed}"
+    if grep -q '^:test-result: SKIP' "$result"; then
+        skipped=$((skipped + 1))
+        echo "*** ${log%.log}: $(grep SKIPPED "$log")"
+    elif ! grep -q '^:test-result: PASS' "$result" && ((test_failed == 0)); then
+        test_failed=1
+    fi
+    passed=$((passed + test_passed)) failed=$((failed + test_failed))
+done
+echo "$passed passed, $failed failed, $skipped skipped"
+[[ ${CI:-} != true ]] || ((skipped == 0)) || status=1
+exit "$status"

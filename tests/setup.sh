@@ -1,0 +1,85 @@
+# shellcheck shell=bash
+# Functions that install what is missing and build tracyd. Sourced by the scripts that run tests
+# and by examples/quickstart.sh.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# Tracy clients and npm packages are kept here, outside the tree.
+TEST_DEPS=${TRACYD_TEST_DEPS:-${XDG_CACHE_HOME:-$HOME/.cache}/tracyd-tests}
+
+BUILD_PACKAGES=(gcc libc6-dev make autoconf automake pkg-config curl libmicrohttpd-dev libcjson-dev
+    liblz4-dev libzstd-dev libsqlite3-dev libyajl-dev zlib1g-dev libxxhash-dev)
+TEST_PACKAGES=(check g++ jq iproute2 util-linux procps sqlite3 python3)
+
+# install_packages DEBIAN_PACKAGE...
+install_packages() {
+    local package missing=() as_root=()
+    command -v dpkg-query >/dev/null || return 0
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing ${missing[*]}"
+    [[ $EUID == 0 ]] || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# build [CONFIGURE_ARGUMENT...]: in the current folder.
+build() {
+    [[ -x configure ]] || autoreconf --install 2>&1 | sed '/installing/d'
+    if [[ ! -f Makefile ]] || (($#)); then ./configure --quiet "$@"; fi
+    make -s -j"$(nproc)"
+}
+
+# enter_copy NAME: goes to an up-to-date copy of the sources, for a build with other flags.
+enter_copy() {
+    local copy=$ROOT/.builds/$1
+    mkdir -p "$copy"
+    (cd "$ROOT" && git ls-files -z --cached --others --exclude-standard |
+        xargs -0 sh -c 'for file; do [ ! -e "$file" ] || printf "%s\0" "$file"; done' - |
+        xargs -0 cp --parents --preserve --update --target-directory "$copy")
+    cd "$copy" || return
+}
+
+# Links each program in tests/targets against conda-forge's builds of the Tracy client.
+build_targets() {
+    local package version prefix source binary
+    if ! command -v micromamba >/dev/null; then
+        echo "WARNING: micromamba is missing, so the tests with a real Tracy client will be skipped"
+        return
+    fi
+    mkdir -p "$TEST_DEPS/bin"
+    for package in tracy-client=0.11.1 tracy-profiler-client=0.13.1; do
+        version=${package#*=} prefix=$TEST_DEPS/tracy-${package#*=}
+        [[ -e $prefix/lib/libTracyClient.so ]] ||
+            micromamba create -y -q -p "$prefix" -c conda-forge "$package" >/dev/null
+        for source in "$ROOT"/tests/targets/*.cpp; do
+            binary=$TEST_DEPS/bin/$(basename "$source" .cpp)-$version
+            [[ -x $binary ]] && cmp -s "$source" "$binary.cpp" && continue
+            g++ -std=c++17 -O2 -g -w -DTRACY_ENABLE -I"$prefix/include" -I"$prefix/include/tracy" \
+                "$source" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lTracyClient -pthread -o "$binary"
+            cp "$source" "$binary.cpp"
+        done
+    done
+}
+
+# Installs the packages of tests/package.json into $TEST_DEPS/node.
+install_node_packages() {
+    local folder=$TEST_DEPS/node
+    if ! command -v npm >/dev/null; then
+        echo "WARNING: npm is missing, so the tests that need Node will be skipped"
+        return
+    fi
+    cmp -s "$ROOT/tests/package.json" "$folder/installed.json" && return
+    mkdir -p "$folder"
+    cp "$ROOT/tests/package.json" "$folder"
+    (cd "$folder" && npm install --silent --no-audit --no-fund && cp package.json installed.json)
+}
+
+set_up_tests() {
+    install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
+    build_targets
+    install_node_packages
+}
