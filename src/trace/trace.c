@@ -135,3 +135,12 @@ int64_t frame_duration(const Trace *trace, const FrameSet *set, uint64_t row)
         return ABSENT;
     return table_get(frames, row + 1, FRAME_TS) - table_get(frames, row, FRAME_TS);
 }
+
+int64_t frame_number(const Trace *trace, const FrameSet *set, uint64_t row)
+{
+    if (set->name)
+        return (int64_t)row + 1;
+    /* The remainder keeps an absurd offset in a damaged file from overflowing. */
+    uint64_t missed = trace->processes.items[set->process].frame_offset % TIME_LIMIT;
+    return (int64_t)(missed ? row + missed - 1 : row);
+}

@@ -253,6 +253,8 @@ const char *end_reason_name(EndReason reason); /* NULL for END_NONE */
 
 /* ABSENT for a frame that never ended. */
 int64_t frame_duration(const Trace *trace, const FrameSet *set, uint64_t row);
+/* The number that Tracy's GUI shows, which goes up by one with each row. Replies and SQL use it. */
+int64_t frame_number(const Trace *trace, const FrameSet *set, uint64_t row);
 
 /* The instruction's address, without the flags in the top two bits. */
 static inline uint64_t location_address(const Location *location)
