@@ -3,6 +3,7 @@
 /* Instances */
 
 /* Zones */
+TOOL(zone_stats)
 
 /* Frames, memory, locks and the rest */
 

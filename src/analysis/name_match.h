@@ -1,0 +1,30 @@
+/* What a typed zone or function name means: the names equal to it or, if there are none, those
+ * that contain it in any case. Read-only. */
+#ifndef ANALYSIS_NAME_MATCH_H
+#define ANALYSIS_NAME_MATCH_H
+
+#include "analysis/scope.h"
+#include "base/text.h"
+
+typedef enum { MATCH_NONE, MATCH_PART, MATCH_EXACT } MatchKind;
+
+/* Start one as `{.near.wanted = typed}`, and offer it every name there is. Those for which
+ * name_offer returned the final `best` are the ones meant. The names are borrowed. */
+typedef struct {
+    NearMatches near;
+    MatchKind best;
+} NameMatch;
+
+MatchKind name_offer(NameMatch *match, const char *name);
+MatchKind name_compare(const char *typed, const char *name); /* `name` may be NULL */
+
+/* Fails, with near matches, unless something matched. `what` is a noun, such as "zone". */
+bool name_was_found(const NameMatch *match, const char *what, Error *error);
+
+/* Offers the names of the sites that have zones in tables of that kind, anywhere in the trace. */
+bool name_offer_sites(const Scope *scope, TableKind kind, NameMatch *match);
+
+/* The sites that a name means, by index, after all was offered. NULL when out of memory. */
+bool *name_site_mask(const Scope *scope, const NameMatch *match);
+
+#endif
