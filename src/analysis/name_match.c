@@ -1,5 +1,8 @@
 #include "analysis/name_match.h"
 
+/* Edit distances are slow, and there may be millions of run-time names. */
+enum { MOST_NEAR_CANDIDATES = 100000 };
+
 MatchKind name_compare(const char *typed, const char *name)
 {
     if (!name)
@@ -14,7 +17,7 @@ MatchKind name_offer(NameMatch *match, const char *name)
     MatchKind kind = name_compare(match->near.wanted, name);
     if (kind > match->best)
         match->best = kind;
-    if (match->best == MATCH_NONE)
+    if (match->best == MATCH_NONE && match->offered++ < MOST_NEAR_CANDIDATES)
         near_consider(&match->near, name);
     return kind;
 }

@@ -13,6 +13,7 @@ typedef enum { MATCH_NONE, MATCH_PART, MATCH_EXACT } MatchKind;
 typedef struct {
     NearMatches near;
     MatchKind best;
+    size_t offered;
 } NameMatch;
 
 MatchKind name_offer(NameMatch *match, const char *name);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -49,8 +50,7 @@ bool stack_next(StackWalk *walk)
     return true;
 }
 
-/* The capture may come from Windows. */
-static const char *last_path_part(const char *path)
+const char *source_base_name(const char *path)
 {
     const char *name = path_base_name(path), *backslash = strrchr(name, '\\');
     return backslash ? backslash + 1 : name;
@@ -61,18 +61,76 @@ const char *stack_frame_name(const WalkedFrame *frame, FrameName *spare)
     if (frame->function)
         return frame->function;
     snprintf(spare->text, sizeof spare->text, "0x%" PRIx64 "%s%s", frame->address,
-             frame->image ? " in " : "", frame->image ? last_path_part(frame->image) : "");
+             frame->image ? " in " : "", frame->image ? source_base_name(frame->image) : "");
     return spare->text;
+}
+
+/* Clients name code without debug information as in "memcpy + 115". */
+static size_t size_without_offset(const char *name)
+{
+    size_t size = strlen(name), end = size;
+    while (end > 0 && isdigit((unsigned char)name[end - 1]))
+        end--;
+    return end < size && end > 3 && memcmp(name + end - 3, " + ", 3) == 0 ? end - 3 : size;
+}
+
+/* The size of a piece at `text` whose brackets are not to be counted, or 0. */
+static size_t literal_size(const char *text)
+{
+    static const char *const literals[] = {"(anonymous namespace)", "operator()", "->"};
+    for (size_t i = 0; i < COUNT_OF(literals); i++)
+        if (starts_with(text, literals[i]))
+            return strlen(literals[i]);
+    size_t word = strlen("operator");
+    return starts_with(text, "operator") ? word + strspn(text + word, "<>=-") : 0;
+}
+
+/* Returns false if the brackets do not pair up. */
+static bool add_without_arguments(Buffer *out, const char *name, size_t size)
+{
+    size_t depth = 0;
+    for (size_t i = 0, piece; i < size; i += piece) {
+        piece = literal_size(name + i);
+        if (piece) {
+            buffer_add(out, name + i, depth ? 0 : piece);
+            continue;
+        }
+        piece = 1;
+        if (name[i] == '<' || name[i] == '(') {
+            if (depth++ == 0 && name[i] == '<')
+                buffer_add_text(out, "<>");
+        } else if (name[i] == '>' || name[i] == ')') {
+            if (depth-- == 0)
+                return false;
+            if (starts_with(name + i, ") const"))
+                piece = strlen(") const");
+        } else if (depth == 0) {
+            buffer_add(out, name + i, 1);
+        }
+    }
+    return depth == 0;
+}
+
+void stack_add_function(Buffer *out, const WalkedFrame *frame, bool in_full)
+{
+    if (!frame->function) {
+        buffer_printf(out, "[%s]", frame->image ? source_base_name(frame->image) : "unknown");
+        return;
+    }
+    size_t start = out->size, size = size_without_offset(frame->function);
+    if (in_full || frame->function[0] == '<' ||
+        !add_without_arguments(out, frame->function, size) || out->size == start) {
+        buffer_truncate(out, start);
+        buffer_add(out, frame->function, size);
+    }
 }
 
 /* Inlined functions come without their namespace, so only their file gives them away. */
 static bool is_profiler_source(const char *path)
 {
     static const char *const folders[] = {"client", "common", "tracy", "public"};
-    const char *name = last_path_part(path);
-    if (strstr(path, "public/libbacktrace/") || starts_with(name, "tracy_"))
-        return strcasestr(path, "public") || strstr(path, "client");
-    if (!starts_with(name, "Tracy"))
+    const char *name = source_base_name(path);
+    if (!starts_with(name, "Tracy") && !starts_with(name, "tracy_"))
         return false;
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         size_t size = strlen(folders[i]);
@@ -86,7 +144,12 @@ bool stack_frame_is_profiler(const WalkedFrame *frame)
 {
     return starts_with(frame->function, "tracy::") || starts_with(frame->function, "___tracy_") ||
            (frame->file && is_profiler_source(frame->file)) ||
-           (frame->image && strstr(last_path_part(frame->image), "TracyClient"));
+           (frame->image && strstr(source_base_name(frame->image), "TracyClient"));
+}
+
+bool thread_is_profiler(const Trace *trace, size_t thread)
+{
+    return starts_with(trace_string(trace, trace->threads.items[thread].name), "Tracy ");
 }
 
 StackWalk stack_walk_from_caller(const Trace *trace, uint32_t callstack)

@@ -4,6 +4,9 @@
 
 /* Zones */
 TOOL(zone_stats)
+TOOL(find_zones)
+TOOL(zone_detail)
+TOOL(call_tree)
 
 /* Frames, memory, locks and the rest */
 
