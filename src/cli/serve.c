@@ -1,0 +1,50 @@
+/* The commands that run the shared server and ask after it. */
+#include "base/text.h"
+#include "cli/command.h"
+#include "server/client.h"
+#include "server/server.h"
+
+#include <stdlib.h>
+
+static int run_serve(CommandLine *line)
+{
+    Error error;
+    if (server_run(&line->settings, &error))
+        return EXIT_SUCCESS;
+    return report_error(&error, error.code == ERROR_INVALID_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE);
+}
+
+const Command serve_command = {
+    .name = "serve",
+    .usage = "[OPTION...]",
+    .summary = "Run the server in the foreground",
+    .details = "If a healthy server already uses the state folder, says so and exits 0. If that\n"
+               "server hangs, reports its pid and starts a fresh one on another port.",
+    .settings = "*",
+    .run = run_serve,
+};
+
+static int run_status(CommandLine *line)
+{
+    Client client;
+    Error error;
+    ServerState state = client_probe(&client, line->settings.state_dir, &error);
+    if (state == SERVER_HEALTHY) {
+        printf("healthy: pid %d at http://%s\n", client.pid, address_format(&client.address).text);
+    } else {
+        char text[4 * sizeof error.message];
+        text_printable(text, sizeof text, error.message);
+        printf("%s: %s\n", state == SERVER_HUNG ? "hung" : "not running", text);
+    }
+    return (int)state;
+}
+
+const Command status_command = {
+    .name = "status",
+    .usage = "[OPTION...]",
+    .summary = "Say whether the server is healthy",
+    .details = "Exits 0 if it is healthy, 1 if it is alive but not answering, and 3 if it is not\n"
+               "running.",
+    .settings = "state-dir",
+    .run = run_status,
+};

@@ -1,0 +1,10 @@
+/* The last words of a server that gets a fatal signal: the signal, what each thread was doing, and
+ * every thread's backtrace. The process then dies of that signal. */
+#ifndef SERVER_CRASH_H
+#define SERVER_CRASH_H
+
+/* Reports are appended to the file, which is created only then. Call it once, at start-up.
+ * A stack overflow is caught on threads that have called thread_prepare, as this one now does. */
+void crash_handler_install(const char *path);
+
+#endif
