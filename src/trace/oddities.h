@@ -17,7 +17,18 @@
       "a GPU context was used that was never announced; a placeholder stands for it") \
     /* Imported traces */ \
     X(ODDITY_OVERLAP_WITHOUT_NESTING, "overlap_without_nesting", \
-      "events overlapped without nesting, and were moved to an extra lane of their thread")
+      "events overlapped without nesting, and were moved to an extra lane of their thread") \
+    X(ODDITY_MALFORMED_EVENT, "malformed_event", \
+      "an event had no usable phase, time or value, and was skipped") \
+    X(ODDITY_ARGS_TOO_LARGE, "args_too_large", "an event was kept without its args of over 1 MiB") \
+    X(ODDITY_SKIPPED_FLOW, "skipped_flow_event", "arrows between events are not imported") \
+    X(ODDITY_SKIPPED_OBJECT, "skipped_object_event", \
+      "object lifetimes and snapshots are not imported") \
+    X(ODDITY_SKIPPED_SAMPLE, "skipped_sample_event", "samples and CPU profiles are not imported") \
+    X(ODDITY_SKIPPED_MEMORY_DUMP, "skipped_memory_dump", "memory dumps are not imported") \
+    X(ODDITY_SKIPPED_SYSTEM_TRACE, "skipped_system_trace", \
+      "the system trace or samples beside the events are not imported") \
+    X(ODDITY_SKIPPED_OTHER, "skipped_other_event", "events of an unknown kind are not imported")
 
 #define X(constant, name, meaning) constant,
 typedef enum { ODDITIES(X) ODDITY_COUNT } Oddity;
