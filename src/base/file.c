@@ -63,6 +63,13 @@ int file_open_regular(const char *path, struct stat *status, Error *error)
     return -1;
 }
 
+FileIdentity file_identity(const struct stat *status)
+{
+    return (FileIdentity){status->st_dev, status->st_ino, status->st_size,
+                          status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec,
+                          status->st_ctim.tv_sec * NS_PER_S + status->st_ctim.tv_nsec};
+}
+
 bool path_join(char out[PATH_MAX], const char *folder, const char *name, Error *error)
 {
     return snprintf(out, PATH_MAX, "%s/%s", folder, name) < PATH_MAX ||

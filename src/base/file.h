@@ -17,6 +17,14 @@ ssize_t read_at(int fd, void *data, size_t size, uint64_t offset);
 /* Opens a regular file to read, without blocking on a FIFO. Returns -1 on failure. */
 int file_open_regular(const char *path, struct stat *status, Error *error);
 
+/* Equal for as long as a file is the same one, unchanged. It has no padding. */
+typedef struct {
+    uint64_t device, inode;
+    int64_t size, modified_ns, changed_ns;
+} FileIdentity;
+
+FileIdentity file_identity(const struct stat *status);
+
 bool path_join(char out[PATH_MAX], const char *folder, const char *name, Error *error);
 const char *path_base_name(const char *path);
 /* Creates the folder and its missing parents. */

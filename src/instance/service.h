@@ -19,6 +19,8 @@ typedef struct Service {
     /* Set by the server, and called by the shutdown_server tool. It must return at once. */
     void (*request_shutdown)(void);
     _Atomic uint64_t calls, failed_calls;
+    atomic_bool stopping;
+    uint64_t noted_departures; /* under the catalog's lock */
 } Service;
 
 /* Without `keeps_state` nothing is read from the state folder or written to it. */
@@ -30,6 +32,9 @@ void service_close(Service *service);
 
 /* Evicts what has been idle too long by `now`, a clock_now time, and keeps to the disk quota. */
 void service_sweep(Service *service, int64_t now);
+
+/* Brings the catalog up to date with the instances and the recordings. */
+void service_update_catalog(Service *service);
 
 typedef struct {
     size_t instances, connected, loading, tasks;

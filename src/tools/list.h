@@ -1,6 +1,9 @@
 /* Every tool, in the order that clients see. TOOL(name) stands for a Tool called name_tool. */
 
 /* Instances */
+TOOL(load_capture)
+TOOL(list_instances)
+TOOL(unload_capture)
 
 /* Zones */
 TOOL(zone_stats)
@@ -17,3 +20,5 @@ TOOL(call_tree)
 /* Many processes */
 
 /* The server */
+TOOL(task)
+TOOL(shutdown_server)

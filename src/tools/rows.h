@@ -18,7 +18,7 @@ typedef struct {
     uint64_t offset, limit; /* may be changed before the first row */
     size_t byte_limit;      /* likewise; applies to the whole reply */
     uint64_t seen, written;
-    bool truncated;
+    bool truncated, is_paged;
 } Rows;
 
 Rows rows_begin(Call *call, const char *const *columns, size_t count);

@@ -1,5 +1,6 @@
 #include "trace/trace.h"
 
+#include "base/text.h"
 #include "trace/table_write.h"
 
 #include <lz4.h>
@@ -124,6 +125,14 @@ const char *end_reason_name(EndReason reason)
     static const char *const names[] = {
         NULL, "exited", "crashed", "connection_lost", "memory_limit", "stopped", "protocol_error"};
     return names[reason];
+}
+
+void process_host(const Trace *trace, const Process *process, char *host, size_t capacity)
+{
+    const char *user = strstr(trace_name(trace, process->host_info), "User: ");
+    const char *at = user ? memchr(user, '@', strcspn(user, "\n")) : NULL;
+    text_copy(host, capacity, at ? at + 1 : "");
+    host[strcspn(host, "\r\n")] = '\0';
 }
 
 int64_t frame_duration(const Trace *trace, const FrameSet *set, uint64_t row)

@@ -251,6 +251,9 @@ const char *trace_lock_name(const Trace *trace, size_t lock);
 const char *plot_kind_name(PlotKind kind);
 const char *end_reason_name(EndReason reason); /* NULL for END_NONE */
 
+/* The machine's name out of Process.host_info; empty if it is not there. */
+void process_host(const Trace *trace, const Process *process, char *host, size_t capacity);
+
 /* ABSENT for a frame that never ended. */
 int64_t frame_duration(const Trace *trace, const FrameSet *set, uint64_t row);
 /* The number that Tracy's GUI shows, which goes up by one with each row. Replies and SQL use it. */

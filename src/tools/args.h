@@ -1,0 +1,12 @@
+/* Checking a call's arguments against a tool's declaration. The readers of the checked arguments
+ * are declared in call.h. No locking. */
+#ifndef TOOLS_ARGS_H
+#define TOOLS_ARGS_H
+
+#include "tools/tool.h"
+
+/* Returns a new object with the declared types and the defaults, for cJSON_Delete; or NULL.
+ * Numbers and booleans may come in quotes, and null stands for "not given". */
+cJSON *args_check(const Tool *tool, const cJSON *given, Error *error);
+
+#endif

@@ -1,0 +1,211 @@
+#include "base/thread.h"
+#include "instance/catalog.h"
+#include "instance/registry.h"
+#include "instance/tasks.h"
+#include "tools/args.h"
+#include "tools/call.h"
+
+/* After a call has used this much, its pages are worth handing back at once. */
+#define TRIM_THRESHOLD (8 * MIB)
+
+/* A call and what its fields point to. It lives in the call's budget, so a task can carry it on. */
+typedef struct {
+    Call call;
+    Json reply;
+    Progress progress;
+} Running;
+
+Instance *call_hold_instance(Call *call, const char *instance_id)
+{
+    if (!vec_reserve(call->budget, &call->held_instances, 1)) {
+        budget_explain(call->budget, call->error);
+        return NULL;
+    }
+    Instance *instance = registry_find(call->service->registry, instance_id, call->error);
+    char path[PATH_MAX];
+    if (instance) {
+        call->held_instances.items[call->held_instances.count++] = instance;
+        if (!call->only_watches)
+            instance_touch(instance);
+    } else if (call->error->code == ERROR_NOT_FOUND && !call->error->path[0] &&
+               catalog_find_path(call->service->catalog, instance_id, path)) {
+        error_append(call->error, " The catalog has an earlier instance of that name.");
+        explain_way_back(path, call->error);
+    }
+    return instance;
+}
+
+const Trace *call_hold_trace(Call *call, const char *instance_id)
+{
+    if (!vec_reserve(call->budget, &call->held_traces, 1)) {
+        budget_explain(call->budget, call->error);
+        return NULL;
+    }
+    Instance *instance = call_hold_instance(call, instance_id);
+    Trace *trace =
+        instance ? instance->kind->snapshot(instance->source, call->budget, call->error) : NULL;
+    if (trace)
+        call->held_traces.items[call->held_traces.count++] = trace;
+    return trace;
+}
+
+static void let_go(Call *call)
+{
+    for (size_t i = 0; i < call->held_traces.count; i++)
+        trace_release(call->held_traces.items[i]);
+    for (size_t i = 0; i < call->held_instances.count; i++) {
+        if (!call->only_watches)
+            instance_touch(call->held_instances.items[i]);
+        instance_release(call->held_instances.items[i]);
+    }
+    cJSON_Delete(call->args);
+}
+
+static bool prepare(Call *call, const cJSON *given)
+{
+    call->args = args_check(call->tool, given, call->error);
+    if (!call->args || !(call->tool->flags & TOOL_READS_TRACE))
+        return call->args != NULL;
+    call->trace = call_hold_trace(call, arg_string(call, "instance_id"));
+    if (call->trace)
+        call->instance = call->held_instances.items[0];
+    /* From here on a call may need much memory, and so it is held to the limit. */
+    budget_allow_overdraft(call->budget, false);
+    return call->trace != NULL;
+}
+
+/* Whatever the question was, the answer covers only what the trace holds. */
+static void write_caveats(Call *call)
+{
+    SourceStatus status;
+    instance_status(call->instance, &status);
+    if (state_is_connected(status.state))
+        json_bool(call->reply, "still_recording", true);
+    if (call->trace->partial)
+        json_bool(call->reply, "partial_capture", true);
+    if (call->trace->windowed)
+        json_int(call->reply, "window_from_ns", trace_extent(call->trace).from);
+}
+
+static bool run(Call *call)
+{
+    thread_set_activity(call->tool->name, arg_string(call, "instance_id"));
+    json_object(call->reply, NULL);
+    bool done = call->tool->run(call);
+    if (done && call->trace)
+        write_caveats(call);
+    json_end_object(call->reply);
+    thread_set_activity(NULL, NULL);
+    return done && (!call->reply->out.failed || call_out_of_memory(call));
+}
+
+static void release_call_memory(Budget *budget)
+{
+    bool was_large = budget && budget_used(budget) >= TRIM_THRESHOLD;
+    budget_release(budget);
+    if (was_large)
+        mem_trim();
+}
+
+static char *run_as_task(void *context, Progress *progress, Budget *budget, Error *error)
+{
+    Call *call = context;
+    call->progress = progress;
+    call->error = error;
+    char *result = NULL;
+    if (run(call) && !(result = mem_string(budget, call->reply->out.data)))
+        budget_explain(budget, error);
+    let_go(call);
+    release_call_memory(call->budget);
+    return result;
+}
+
+/* On success the call belongs to the task. */
+static bool start_task(Call *call, Reply *reply, Error *error)
+{
+    Json json = {.out.budget = budget_new(NULL, 0)};
+    char id[TASK_ID_SIZE];
+    /* Room for the answer comes first: once the task runs, its id must reach the caller. */
+    if (json.out.budget)
+        buffer_printf(&json.out, "%*s", 200, "");
+    buffer_truncate(&json.out, 0);
+    if (!(json.out.data || fail_memory(error, NULL)) ||
+        !tasks_start(call->service->tasks, call->tool->name, run_as_task, call, id, error)) {
+        budget_release(json.out.budget);
+        return false;
+    }
+    json_object(&json, NULL);
+    json_string(&json, "task_id", id);
+    json_string(&json, "status", "running");
+    json_string(&json, "next", "call task with this task_id to wait for the result");
+    json_end_object(&json);
+    *reply = (Reply){json.out.budget, json.out.data, json.out.size};
+    return true;
+}
+
+static bool invoke(Service *service, const Invocation *invocation, Reply *reply, Error *error)
+{
+    /* Listing and unloading must work when memory is full. */
+    Budget *budget = budget_new(service->budget, 0);
+    if (budget)
+        budget_allow_overdraft(budget, true);
+    Running *running = budget ? mem_zeroed(budget, 1, sizeof *running) : NULL;
+    if (!running) {
+        budget_release(budget);
+        return fail_memory(error, NULL);
+    }
+    running->reply.out.budget = budget;
+    Call *call = &running->call;
+    *call = (Call){.service = service,
+                   .tool = invocation->tool,
+                   .budget = budget,
+                   .progress = invocation->progress ? invocation->progress : &running->progress,
+                   .reply = &running->reply,
+                   .error = error,
+                   .only_watches = invocation->only_watches};
+
+    bool done = prepare(call, invocation->args);
+    bool is_task = done && call->tool->flags & TOOL_CAN_BE_TASK && arg_boolean(call, "async_mode");
+    if (is_task && start_task(call, reply, error))
+        return true;
+    done = done && !is_task && run(call);
+    let_go(call);
+    if (done)
+        *reply = (Reply){budget, running->reply.out.data, running->reply.out.size};
+    else
+        release_call_memory(budget);
+    return done;
+}
+
+bool tool_invoke(Service *service, const Invocation *invocation, Reply *reply, Error *error)
+{
+    *reply = (Reply){0};
+    bool done = invoke(service, invocation, reply, error);
+    service->calls++;
+    service->failed_calls += !done;
+    return done;
+}
+
+void reply_free(Reply *reply)
+{
+    release_call_memory(reply->budget);
+    *reply = (Reply){0};
+}
+
+void error_write_json(const Error *error, Json *json, const char *key)
+{
+    json_object(json, key);
+    json_string(json, "code", error_code_name(error->code));
+    json_string(json, "message", error->message);
+    if (error->path[0])
+        json_string(json, "path", error->path);
+    json_end_object(json);
+}
+
+void json_int_or_null(Json *json, const char *key, int64_t value)
+{
+    if (value == ABSENT)
+        json_null(json, key);
+    else
+        json_int(json, key, value);
+}

@@ -1,0 +1,117 @@
+#include "base/file.h"
+#include "base/text.h"
+#include "tools/call.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <unistd.h>
+
+static bool is_escape(const char *at)
+{
+    return at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]) &&
+           !(at[1] == '0' && at[2] == '0');
+}
+
+static bool decode_file_url(const char *url, char path[PATH_MAX], Error *error)
+{
+    const char *at = url + strlen("file://");
+    if (strncmp(at, "localhost/", strlen("localhost/")) == 0)
+        at += strlen("localhost");
+    if (*at != '/')
+        return fail(error, ERROR_INVALID_ARGUMENT,
+                    "%.200s names another host; a local file is written file:///path", url);
+    for (; *at; at += is_escape(at) ? 3 : 1) {
+        *path = *at;
+        if (is_escape(at))
+            *path = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
+        path++;
+    }
+    *path = '\0';
+    return true;
+}
+
+static bool make_absolute(const Settings *settings, const char *typed, char path[PATH_MAX],
+                          Error *error)
+{
+    if (!text_copy(path, PATH_MAX, typed))
+        return fail_errno(error, ENAMETOOLONG, "cannot use %.200s", typed);
+    if (strncmp(typed, "file://", strlen("file://")) == 0)
+        return decode_file_url(typed, path, error);
+    if (typed[0] == '/')
+        return true;
+    if (isalpha((unsigned char)typed[0]) && typed[1] == ':' && typed[2] == '\\')
+        return fail(error, ERROR_INVALID_ARGUMENT,
+                    "%.200s is a Windows path; give the path as this server sees it", typed);
+    if (typed[0] == '~' && (typed[1] == '/' || !typed[1])) {
+        const char *home = getenv("HOME");
+        return home ? path_join(path, home, typed + 1, error)
+                    : fail(error, ERROR_INVALID_ARGUMENT, "the server has no HOME to put for ~");
+    }
+    return path_join(path, settings->captures_dir ? settings->captures_dir : ".", typed, error);
+}
+
+/* Resolves the longest part of the path that exists. Returns how many names were left over. */
+static int resolve_existing(char path[PATH_MAX], char resolved[PATH_MAX])
+{
+    int missing = 0;
+    for (char *slash; !realpath(*path ? path : "/", resolved); missing++) {
+        if (!(slash = strrchr(path, '/')))
+            return -1;
+        *slash = '\0';
+    }
+    return missing;
+}
+
+static bool is_inside(const char *path, const char *folder)
+{
+    char real[PATH_MAX];
+    if (!realpath(folder, real))
+        return false;
+    size_t size = strcmp(real, "/") == 0 ? 0 : strlen(real);
+    return strncmp(path, real, size) == 0 && (path[size] == '/' || !path[size]);
+}
+
+static bool is_allowed(const Call *call, const char *path)
+{
+    const Settings *settings = &call->service->settings;
+    char folder[PATH_MAX];
+    for (const char *at = settings->allowed_dirs; at && *at; at += *at == ':') {
+        size_t size = strcspn(at, ":");
+        text_copy(folder, size < sizeof folder ? size + 1 : 1, at);
+        if (is_inside(path, folder))
+            return true;
+        at += size;
+    }
+    /* Whatever the list says, the server's own recordings can be loaded again. */
+    Error unused;
+    return !settings->allowed_dirs ||
+           (call->tool == &load_capture_tool &&
+            path_join(folder, settings->state_dir, "recordings", &unused) &&
+            is_inside(path, folder));
+}
+
+bool call_path(Call *call, const char *typed, char resolved[PATH_MAX])
+{
+    const Settings *settings = &call->service->settings;
+    char path[PATH_MAX], existing[PATH_MAX], real[PATH_MAX];
+    if (!make_absolute(settings, typed, path, call->error))
+        return false;
+    for (size_t size = strlen(path); size > 1 && path[size - 1] == '/';)
+        path[--size] = '\0';
+    text_copy(existing, sizeof existing, path);
+    int missing = resolve_existing(existing, real);
+
+    /* This comes first, so that a refusal tells nothing about what exists elsewhere. */
+    if (missing >= 0 && !is_allowed(call, real))
+        return fail(call->error, ERROR_PERMISSION_DENIED,
+                    "%.300s is outside the folders that this server may use (TRACYD_ALLOWED_DIRS: "
+                    "%.500s)",
+                    typed, settings->allowed_dirs);
+    if (missing == 0)
+        return text_copy(resolved, PATH_MAX, real);
+    const char *name = path_base_name(path);
+    if (missing == 1 && strcmp(name, "..") != 0)
+        return path_join(resolved, strcmp(real, "/") == 0 ? "" : real, name, call->error);
+    return fail_errno(call->error, access(path, F_OK) != 0 ? errno : ENOENT,
+                      "cannot reach the folder of %.500s", path);
+}

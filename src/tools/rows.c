@@ -1,0 +1,48 @@
+#include "tools/rows.h"
+
+Rows rows_begin_fixed(Json *json, const char *const *columns, size_t count, uint64_t limit)
+{
+    json_array(json, "columns");
+    for (size_t i = 0; i < count; i++)
+        json_string(json, NULL, columns[i]);
+    json_end_array(json);
+    json_array(json, "rows");
+    return (Rows){.json = json, .limit = limit, .byte_limit = SIZE_MAX};
+}
+
+Rows rows_begin(Call *call, const char *const *columns, size_t count)
+{
+    Rows rows = rows_begin_fixed(call->reply, columns, count, UINT64_MAX);
+    rows.is_paged = true;
+    rows.offset = (uint64_t)arg_integer(call, "offset");
+    if (arg_given(call, "limit"))
+        rows.limit = (uint64_t)arg_integer(call, "limit");
+    else
+        rows.byte_limit = DEFAULT_REPLY_BYTES;
+    return rows;
+}
+
+bool rows_next(Rows *rows)
+{
+    if (rows->truncated || rows->seen++ < rows->offset)
+        return false;
+    const Buffer *out = &rows->json->out;
+    rows->truncated = rows->written == rows->limit || out->failed ||
+                      (rows->written && out->size >= rows->byte_limit);
+    if (rows->truncated)
+        return false;
+    if (rows->written++)
+        json_end_array(rows->json);
+    json_array(rows->json, NULL);
+    return true;
+}
+
+void rows_end(Rows *rows)
+{
+    if (rows->written)
+        json_end_array(rows->json);
+    json_end_array(rows->json);
+    json_bool(rows->json, "truncated", rows->truncated);
+    if (rows->truncated && rows->is_paged)
+        json_int(rows->json, "next_offset", (int64_t)(rows->offset + rows->written));
+}
