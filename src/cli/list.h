@@ -1,6 +1,8 @@
 /* Every command, in the order of --help. COMMAND(name) stands for a Command called name_command. */
 
 /* The server */
+COMMAND(serve)
+COMMAND(status)
 
 /* Calls and one-shot work */
 
