@@ -11,6 +11,7 @@ TOOL(find_zones)
 TOOL(zone_detail)
 TOOL(call_tree)
 TOOL(compare)
+TOOL(compare_processes)
 
 /* Frames, memory, locks and the rest */
 
