@@ -14,6 +14,13 @@ TOOL(compare)
 TOOL(compare_processes)
 
 /* Frames, memory, locks and the rest */
+TOOL(overview)
+TOOL(frame_stats)
+TOOL(explain_frame)
+TOOL(memory_report)
+TOOL(lock_report)
+TOOL(messages)
+TOOL(plots)
 
 /* SQL */
 

@@ -1,0 +1,40 @@
+/* Why a frame took as long as it did: the self time that each thread spent in each site between
+ * the frame's marks, against typical frames. Read-only; results live in the scope's budget. */
+#ifndef ANALYSIS_FRAME_CAUSE_H
+#define ANALYSIS_FRAME_CAUSE_H
+
+#include "analysis/frames.h"
+
+typedef struct {
+    size_t thread, site;
+    int64_t count, typical_count; /* of the zones that begin in the frame */
+    int64_t self_ns, typical_self_ns;
+    uint64_t longest_row; /* the zone with the most self time in the frame */
+    /* Whether the thread works frame by frame. One that does not fills a long frame with more of
+     * its usual work, which is an effect and no cause. */
+    bool in_step;
+    bool is_suspect; /* in step, and accounts for a fair part of the frame's excess */
+} FrameZone;
+
+typedef enum {
+    CAUSE_NONE,    /* the frame is no longer than the median */
+    CAUSE_ZONE,    /* the first of `zones` */
+    CAUSE_SPREAD,  /* many zones, of which the first has most */
+    CAUSE_NO_ZONE, /* time that no zone covers */
+} CauseKind;
+
+typedef struct {
+    CauseKind kind;
+    size_t typical_frames; /* how many the typical figures are the median of */
+    VEC(FrameZone) zones;  /* suspects first, then by excess */
+} FrameCause;
+
+static inline int64_t frame_zone_excess(const FrameZone *zone)
+{
+    return zone->self_ns - zone->typical_self_ns;
+}
+
+/* Typical frames come from `stats`. The scope's range does not count. */
+bool frame_find_cause(const Scope *scope, const FrameStats *stats, Frame frame, FrameCause *cause);
+
+#endif

@@ -1,0 +1,29 @@
+/* Plots: a summary of the points in a range, and the points thinned without losing extremes.
+ * Read-only on the trace; results live in the scope's budget. */
+#ifndef ANALYSIS_PLOTS_H
+#define ANALYSIS_PLOTS_H
+
+#include "analysis/scope.h"
+
+typedef struct {
+    int64_t ts;
+    double value;
+} Point;
+
+typedef VEC(Point) Points;
+
+typedef struct {
+    int64_t count;
+    int64_t not_finite; /* NaN and infinite points, which count for nothing else */
+    double mean;        /* this and the rest only when count > 0 */
+    Point first, last, min, max;
+} PlotStats;
+
+bool plot_measure(const Scope *scope, size_t plot, PlotStats *stats);
+
+/* At most `limit` (2 or more) of the points that `stats` describes, in order of time. If there are
+ * more, time is cut into equal steps, and each keeps its lowest and its highest point. */
+bool plot_thin(const Scope *scope, size_t plot, const PlotStats *stats, size_t limit,
+               Points *thinned);
+
+#endif

@@ -1,0 +1,15 @@
+/* Rows that more than one tool writes: messages, and who blocked whom. */
+#ifndef TOOLS_EVENT_ROWS_H
+#define TOOLS_EVENT_ROWS_H
+
+#include "analysis/locks.h"
+#include "analysis/messages.h"
+#include "base/json.h"
+
+/* Each writes a side table of at most `limit` rows, as an object. */
+void json_message_table(Json *json, const char *key, const Trace *trace,
+                        const MessageRefs *messages, uint64_t limit);
+void json_blocking_table(Json *json, const char *key, const Trace *trace, const LockReport *report,
+                         uint64_t limit);
+
+#endif

@@ -1,0 +1,93 @@
+#include "tools/phrases.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "trace/zones.h"
+
+#include <stdio.h>
+
+enum { NAME_BYTES = 80 };
+
+Phrase phrase_quoted(const char *name)
+{
+    Phrase phrase;
+    int shown = (int)utf8_prefix(name, strcspn(name, "\n"), NAME_BYTES);
+    snprintf(phrase.text, sizeof phrase.text, "'%.*s%s'", shown, name, name[shown] ? "..." : "");
+    return phrase;
+}
+
+Phrase phrase_count(int64_t count, const char *noun)
+{
+    Phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%lld %s%s", (long long)count, noun,
+             count == 1 ? "" : "s");
+    return phrase;
+}
+
+Phrase phrase_bytes(int64_t bytes)
+{
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
+    if (bytes < 10240)
+        return phrase_count(bytes, "byte");
+    double value = (double)bytes / 1024;
+    size_t unit = 0;
+    for (; value >= 1024 && unit + 1 < COUNT_OF(units); unit++)
+        value /= 1024;
+    Phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%.1f %s", value, units[unit]);
+    return phrase;
+}
+
+Phrase phrase_share(int64_t part, int64_t whole)
+{
+    double percent = whole > 0 ? 100 * (double)part / (double)whole : 0;
+    Phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%.*f%%", percent < 9.95 ? 1 : 0, percent);
+    return phrase;
+}
+
+Phrase phrase_thread(const Trace *trace, size_t thread)
+{
+    const Thread *found = &trace->threads.items[thread];
+    const char *name = trace_string(trace, found->name);
+    if (name && strcmp(name, UNKNOWN_NAME) != 0)
+        return phrase_quoted(name);
+    Phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "thread %llu", (unsigned long long)found->tid);
+    return phrase;
+}
+
+Phrase phrase_in_process(const Trace *trace, size_t process)
+{
+    Phrase phrase = {""};
+    if (trace->processes.count > 1)
+        snprintf(phrase.text, sizeof phrase.text, " in process %zu (%.100s)", process,
+                 phrase_quoted(trace_name(trace, trace->processes.items[process].program)).text);
+    return phrase;
+}
+
+void describe_frame_cause(Buffer *out, const Trace *trace, const FrameCause *cause)
+{
+    if (cause->kind == CAUSE_NO_ZONE)
+        buffer_add_text(out, " No zone accounts for the extra time.");
+    if (cause->kind != CAUSE_ZONE && cause->kind != CAUSE_SPREAD)
+        return;
+    const FrameZone *zone = &cause->zones.items[0];
+    buffer_printf(out, " %s %s on %s",
+                  cause->kind == CAUSE_ZONE ? "The cause is"
+                                            : "The extra time is spread over zones, led by",
+                  phrase_quoted(trace_site_name(trace, (int64_t)zone->site)).text,
+                  phrase_thread(trace, zone->thread).text);
+    const Table *zones = trace_thread_table(trace, zone->thread, TABLE_ZONES);
+    ZoneExtra extra =
+        zone_extra(trace, zone->thread, table_get(zones, zone->longest_row, ZONE_EXTRA));
+    const char *text = trace_string(trace, extra.text ? extra.text : extra.name);
+    if (text && zone->count <= 1)
+        buffer_printf(out, " (%s)", phrase_quoted(text).text);
+    buffer_printf(out, ": %s of self time, typically %s", format_duration(zone->self_ns).text,
+                  format_duration(zone->typical_self_ns).text);
+    if (zone->count > 1 && zone->count != zone->typical_count)
+        buffer_printf(out, ", in %lld calls, typically %lld", (long long)zone->count,
+                      (long long)zone->typical_count);
+    buffer_add_text(out, ".");
+}

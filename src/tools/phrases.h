@@ -1,0 +1,24 @@
+/* Pieces of the sentences in replies. Each is returned by value and kept short, because names from
+ * a trace can run to kilobytes. No locking. */
+#ifndef TOOLS_PHRASES_H
+#define TOOLS_PHRASES_H
+
+#include "analysis/frame_cause.h"
+#include "base/buffer.h"
+
+typedef struct {
+    char text[160];
+} Phrase;
+
+Phrase phrase_quoted(const char *name);
+Phrase phrase_count(int64_t count, const char *noun); /* 1 frame, 2 frames */
+Phrase phrase_bytes(int64_t bytes);
+Phrase phrase_share(int64_t part, int64_t whole); /* 25% */
+Phrase phrase_thread(const Trace *trace, size_t thread);
+/* ` in process 2 ('server')` in a group, and nothing otherwise. */
+Phrase phrase_in_process(const Trace *trace, size_t process);
+
+/* Appends a sentence that names the cause, unless there is none. */
+void describe_frame_cause(Buffer *out, const Trace *trace, const FrameCause *cause);
+
+#endif

@@ -1,0 +1,116 @@
+#include "analysis/plots.h"
+#include "tools/call_scope.h"
+#include "tools/rows.h"
+#include "tools/things.h"
+
+#include <math.h>
+
+static const char *const summary_columns[] = {
+    "name",  "kind",     "count", "min",     "min_ts", "max",        "max_ts",
+    "first", "first_ts", "last",  "last_ts", "mean",   "not_finite", "process_id"};
+
+static void write_summary(Json *json, const Trace *trace, size_t plot, const PlotStats *stats)
+{
+    json_string(json, NULL, trace_plot_name(trace, plot));
+    json_string(json, NULL, plot_kind_name(trace->plots.items[plot].kind));
+    json_int(json, NULL, stats->count);
+    const Point points[] = {stats->min, stats->max, stats->first, stats->last};
+    for (size_t i = 0; i < COUNT_OF(points); i++) {
+        json_number(json, NULL, stats->count ? points[i].value : NAN);
+        json_int_or_null(json, NULL, stats->count ? points[i].ts : ABSENT);
+    }
+    json_number(json, NULL, stats->count ? stats->mean : NAN);
+    json_int(json, NULL, stats->not_finite);
+    json_int(json, NULL, trace->plots.items[plot].process);
+}
+
+typedef VEC(size_t) PlotList;
+
+static bool write_summaries(Call *call, const Scope *scope, const PlotList *plots)
+{
+    json_int(call->reply, "total_rows", (int64_t)plots->count);
+    if (plots->count == 0)
+        json_string(call->reply, "note", "there are no plots here; they come from TracyPlot");
+    else if (arg_given(call, "name"))
+        json_string(call->reply, "note",
+                    "several plots match; give the exact name and process_id to get points");
+    Rows rows = rows_begin(call, summary_columns, COUNT_OF(summary_columns));
+    for (size_t i = 0; i < plots->count && !rows.truncated; i++) {
+        PlotStats stats;
+        if (!rows_next(&rows))
+            continue;
+        if (!plot_measure(scope, plots->items[i], &stats))
+            return false;
+        write_summary(call->reply, call->trace, plots->items[i], &stats);
+    }
+    rows_end(&rows);
+    return true;
+}
+
+static bool write_points(Call *call, const Scope *scope, size_t plot)
+{
+    PlotStats stats;
+    Points points;
+    if (!plot_measure(scope, plot, &stats) ||
+        !plot_thin(scope, plot, &stats, (size_t)arg_integer(call, "points"), &points))
+        return false;
+
+    Json *json = call->reply;
+    json_object(json, "plot");
+    Rows summary = rows_begin_fixed(json, summary_columns, COUNT_OF(summary_columns), 1);
+    rows_next(&summary);
+    write_summary(json, call->trace, plot, &stats);
+    rows_end(&summary);
+    json_end_object(json);
+
+    json_bool(json, "thinned", (int64_t)points.count < stats.count);
+    static const char *const columns[] = {"ts", "value"};
+    Rows rows = rows_begin(call, columns, COUNT_OF(columns));
+    rows.byte_limit = SIZE_MAX; /* `points` already bounds the reply */
+    for (size_t i = 0; i < points.count && !rows.truncated; i++) {
+        if (rows_next(&rows)) {
+            json_int(json, NULL, points.items[i].ts);
+            json_number(json, NULL, points.items[i].value);
+        }
+    }
+    rows_end(&rows);
+    return true;
+}
+
+static bool run(Call *call)
+{
+    const Trace *trace = call->trace;
+    Scope scope;
+    const bool *named;
+    if (!call_scope(call, trace, &scope) ||
+        !call_pick(call, "name", "plot", trace->plots.count, trace_plot_name, &named))
+        return false;
+    PlotList plots = {0};
+    for (size_t i = 0; i < trace->plots.count; i++)
+        if ((!named || named[i]) &&
+            filter_has_process(&scope.filter, trace->plots.items[i].process) &&
+            !vec_push(call->budget, &plots, i))
+            return call_out_of_memory(call);
+    return named && plots.count == 1 ? write_points(call, &scope, plots.items[0])
+                                     : write_summaries(call, &scope, &plots);
+}
+
+const Tool plots_tool = {
+    .name = "plots",
+    .title = "Plotted values",
+    .description = "Lists the plots with their extremes. Given a name, returns that plot's points, "
+                   "thinned so that the lowest and highest of each step of time remain.",
+    .flags = TOOL_READS_TRACE,
+    .args =
+        (const Arg[]){
+            ARG_INSTANCE,
+            {"name", ARG_STRING, .help = "The plot whose points to return"},
+            {"points", ARG_INTEGER, "Thin to at most this many", .fallback = "200", .min = 2,
+             .max = 100000},
+            ARG_PROCESS,
+            ARGS_RANGE,
+            ARGS_PAGE,
+            {0},
+        },
+    .run = run,
+};
