@@ -3,6 +3,7 @@
 /* The server */
 COMMAND(serve)
 COMMAND(status)
+COMMAND(mcp)
 
 /* Calls and one-shot work */
 

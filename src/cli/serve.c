@@ -1,6 +1,7 @@
-/* The commands that run the shared server and ask after it. */
+/* The commands that run the shared server, ask after it and bridge to it. */
 #include "base/text.h"
 #include "cli/command.h"
+#include "server/bridge.h"
 #include "server/client.h"
 #include "server/server.h"
 
@@ -47,4 +48,20 @@ const Command status_command = {
                "running.",
     .settings = "state-dir",
     .run = run_status,
+};
+
+static int run_mcp(CommandLine *line)
+{
+    Error error;
+    return bridge_run(&line->settings, &error) ? EXIT_SUCCESS : report_error(&error, EXIT_FAILURE);
+}
+
+const Command mcp_command = {
+    .name = "mcp",
+    .usage = "[OPTION...]",
+    .summary = "Speak MCP on stdio, through the shared server",
+    .details = "If no healthy server uses the state folder, starts one with these options. That\n"
+               "server stays, with its captures, when this command ends.",
+    .settings = "*",
+    .run = run_mcp,
 };

@@ -60,7 +60,7 @@ FILE *client_send(const Client *client, const ClientRequest *request, Error *err
     return NULL;
 }
 
-static bool fail_to_read(FILE *connection, Error *error)
+bool client_fail_to_read(FILE *connection, Error *error)
 {
     if (ferror(connection) && errno == EAGAIN)
         return fail(error, ERROR_TIMEOUT, "no answer in time");
@@ -93,7 +93,7 @@ bool client_read_head(FILE *connection, ClientHead *head, Error *error)
             return true;
         }
     }
-    return fail_to_read(connection, error);
+    return client_fail_to_read(connection, error);
 }
 
 bool client_read_body(FILE *connection, const ClientHead *head, Buffer *body, Error *error)
@@ -108,7 +108,7 @@ bool client_read_body(FILE *connection, const ClientHead *head, Buffer *body, Er
     if (body->failed)
         return fail_memory(error, body->budget);
     return total == head->length || (head->length < 0 && !ferror(connection)) ||
-           fail_to_read(connection, error);
+           client_fail_to_read(connection, error);
 }
 
 static bool fetch(const Client *client, const ClientRequest *request, Buffer *body,

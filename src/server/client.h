@@ -49,5 +49,7 @@ typedef struct {
 FILE *client_send(const Client *client, const ClientRequest *request, Error *error);
 bool client_read_head(FILE *connection, ClientHead *head, Error *error);
 bool client_read_body(FILE *connection, const ClientHead *head, Buffer *body, Error *error);
+/* Says why the connection has no more to read. Returns false. */
+bool client_fail_to_read(FILE *connection, Error *error);
 
 #endif

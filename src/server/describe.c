@@ -1,10 +1,13 @@
 #include "server/describe.h"
 
-#include "tools/tool.h"
+bool tool_only_reads(const Tool *tool)
+{
+    return !(tool->flags & (TOOL_CHANGES_STATE | TOOL_DESTRUCTIVE));
+}
 
 static void write_annotations(const Tool *tool, Json *json)
 {
-    bool read_only = !(tool->flags & (TOOL_CHANGES_STATE | TOOL_DESTRUCTIVE));
+    bool read_only = tool_only_reads(tool);
     json_object(json, "annotations");
     json_bool(json, "readOnlyHint", read_only);
     json_bool(json, "destructiveHint", tool->flags & TOOL_DESTRUCTIVE);
@@ -27,4 +30,11 @@ void tools_describe(Json *json)
         json_end_object(json);
     }
     json_end_array(json);
+}
+
+void write_error_body(Json *json, const Error *error)
+{
+    json_object(json, NULL);
+    error_write_json(error, json, "error");
+    json_end_object(json);
 }

@@ -1,6 +1,7 @@
 #include "server/exchange.h"
 
 #include "server/body.h"
+#include "server/describe.h"
 
 #include <poll.h>
 #include <string.h>
@@ -59,9 +60,7 @@ void exchange_fail(Exchange *exchange, const Error *error)
     response->json = (Json){.out.budget = exchange->budget};
     response->status = error_http_status(error->code);
     response->content_type = "application/json";
-    json_object(&response->json, NULL);
-    error_write_json(error, &response->json, "error");
-    json_end_object(&response->json);
+    write_error_body(&response->json, error);
     if (error->code == ERROR_UNAUTHORIZED)
         exchange_add_header(exchange, "WWW-Authenticate", "Bearer");
 }
@@ -96,6 +95,7 @@ bool exchange_invoke(Exchange *exchange, Invocation invocation, Reply *reply, Er
     Server *server = exchange->server;
     const char *watch = exchange->request.headers[HEADER_WATCH];
     invocation.only_watches = watch && strcmp(watch, "1") == 0;
+    invocation.directory = exchange->request.headers[HEADER_DIRECTORY];
 
     bool ok;
     if (++server->running_calls > MAX_RUNNING_CALLS)

@@ -25,6 +25,7 @@ typedef struct {
     X(HEADER_CONTENT_LENGTH, "Content-Length") \
     X(HEADER_CONTENT_TYPE, "Content-Type") \
     X(HEADER_WATCH, "X-Tracyd-Watch") \
+    X(HEADER_DIRECTORY, "X-Tracyd-Directory") \
     X(HEADER_MCP_VERSION, "MCP-Protocol-Version") \
     X(HEADER_MCP_SESSION, "Mcp-Session-Id") \
     X(HEADER_MCP_METHOD, "Mcp-Method") \

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "server/body.h"
 #include "server/describe.h"
+#include "server/mcp.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -86,9 +87,8 @@ typedef struct {
 } Route;
 
 static const Route routes[] = {
-    {"GET", "/tools", list_tools},
-    {"POST", TOOL_PREFIX "NAME", call_tool},
-    {"GET", "/healthz", report_health, .open = true},
+    {"GET", "/tools", list_tools},       {"POST", TOOL_PREFIX "NAME", call_tool},
+    {"POST", "/mcp", mcp_answer},        {"GET", "/healthz", report_health, .open = true},
     {"GET", "/metrics", report_metrics},
 };
 

@@ -21,6 +21,7 @@ struct Call {
     const Trace *trace; /* likewise */
 
     bool only_watches;
+    const char *directory; /* or NULL */
     VEC(Instance *) held_instances;
     VEC(Trace *) held_traces;
 };

@@ -163,8 +163,11 @@ static bool invoke(Service *service, const Invocation *invocation, Reply *reply,
                    .reply = &running->reply,
                    .error = error,
                    .only_watches = invocation->only_watches};
+    if (invocation->directory)
+        call->directory = mem_string(budget, invocation->directory);
 
-    bool done = prepare(call, invocation->args);
+    bool done = (call->directory || !invocation->directory || call_out_of_memory(call)) &&
+                prepare(call, invocation->args);
     bool is_task = done && call->tool->flags & TOOL_CAN_BE_TASK && arg_boolean(call, "async_mode");
     if (is_task && start_task(call, reply, error))
         return true;

@@ -30,8 +30,7 @@ static bool decode_file_url(const char *url, char path[PATH_MAX], Error *error)
     return true;
 }
 
-static bool make_absolute(const Settings *settings, const char *typed, char path[PATH_MAX],
-                          Error *error)
+static bool make_absolute(const char *base, const char *typed, char path[PATH_MAX], Error *error)
 {
     if (!text_copy(path, PATH_MAX, typed))
         return fail_errno(error, ENAMETOOLONG, "cannot use %.200s", typed);
@@ -47,7 +46,7 @@ static bool make_absolute(const Settings *settings, const char *typed, char path
         return home ? path_join(path, home, typed + 1, error)
                     : fail(error, ERROR_INVALID_ARGUMENT, "the server has no HOME to put for ~");
     }
-    return path_join(path, settings->captures_dir ? settings->captures_dir : ".", typed, error);
+    return path_join(path, base ? base : ".", typed, error);
 }
 
 /* Resolves the longest part of the path that exists. Returns how many names were left over. */
@@ -94,7 +93,8 @@ bool call_path(Call *call, const char *typed, char resolved[PATH_MAX])
 {
     const Settings *settings = &call->service->settings;
     char path[PATH_MAX], existing[PATH_MAX], real[PATH_MAX];
-    if (!make_absolute(settings, typed, path, call->error))
+    const char *base = settings->captures_dir ? settings->captures_dir : call->directory;
+    if (!make_absolute(base, typed, path, call->error))
         return false;
     for (size_t size = strlen(path); size > 1 && path[size - 1] == '/';)
         path[--size] = '\0';

@@ -72,6 +72,7 @@ typedef struct {
     const cJSON *args;
     Progress *progress;
     bool only_watches;
+    const char *directory; /* the caller's, for relative paths; NULL for the server's own */
 } Invocation;
 
 bool tool_invoke(Service *service, const Invocation *invocation, Reply *reply, Error *error);
