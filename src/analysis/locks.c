@@ -7,7 +7,6 @@ typedef struct {
     int64_t waiting_since, blamed_until;
     bool waiting, wants_shared, was_blocked;
     int64_t shared_depth, shared_since;
-    size_t reader_slot;
 } Party;
 
 typedef VEC(size_t) ThreadList;
@@ -18,7 +17,7 @@ typedef struct {
     LockReport *report;
     bool failed;
     Party *parties; /* by thread */
-    ThreadList waiters, readers;
+    ThreadList waiters, readers; /* oldest first, with room for every thread */
     Map blocking_of_pair; /* 1 + an index in report->blockings */
 
     LockStats stats;
@@ -42,6 +41,15 @@ static void keep_longest(LockSpell *longest, LockSpell spell)
         *longest = spell;
 }
 
+static void leave(ThreadList *list, size_t thread)
+{
+    size_t slot = 0;
+    while (list->items[slot] != thread)
+        slot++;
+    for (list->count--; slot < list->count; slot++)
+        list->items[slot] = list->items[slot + 1];
+}
+
 static void add_blocking(Replay *replay, size_t waiter, size_t holder, int64_t ns)
 {
     LockReport *report = replay->report;
@@ -60,7 +68,7 @@ static void add_blocking(Replay *replay, size_t waiter, size_t holder, int64_t n
 }
 
 /* Each waiter blames the holder for the part of the hold that it has blamed on nobody else. */
-static void end_hold(Replay *replay, size_t holder, int64_t since, bool shared)
+static void blame(Replay *replay, size_t holder, int64_t since, bool shared)
 {
     for (size_t i = 0; i < replay->waiters.count; i++) {
         size_t waiter = replay->waiters.items[i];
@@ -73,6 +81,10 @@ static void end_hold(Replay *replay, size_t holder, int64_t since, bool shared)
         if (counts(replay, waiter, party->waiting_since))
             add_blocking(replay, waiter, holder, replay->now - from);
     }
+}
+
+static void count_hold(Replay *replay, size_t holder, int64_t since, bool shared)
+{
     if (!counts(replay, holder, since))
         return;
     *(shared ? &replay->stats.shared_hold_ns : &replay->stats.hold_ns) += replay->now - since;
@@ -81,7 +93,8 @@ static void end_hold(Replay *replay, size_t holder, int64_t since, bool shared)
 
 static void end_ownership(Replay *replay)
 {
-    end_hold(replay, replay->owner, replay->owner_since, false);
+    blame(replay, replay->owner, replay->owner_since, false);
+    count_hold(replay, replay->owner, replay->owner_since, false);
     replay->owner = NOBODY;
     replay->owner_depth = 0;
 }
@@ -89,11 +102,12 @@ static void end_ownership(Replay *replay)
 static void end_reading(Replay *replay, size_t thread)
 {
     Party *party = &replay->parties[thread];
-    end_hold(replay, thread, party->shared_since, true);
+    /* Among readers the oldest takes the blame, since its hold covers those of the others. */
+    if (thread == replay->readers.items[0])
+        blame(replay, thread, party->shared_since, true);
+    count_hold(replay, thread, party->shared_since, true);
     party->shared_depth = 0;
-    size_t last = replay->readers.items[--replay->readers.count];
-    replay->readers.items[party->reader_slot] = last;
-    replay->parties[last].reader_slot = party->reader_slot;
+    leave(&replay->readers, thread);
 }
 
 static void end_all_reading(Replay *replay)
@@ -116,10 +130,7 @@ static void begin_wait(Replay *replay, size_t thread, bool shared)
 static void end_wait(Replay *replay, size_t thread, bool obtained)
 {
     Party *party = &replay->parties[thread];
-    size_t slot = 0;
-    while (replay->waiters.items[slot] != thread)
-        slot++;
-    replay->waiters.items[slot] = replay->waiters.items[--replay->waiters.count];
+    leave(&replay->waiters, thread);
     party->waiting = false;
     if (!counts(replay, thread, party->waiting_since))
         return;
@@ -152,7 +163,6 @@ static void obtain(Replay *replay, size_t thread, bool shared)
         end_wait(replay, thread, true);
     if (shared && party->shared_depth++ == 0) {
         party->shared_since = replay->now;
-        party->reader_slot = replay->readers.count;
         replay->readers.items[replay->readers.count++] = thread;
     } else if (!shared && replay->owner_depth++ == 0) {
         replay->owner = thread;
