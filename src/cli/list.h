@@ -6,5 +6,8 @@ COMMAND(status)
 COMMAND(mcp)
 
 /* Calls and one-shot work */
+COMMAND(call)
+COMMAND(report)
+COMMAND(compare)
 
 /* Many processes */

@@ -1,6 +1,7 @@
 #include "instance/loader.h"
 
 #include "base/file.h"
+#include "formats/chrome_import.h"
 
 #include <errno.h>
 
@@ -11,6 +12,7 @@ typedef struct {
 
 /* Formats with a magic number come before those that are guessed. */
 static const Format formats[] = {
+    {chrome_probe, chrome_load},
     {NULL, NULL},
 };
 

@@ -18,7 +18,7 @@ static const struct {
     [ARG_STRINGS] = {"array", "a list of strings"},
 };
 
-static const Arg *find_arg(const Tool *tool, const char *name)
+const Arg *args_find(const Tool *tool, const char *name)
 {
     for (const Arg *arg = tool->args; arg && arg->name; arg++)
         if (strcmp(arg->name, name) == 0)
@@ -180,7 +180,7 @@ static bool check_names(const Tool *tool, const cJSON *given, Error *error)
                     "the arguments must be a JSON object, such as {\"name\": \"value\"}");
     const cJSON *item;
     cJSON_ArrayForEach (item, given) {
-        if (!find_arg(tool, item->string))
+        if (!args_find(tool, item->string))
             return refuse_unknown(tool, item->string, error);
         if (cJSON_GetObjectItemCaseSensitive(given, item->string) != item)
             return fail(error, ERROR_INVALID_ARGUMENT, "\"%s\" is given twice", item->string);
@@ -296,7 +296,7 @@ bool arg_boolean(const Call *call, const char *name)
 
 int arg_choice(const Call *call, const char *name)
 {
-    const Arg *arg = find_arg(call->tool, name);
+    const Arg *arg = args_find(call->tool, name);
     const char *value = arg_string(call, name);
     return arg && arg->choices && value ? find_choice(arg->choices, value) : -1;
 }

@@ -5,6 +5,9 @@
 
 #include "tools/tool.h"
 
+/* NULL if the tool has no such argument. */
+const Arg *args_find(const Tool *tool, const char *name);
+
 /* Returns a new object with the declared types and the defaults, for cJSON_Delete; or NULL.
  * Numbers and booleans may come in quotes, and null stands for "not given". */
 cJSON *args_check(const Tool *tool, const cJSON *given, Error *error);

@@ -1,0 +1,26 @@
+/* A tool's arguments as they are typed on a command line. Texts are borrowed. No locking. */
+#ifndef CLI_ARGUMENTS_H
+#define CLI_ARGUMENTS_H
+
+#include "tools/tool.h"
+
+enum { MAX_ARGUMENTS = 1024 };
+
+typedef struct {
+    const char *name, *value; /* one with no value is left out */
+} Argument;
+
+/* A list ends with one that has no name, as in ARGUMENTS({"path", file}, {"limit", "10"}). */
+#define ARGUMENTS(...) ((const Argument[]){__VA_ARGS__, {0}})
+
+/* Fills `list` with `first`, which may be NULL, and then the NAME=VALUE `words`, which are split
+ * in place. A word replaces what `first` has under its name. */
+bool arguments_parse(Argument list[MAX_ARGUMENTS], const Argument *first, char **words,
+                     Error *error);
+const char *arguments_find(const Argument *list, const char *name);
+
+/* An object with the types that the tool declares. Paths become absolute, and a name that repeats
+ * makes a list. The caller deletes it. NULL on failure. */
+cJSON *arguments_to_json(const Tool *tool, const Argument *list, Error *error);
+
+#endif

@@ -1,0 +1,22 @@
+/* Tools called in this process, for commands that need no server. Open the Service with
+ * service_open(settings, false, error). Long work shows a progress bar on a terminal. These run on
+ * the main thread. */
+#ifndef CLI_ONESHOT_H
+#define CLI_ONESHOT_H
+
+#include "cli/arguments.h"
+#include "instance/instance.h"
+
+/* Runs a tool to its end, never as a task. The caller frees the reply, before service_close. */
+bool oneshot_call(Service *service, const Tool *tool, const Argument *arguments, Reply *reply,
+                  Error *error);
+
+/* Loads a file, and gives its instance_id. A warning about the file goes to stderr. */
+bool oneshot_load(Service *service, const char *path, char id[INSTANCE_ID_SIZE], Error *error);
+
+/* From now on SIGINT and SIGTERM cancel the call, which can then remove what it had half written.
+ * The second function ends the process by such a signal, if one came. */
+void oneshot_catch_signals(void);
+void oneshot_raise_signal(void);
+
+#endif
