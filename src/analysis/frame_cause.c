@@ -45,6 +45,15 @@ static void pick_typical_frames(Search *search, const FrameStats *stats)
             search->frames[search->frame_count++] = stats->frames.items[i];
 }
 
+/* What never ended lasts beyond the frame. */
+static int64_t time_in_frame(const Frame *frame, int64_t ts, int64_t dur)
+{
+    int64_t start = ts > frame->ts ? ts : frame->ts, end = frame->ts + frame->dur;
+    if (dur != ABSENT && ts + dur < end)
+        end = ts + dur;
+    return end > start ? end - start : 0;
+}
+
 /* The part of the zone that lies in the frame goes to its site, and comes off its parent's. */
 static bool add_zone(Search *search, size_t index, uint64_t row, const int64_t *zone)
 {
@@ -56,11 +65,7 @@ static bool add_zone(Search *search, size_t index, uint64_t row, const int64_t *
         *slot = (uint32_t)search->tallies.count - 1;
     }
     const Frame *frame = &search->frames[index];
-    int64_t start = zone[ZONE_TS] > frame->ts ? zone[ZONE_TS] : frame->ts;
-    int64_t end = frame->ts + frame->dur;
-    if (zone[ZONE_DUR] != ABSENT && zone[ZONE_TS] + zone[ZONE_DUR] < end)
-        end = zone[ZONE_TS] + zone[ZONE_DUR];
-    int64_t inside = end > start ? end - start : 0;
+    int64_t inside = time_in_frame(frame, zone[ZONE_TS], zone[ZONE_DUR]);
 
     Tally *tally = &search->tallies.items[*slot];
     tally->count[index] += zone[ZONE_TS] >= frame->ts;
@@ -181,8 +186,9 @@ static int likeliest_first(const void *left, const void *right)
     return ORDER_OF(a->site, b->site);
 }
 
-static CauseKind rank(FrameCause *cause, int64_t excess)
+static CauseKind rank(FrameCause *cause)
 {
+    int64_t excess = cause->excess_ns;
     bool any_in_step = false;
     for (size_t i = 0; i < cause->zones.count; i++)
         any_in_step |= cause->zones.items[i].in_step;
@@ -207,24 +213,69 @@ static CauseKind rank(FrameCause *cause, int64_t excess)
     return on_its_thread >= excess / 2 ? CAUSE_SPREAD : CAUSE_NO_ZONE;
 }
 
+static int64_t likeliest_thread(const FrameCause *cause)
+{
+    for (size_t i = 0; i < cause->zones.count; i++)
+        if (cause->zones.items[i].is_suspect || cause->zones.items[i].in_step)
+            return (int64_t)cause->zones.items[i].thread;
+    return ABSENT;
+}
+
+/* ABSENT unless the thread's context switches were traced before the frame and after it. */
+static int64_t time_off_cpu(const Trace *trace, size_t thread, Frame frame)
+{
+    const Table *switches = trace_thread_table(trace, thread, TABLE_SWITCHES);
+    uint64_t row = table_seek(switches, frame.ts);
+    if (row == switches->first || trace->threads.items[thread].is_fiber)
+        return ABSENT;
+    int64_t frame_end = frame.ts + frame.dur, off_cpu = frame.dur;
+    for (row--; row < switches->end; row++) {
+        int64_t start = table_get(switches, row, SWITCH_START);
+        if (start == ABSENT)
+            continue;
+        int64_t dur = table_get(switches, row, SWITCH_DUR);
+        off_cpu -= time_in_frame(&frame, start, dur);
+        if (dur == ABSENT || start + dur >= frame_end)
+            return off_cpu > 0 ? off_cpu : 0;
+    }
+    return ABSENT;
+}
+
+bool frame_scope(const Scope *scope, size_t set, Frame frame, Scope *narrowed)
+{
+    bool *processes = mem_zeroed(scope->budget, scope->trace->processes.count, sizeof *processes);
+    if (!processes)
+        return scope_out_of_memory(scope);
+    processes[scope->trace->frame_sets.items[set].process] = true;
+    *narrowed = *scope;
+    narrowed->filter.processes = processes;
+    narrowed->filter.range = (TimeRange){frame.ts, frame.ts + frame.dur};
+    return true;
+}
+
 bool frame_find_cause(const Scope *scope, const FrameStats *stats, Frame frame, FrameCause *cause)
 {
     const Trace *trace = scope->trace;
     Search search = {scope, .frames = {frame}, .frame_count = 1};
     pick_typical_frames(&search, stats);
-    *cause = (FrameCause){.typical_frames = search.frame_count - 1};
+    *cause = (FrameCause){.typical_frames = search.frame_count - 1,
+                          .excess_ns = frame.dur - stats->p50_ns};
     search.tally_of_site =
         mem_zeroed(scope->budget, trace->sites.count, sizeof *search.tally_of_site);
     if (!search.tally_of_site || !vec_extend(scope->budget, &search.tallies, 1))
         return scope_out_of_memory(scope);
 
-    uint32_t process = trace->frame_sets.items[stats->set].process;
+    Scope inside;
+    if (!frame_scope(scope, stats->set, frame, &inside))
+        return false;
     for (size_t thread = 0; thread < trace->threads.count; thread++)
-        if (trace->threads.items[thread].process == process && scope_has_thread(scope, thread) &&
-            !add_thread(&search, thread, cause))
+        if (scope_has_thread(&inside, thread) && !add_thread(&search, thread, cause))
             return false;
-    cause->kind = rank(cause, frame.dur - stats->p50_ns);
     mem_free(search.tally_of_site);
     vec_free(&search.tallies);
-    return true;
+    cause->kind = rank(cause);
+    cause->thread = likeliest_thread(cause);
+    cause->off_cpu_ns =
+        cause->thread == ABSENT ? ABSENT : time_off_cpu(trace, (size_t)cause->thread, frame);
+    return locks_measure(&inside, NULL, &cause->locks);
 }

@@ -4,6 +4,7 @@
 #define ANALYSIS_FRAME_CAUSE_H
 
 #include "analysis/frames.h"
+#include "analysis/locks.h"
 
 typedef struct {
     size_t thread, site;
@@ -26,13 +27,20 @@ typedef enum {
 typedef struct {
     CauseKind kind;
     size_t typical_frames; /* how many the typical figures are the median of */
+    int64_t excess_ns;     /* over the median frame */
     VEC(FrameZone) zones;  /* suspects first, then by excess */
+    LockReport locks;      /* of what begins in the frame */
+    int64_t thread;        /* the likeliest to have held the frame up, or ABSENT */
+    int64_t off_cpu_ns;    /* of that thread; ABSENT where no context switches tell */
 } FrameCause;
 
 static inline int64_t frame_zone_excess(const FrameZone *zone)
 {
     return zone->self_ns - zone->typical_self_ns;
 }
+
+/* The scope narrowed to one frame and its process. */
+bool frame_scope(const Scope *scope, size_t set, Frame frame, Scope *narrowed);
 
 /* Typical frames come from `stats`. The scope's range does not count. */
 bool frame_find_cause(const Scope *scope, const FrameStats *stats, Frame frame, FrameCause *cause);

@@ -15,6 +15,7 @@
     X(FINDING_ERRORS, "error_messages", true) \
     X(FINDING_LEAK, "leak", true) \
     X(FINDING_CONTENTION, "lock_contention", true) \
+    X(FINDING_NO_TIMING, "no_timing", false) \
     X(FINDING_SELF_TIME, "self_time", false) \
     X(FINDING_SAMPLES, "samples", false) \
     X(FINDING_FRAMES, "frames", false) \
@@ -51,6 +52,7 @@ bool find_gaps(Overview *overview);
 bool find_oddities(Overview *overview);
 bool find_error_messages(Overview *overview);
 bool find_frames(Overview *overview);
+bool find_no_timing(Overview *overview);
 bool find_self_time(Overview *overview);
 bool find_samples(Overview *overview);
 bool find_gpu_time(Overview *overview);

@@ -12,8 +12,11 @@ enum { FEWEST_IN_A_LEAK = 5 };
 /* Set-up allocates early, and a capture that is cut leaves recent allocations. A leak goes on. */
 static bool keeps_growing(const Overview *overview, const AllocationGroup *group)
 {
-    return group->count >= FEWEST_IN_A_LEAK &&
-           group->last_ts - group->first_ts >= overview->working_ns / 2;
+    const Trace *trace = overview->scope.trace;
+    const Process *process = &trace->processes.items[trace->pools.items[group->pool].process];
+    int64_t lifetime = process->last_time - process->first_time;
+    int64_t run = lifetime < overview->working_ns ? lifetime : overview->working_ns;
+    return group->count >= FEWEST_IN_A_LEAK && group->last_ts - group->first_ts >= run / 2;
 }
 
 static void say_origin(Overview *overview, const AllocationGroup *group)
@@ -54,10 +57,11 @@ bool find_memory(Overview *overview)
 
     const char *unfreed = overview->is_recording ? "not freed yet" : "never freed";
     if (leak) {
-        finding_say(overview, "Likely leak, %s and still adding up through the run: ", unfreed);
+        finding_say(overview, "Likely leak: ");
         say_origin(overview, leak);
+        finding_say(overview, ", made throughout the run and %s", unfreed);
         if (leak->count < count)
-            finding_say(overview, ", of %s %s in all", phrase_bytes(bytes).text, unfreed);
+            finding_say(overview, "; %s unfreed in all", phrase_bytes(bytes).text);
     } else if (count) {
         finding_say(overview, "%s %s, with no sign of steady growth; the most is ",
                     phrase_bytes(bytes).text, unfreed);
@@ -120,7 +124,8 @@ static void write_contention(Overview *overview, const LockReport *report)
         const Blocking *blocking = &report->blockings.items[i];
         if (blocking->lock != worst->lock)
             continue;
-        finding_say(overview, "; most of all %s by %s", phrase_thread(trace, blocking->waiter).text,
+        finding_say(overview, "; %s waited most, for %s",
+                    phrase_thread(trace, blocking->waiter).text,
                     phrase_thread(trace, blocking->holder).text);
         break;
     }

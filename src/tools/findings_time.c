@@ -102,6 +102,23 @@ bool find_frames(Overview *overview)
     return true;
 }
 
+bool find_no_timing(Overview *overview)
+{
+    const Trace *trace = overview->scope.trace;
+    if (trace_count(trace, TABLE_ZONES) || trace_count(trace, TABLE_SAMPLES))
+        return true;
+    finding_say(
+        overview,
+        "There are no zones or samples%s, so nothing tells where CPU time goes. "
+        "Zones come from ZoneScoped in code built with TRACY_ENABLE; sampling needs privileges.",
+        overview->is_recording ? " yet" : "");
+    Json *json = finding_begin(overview, FINDING_NO_TIMING);
+    finding_next(overview, json, trace_count(trace, TABLE_PLOT_POINTS) ? "plots" : "messages",
+                 ABSENT);
+    finding_end(json, true);
+    return true;
+}
+
 typedef struct {
     ZoneRows rows; /* most self time first */
     int64_t self_ns, count, open_count;
@@ -142,7 +159,8 @@ bool find_self_time(Overview *overview)
     if (totals.rows.count == 0)
         return true;
     if (totals.count) {
-        finding_say(overview, "Most self time, waiting included, over all threads:");
+        finding_say(overview, "Zones took %s over all threads, waiting included; most self time:",
+                    format_duration(totals.self_ns).text);
         say_top_zones(overview, &totals);
     }
     if (totals.open_count)
@@ -198,8 +216,9 @@ bool find_samples(Overview *overview)
                     phrase_share(tree.nodes.items[i].total, tree.total).text);
     finding_say(overview, ".");
     if (tree.profiler_samples)
-        finding_say(overview, " That leaves out %lld in Tracy's own code.",
-                    (long long)tree.profiler_samples);
+        finding_say(overview, " Another %lld (%s of all) are in Tracy's own code.",
+                    (long long)tree.profiler_samples,
+                    phrase_share(tree.profiler_samples, tree.profiler_samples + tree.total).text);
     Json *json = finding_begin(overview, FINDING_SAMPLES);
     json_int(json, "samples", tree.total);
     finding_next(overview, json, "call_tree", ABSENT);

@@ -251,25 +251,21 @@ static bool write_verdict(Call *call, const FrameStats *stats, Frame frame, cons
     json_int(json, "dur", frame.dur);
     json_int(json, "p50_ns", stats->p50_ns);
     json_bool(json, "is_hitch", is_hitch);
+    json_int_or_null(json, "off_cpu_ns", cause->off_cpu_ns);
     json_int(json, "typical_frames", (int64_t)cause->typical_frames);
     return !summary.failed || call_out_of_memory(call);
 }
 
-static bool write_events(Call *call, Scope scope, size_t process, Frame frame)
+static bool write_events(Call *call, const Scope *scope, size_t set, Frame frame,
+                         const FrameCause *cause)
 {
-    bool *processes = mem_zeroed(call->budget, call->trace->processes.count, sizeof *processes);
-    if (!processes)
-        return call_out_of_memory(call);
-    processes[process] = true;
-    scope.filter.processes = processes;
-    scope.filter.range = (TimeRange){frame.ts, frame.ts + frame.dur};
+    Scope inside;
     MessageRefs messages;
-    LockReport locks;
-    if (!messages_find(&scope, NULL, SEVERITY_TRACE, &messages) ||
-        !locks_measure(&scope, NULL, &locks))
+    if (!frame_scope(scope, set, frame, &inside) ||
+        !messages_find(&inside, NULL, SEVERITY_TRACE, &messages))
         return false;
     json_message_table(call->reply, "messages", call->trace, &messages, SIDE_ROWS);
-    json_blocking_table(call->reply, "lock_waits", call->trace, &locks, SIDE_ROWS);
+    json_blocking_table(call->reply, "lock_waits", call->trace, &cause->locks, SIDE_ROWS);
     return true;
 }
 
@@ -290,7 +286,7 @@ static bool run_explain_frame(Call *call)
     if (!frames_measure(&scope, (size_t)set, &stats) || !choose_frame(call, &stats, &frame) ||
         !frame_find_cause(&scope, &stats, frame, &cause) ||
         !write_verdict(call, &stats, frame, &cause) ||
-        !write_events(call, scope, call->trace->frame_sets.items[set].process, frame))
+        !write_events(call, &scope, stats.set, frame, &cause))
         return false;
 
     Rows rows = begin_short_table(call, columns, COUNT_OF(columns));

@@ -9,7 +9,7 @@ void json_blocking_table(Json *json, const char *key, const Trace *trace, const 
                          uint64_t limit)
 {
     static const char *const columns[] = {"lock",       "lock_id",    "blocked_ns",
-                                          "count",      "waiter_tid", "waiter",
+                                          "holds",      "waiter_tid", "waiter",
                                           "holder_tid", "holder",     "process_id"};
     json_object(json, key);
     Rows rows = rows_begin_fixed(json, columns, COUNT_OF(columns), limit);

@@ -41,8 +41,10 @@ static bool run(Call *call)
 
     json_int(call->reply, "total_rows", (int64_t)found.count);
     if (found.count == 0)
-        json_printf(call->reply, "note", "none of this capture's %llu messages matches",
-                    (unsigned long long)trace_count(call->trace, TABLE_MESSAGES));
+        json_string(call->reply, "note",
+                    trace_count(call->trace, TABLE_MESSAGES)
+                        ? "no message meets all these conditions"
+                        : "this capture has no messages; they come from TracyMessage");
     bool newest_first = arg_boolean(call, "newest_first");
     Rows rows = rows_begin(call, columns, COUNT_OF(columns));
     for (size_t i = 0; i < found.count && !rows.truncated; i++)

@@ -121,9 +121,10 @@ static int64_t overlap(TimeRange a, TimeRange b)
 
 static bool run(Call *call)
 {
-    static bool (*const finders[])(Overview *) = {
-        find_crash,     find_gaps,    find_oddities, find_error_messages, find_frames,
-        find_self_time, find_samples, find_gpu_time, find_memory,         find_locks};
+    static bool (*const finders[])(Overview *) = {find_crash,          find_gaps,    find_oddities,
+                                                  find_error_messages, find_frames,  find_no_timing,
+                                                  find_self_time,      find_samples, find_gpu_time,
+                                                  find_memory,         find_locks};
     const Trace *trace = call->trace;
     SourceStatus status;
     instance_status(call->instance, &status);
@@ -141,6 +142,8 @@ static bool run(Call *call)
     if (trace->processes.count == 1)
         json_string(json, "program", trace_string(trace, trace->processes.items[0].program));
     json_string(json, "state", instance_state_name(status.state));
+    if (trace->warning[0])
+        json_string(json, "warning", trace->warning);
     json_int(json, "start_ns", extent.from);
     json_int(json, "duration_ns", extent.to > extent.from ? extent.to - extent.from - 1 : 0);
     json_array(json, "findings");

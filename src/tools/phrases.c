@@ -66,12 +66,8 @@ Phrase phrase_in_process(const Trace *trace, size_t process)
     return phrase;
 }
 
-void describe_frame_cause(Buffer *out, const Trace *trace, const FrameCause *cause)
+static void describe_zone(Buffer *out, const Trace *trace, const FrameCause *cause)
 {
-    if (cause->kind == CAUSE_NO_ZONE)
-        buffer_add_text(out, " No zone accounts for the extra time.");
-    if (cause->kind != CAUSE_ZONE && cause->kind != CAUSE_SPREAD)
-        return;
     const FrameZone *zone = &cause->zones.items[0];
     buffer_printf(out, " %s %s on %s",
                   cause->kind == CAUSE_ZONE ? "The cause is"
@@ -90,4 +86,38 @@ void describe_frame_cause(Buffer *out, const Trace *trace, const FrameCause *cau
         buffer_printf(out, ", in %lld calls, typically %lld", (long long)zone->count,
                       (long long)zone->typical_count);
     buffer_add_text(out, ".");
+}
+
+/* Only waiting that accounts for half of the excess is worth a sentence. */
+static void describe_waiting(Buffer *out, const Trace *trace, const FrameCause *cause)
+{
+    Phrase thread = phrase_thread(trace, (size_t)cause->thread);
+    const Blocking *longest = NULL;
+    int64_t blocked_ns = 0;
+    for (size_t i = 0; i < cause->locks.blockings.count; i++) {
+        const Blocking *blocking = &cause->locks.blockings.items[i];
+        if (blocking->waiter != (size_t)cause->thread)
+            continue;
+        longest = longest ? longest : blocking;
+        blocked_ns += blocking->lock == longest->lock ? blocking->blocked_ns : 0;
+    }
+    if (longest && blocked_ns >= cause->excess_ns / 2)
+        buffer_printf(out, " Lock %s blocked %s for %s, held longest by %s.",
+                      phrase_quoted(trace_lock_name(trace, longest->lock)).text, thread.text,
+                      format_duration(blocked_ns).text, phrase_thread(trace, longest->holder).text);
+    else if (cause->off_cpu_ns >= cause->excess_ns / 2)
+        buffer_printf(out, " For %s of the frame, %s was off the CPU.",
+                      format_duration(cause->off_cpu_ns).text, thread.text);
+}
+
+void describe_frame_cause(Buffer *out, const Trace *trace, const FrameCause *cause)
+{
+    if (cause->kind == CAUSE_NONE)
+        return;
+    if (cause->kind == CAUSE_NO_ZONE)
+        buffer_add_text(out, " No zone accounts for the extra time.");
+    else
+        describe_zone(out, trace, cause);
+    if (cause->thread != ABSENT)
+        describe_waiting(out, trace, cause);
 }

@@ -18,7 +18,7 @@ Phrase phrase_thread(const Trace *trace, size_t thread);
 /* ` in process 2 ('server')` in a group, and nothing otherwise. */
 Phrase phrase_in_process(const Trace *trace, size_t process);
 
-/* Appends a sentence that names the cause, unless there is none. */
+/* Appends sentences that name the cause, unless there is none. */
 void describe_frame_cause(Buffer *out, const Trace *trace, const FrameCause *cause);
 
 #endif

@@ -1,6 +1,7 @@
 /* Frame statistics and causes, on built traces whose answers are known. */
 #include "analysis/frame_cause.h"
 #include "base/clock.h"
+#include "tools/phrases.h"
 #include "trace/timeline.h"
 #include "unit/support.h"
 
@@ -157,9 +158,39 @@ START_TEST(the_cause_is_found_on_the_thread_that_makes_frames)
     trace_release((Trace *)scope.trace);
 }
 
+START_TEST(waiting_is_told_from_working)
+{
+    build_game(SLOW_CALL);
+    int64_t start = 160 * MS;
+    Table *switches = builder_thread_table(builder, 0, TABLE_SWITCHES);
+    builder_add_row(builder, switches, 0, 0, start + 2 * MS);
+    builder_add_row(builder, switches, start + 50 * MS, start + 52 * MS, 100 * MS);
+    builder_add_lock(builder, (Lock){.site = ABSENT});
+    Table *events = builder_table(builder, builder->trace->locks.items[0].events);
+    builder_add_row(builder, events, start - MS, 1, LOCK_OBTAIN, ABSENT);
+    builder_add_row(builder, events, start + 2 * MS, 0, LOCK_WAIT, ABSENT);
+    builder_add_row(builder, events, start + 50 * MS, 1, LOCK_RELEASE, ABSENT);
+    builder_add_row(builder, events, start + 52 * MS, 0, LOCK_OBTAIN, ABSENT);
+    FrameStats stats;
+    Scope scope = finish(&stats);
+    FrameCause cause;
+    assert_ok(frame_find_cause(&scope, &stats, frames_worst(&stats), &cause), &error);
+    ck_assert_int_eq(cause.off_cpu_ns, 50 * MS);
+    Buffer text = {.budget = test_budget};
+    describe_frame_cause(&text, scope.trace, &cause);
+    ck_assert_ptr_nonnull(
+        strstr(text.data, "blocked thread 1 for 48.0 ms, held longest by thread 2"));
+
+    /* The switches end before this frame does. */
+    assert_ok(frame_find_cause(&scope, &stats, *vec_last(&stats.frames), &cause), &error);
+    ck_assert(cause.kind == CAUSE_NONE && cause.off_cpu_ns == ABSENT);
+    trace_release((Trace *)scope.trace);
+}
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, startup_marks_and_the_last_frame_are_left_out, 0, 2);
+    tcase_add_test(tests, waiting_is_told_from_working);
     tcase_add_loop_test(tests, a_hitch_stands_out_from_the_rhythm, 0, COUNT_OF(rhythms));
     tcase_add_loop_test(tests, the_cause_is_found_on_the_thread_that_makes_frames, 0, 4);
 }
