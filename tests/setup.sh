@@ -7,7 +7,7 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 TEST_DEPS=${TRACYD_TEST_DEPS:-${XDG_CACHE_HOME:-$HOME/.cache}/tracyd-tests}
 
 BUILD_PACKAGES=(gcc libc6-dev make autoconf automake pkg-config curl libmicrohttpd-dev libcjson-dev
-    liblz4-dev libzstd-dev libsqlite3-dev libyajl-dev zlib1g-dev libxxhash-dev)
+    liblz4-dev libzstd-dev libsqlite3-dev libyajl-dev zlib1g-dev libxxhash-dev libpcre2-dev)
 TEST_PACKAGES=(check g++ jq iproute2 util-linux procps sqlite3 python3)
 
 # install_packages DEBIAN_PACKAGE...

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-void csv_add_text(Buffer *out, const char *text, size_t size)
+bool csv_add_text(Buffer *out, const char *text, size_t size)
 {
     size_t blanks = 0;
     while (blanks < size && text[blanks] == ' ')
@@ -24,4 +24,5 @@ void csv_add_text(Buffer *out, const char *text, size_t size)
     }
     text_add_utf8(out, text, size);
     buffer_add_text(out, needs_quotes ? "\"" : "");
+    return is_formula;
 }

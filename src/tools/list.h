@@ -23,8 +23,11 @@ TOOL(messages)
 TOOL(plots)
 
 /* SQL */
+TOOL(query)
+TOOL(schema)
 
 /* Saving and exporting */
+TOOL(export)
 
 /* Many processes */
 

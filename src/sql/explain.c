@@ -1,0 +1,150 @@
+#include "sql/explain.h"
+
+#include "base/text.h"
+#include "sql/functions.h"
+#include "sql/guard.h"
+#include "sql/tables.h"
+
+#include <ctype.h>
+#include <sys/param.h>
+
+enum { SHOWN_BEFORE = 30, SHOWN_AFTER = 40 };
+
+static const char *after_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static bool is_continuation(char byte)
+{
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+static bool is_word_byte(char byte)
+{
+    return isalnum((unsigned char)byte) || byte == '_';
+}
+
+static const char *find_word(const char *sql, const char *word)
+{
+    for (const char *at = sql; *word && (at = strcasestr(at, word)); at++)
+        if ((at == sql || !is_word_byte(at[-1])) && !is_word_byte(at[strlen(word)]))
+            return at;
+    return NULL;
+}
+
+static void show_place(const char *sql, const char *place, Error *error)
+{
+    size_t line = 1, column = 1;
+    const char *start = sql;
+    for (const char *at = sql; at < place; at++) {
+        column += !is_continuation(*at);
+        if (*at == '\n') {
+            line++;
+            column = 1;
+            start = at + 1;
+        }
+    }
+    start = place - MIN(place - start, SHOWN_BEFORE);
+    while (start < place && is_continuation(*start))
+        start++;
+    error_append(error, ", at line %zu, column %zu: `%.*s>>>%.*s`", line, column,
+                 (int)(place - start), start,
+                 (int)utf8_prefix(place, strcspn(place, "\r\n"), SHOWN_AFTER), place);
+}
+
+static void suggest_table(const char *name, Error *error)
+{
+    NearMatches near = {.wanted = name};
+    for (size_t i = 0; i < sql_table_count; i++)
+        near_consider(&near, sql_tables[i]->name);
+    near_suggest(&near, error);
+    error_append(error, " The tables are");
+    for (size_t i = 0; i < sql_table_count; i++)
+        error_append(error, " %s%s", sql_tables[i]->name, i + 1 < sql_table_count ? "," : ".");
+}
+
+static void suggest_column(const char *name, uint64_t used_tables, Error *error)
+{
+    const char *dot = strrchr(name, '.');
+    NearMatches near = {.wanted = dot ? dot + 1 : name};
+    for (size_t i = 0; i < sql_table_count; i++)
+        for (const SqlColumn *column = sql_tables[i]->columns; column->name; column++)
+            if (used_tables >> i & 1 && strcmp(column->name, near.wanted) != 0)
+                near_consider(&near, column->name);
+    near_suggest(&near, error);
+    for (size_t i = 0; i < sql_table_count; i++) {
+        if (!(used_tables >> i & 1))
+            continue;
+        error_append(error, " %s has", sql_tables[i]->name);
+        for (const SqlColumn *column = sql_tables[i]->columns; column->name; column++)
+            error_append(error, " %s%s", column->name, column[1].name ? "," : ".");
+    }
+}
+
+static void suggest_function(const char *name, Error *error)
+{
+    NearMatches near = {.wanted = name};
+    for (const char *const *function = sql_allowed_functions; *function; function++)
+        if (sqlite3_stricmp(*function, name) != 0)
+            near_consider(&near, *function);
+    near_suggest(&near, error);
+}
+
+static void explain_message(sqlite3 *db, const char *sql, uint64_t used_tables, Error *error)
+{
+    const char *message = sqlite3_errmsg(db);
+    const char *table = after_prefix(message, "no such table: ");
+    const char *column = after_prefix(message, "no such column: ");
+    const char *function = after_prefix(message, "no such function: ");
+    int offset = sqlite3_error_offset(db);
+    const char *place = offset >= 0 && (size_t)offset <= strlen(sql) ? sql + offset
+                        : table                                      ? find_word(sql, table)
+                        : column                                     ? find_word(sql, column)
+                                                                     : NULL;
+    if (strcmp(message, "incomplete input") == 0)
+        place = sql + strlen(sql);
+
+    error_set(error, ERROR_SQL, "%.*s", (int)utf8_prefix(message, strlen(message), 200), message);
+    if (place)
+        show_place(sql, place, error);
+    error_append(error, ".");
+    if (column && place && (*place == '"' || (place > sql && place[-1] == '"')))
+        error_append(error, " Text goes in 'single' quotes.");
+    if (table)
+        suggest_table(table, error);
+    else if (column)
+        suggest_column(column, used_tables, error);
+    else if (function)
+        suggest_function(function, error);
+    else if (after_prefix(message, "ambiguous column name"))
+        error_append(error, " Put its table before it, as in zones.name.");
+    else if (strcmp(message, "integer overflow") == 0)
+        error_append(error, " total() sums in floating point.");
+    else if (sqlite3_errcode(db) == SQLITE_TOOBIG)
+        error_append(error, " A statement has at most %d bytes, and a value %d.",
+                     sqlite3_limit(db, SQLITE_LIMIT_SQL_LENGTH, -1), SQL_MAX_VALUE_BYTES);
+    else if (sqlite3_errcode(db) == SQLITE_FULL)
+        error_append(error,
+                     " A query may sort %d GiB in the temporary folder: narrow it with WHERE.",
+                     (int)(SQL_MAX_SCRATCH_BYTES >> 30));
+}
+
+void sql_explain(sqlite3 *db, const char *sql, SqlRefusal refusal, uint64_t used_tables,
+                 Error *error)
+{
+    const char *message = sqlite3_errmsg(db);
+    if (refusal == REFUSED_SECOND_STATEMENT)
+        error_set(error, ERROR_SQL,
+                  "only one statement can run at a time. Make a call for each, or use WITH");
+    else if (refusal == REFUSED_SCHEMA)
+        error_set(error, ERROR_SQL,
+                  "PRAGMA and SQLite's own tables are not available. The schema tool describes the "
+                  "tables");
+    else if (refusal == REFUSED_CHANGE || strstr(message, "may not be modified"))
+        error_set(error, ERROR_SQL,
+                  "only SELECT can run: SQL cannot change anything or touch files. Use WITH in "
+                  "place of a view or a temporary table, and the export tool to write a file");
+    else
+        explain_message(db, sql, used_tables, error);
+}

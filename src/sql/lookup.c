@@ -1,0 +1,112 @@
+#include "sql/lookup.h"
+
+#include "base/map.h"
+
+#include <sqlite3.h>
+#include <sys/param.h>
+
+static size_t buckets_for(uint64_t rows)
+{
+    return MIN(rows + 1, (size_t)1 << 22);
+}
+
+uint64_t sql_lookup_size(const SqlSource *source, uint64_t rows)
+{
+    return sizeof(SqlLookup) +
+           (source->part_count + buckets_for(rows) + rows + 3) * sizeof(uint32_t);
+}
+
+static uint64_t mix(uint64_t hash, SqlValue value)
+{
+    uint64_t next = value.type == SQL_TEXT      ? hash_bytes(value.text, strlen(value.text))
+                    : value.type == SQL_INTEGER ? (uint64_t)value.integer
+                                                : 0;
+    hash = (hash ^ next) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 29;
+}
+
+static size_t bucket_of_hash(const SqlLookup *lookup, uint64_t hash)
+{
+    return (hash >> 32) * lookup->bucket_count >> 32;
+}
+
+/* The first pass counts into each bucket's next but one start, and the second moves the next. */
+static bool pass_over_rows(SqlLookup *lookup, const SqlSource *source, const SqlCondition *keys,
+                           size_t count, bool placing)
+{
+    SqlScan scan;
+    SqlStep step;
+    Error stopped;
+    sql_scan_begin(&scan, source, NULL, 0);
+    while ((step = sql_scan_next(&scan, &stopped)) == SQL_ROW) {
+        SqlRow *row = &scan.row;
+        uint64_t hash = 0;
+        for (size_t i = 0; i < count; i++)
+            hash = mix(hash, sql_row_value(row, keys[i].column));
+        uint32_t *next_start = &lookup->bucket_starts[bucket_of_hash(lookup, hash) + 1];
+        if (placing)
+            lookup->rows[(*next_start)++] =
+                lookup->part_starts[row->part_index] + (uint32_t)(row->number - row->part.first);
+        else
+            next_start[1]++;
+    }
+    return step == SQL_DONE;
+}
+
+static uint64_t rows_of_part(const SqlSource *source, size_t index)
+{
+    SqlPart part = source->table->part(source, index);
+    return part.end - part.first;
+}
+
+SqlLookup *sql_lookup_build(const SqlSource *source, const SqlCondition *keys, size_t count)
+{
+    uint64_t rows = 0;
+    for (size_t i = 0; i < source->part_count; i++)
+        rows += rows_of_part(source, i);
+    SqlLookup *lookup = rows < UINT32_MAX ? sqlite3_malloc64(sql_lookup_size(source, rows)) : NULL;
+    if (!lookup)
+        return NULL;
+    *lookup = (SqlLookup){source->part_count, buckets_for(rows), (uint32_t *)(lookup + 1)};
+    lookup->bucket_starts = lookup->part_starts + lookup->part_count + 1;
+    lookup->rows = lookup->bucket_starts + lookup->bucket_count + 2;
+    memset(lookup->part_starts, 0, (size_t)(lookup->rows - lookup->part_starts) * sizeof(uint32_t));
+    for (size_t i = 0; i < lookup->part_count; i++)
+        lookup->part_starts[i + 1] = lookup->part_starts[i] + (uint32_t)rows_of_part(source, i);
+
+    if (pass_over_rows(lookup, source, keys, count, false)) {
+        for (size_t i = 1; i <= lookup->bucket_count; i++)
+            lookup->bucket_starts[i] += lookup->bucket_starts[i - 1];
+        if (pass_over_rows(lookup, source, keys, count, true))
+            return lookup;
+    }
+    sqlite3_free(lookup);
+    return NULL;
+}
+
+SqlRowRange sql_lookup_find(const SqlLookup *lookup, const SqlCondition *keys, size_t count)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < count; i++)
+        hash = mix(hash, keys[i].test == SQL_IS_TEXT
+                             ? (SqlValue){SQL_TEXT, .text = keys[i].text}
+                             : (SqlValue){SQL_INTEGER, .integer = keys[i].min});
+    const uint32_t *start = &lookup->bucket_starts[bucket_of_hash(lookup, hash)];
+    return (SqlRowRange){start[0], start[1]};
+}
+
+void sql_lookup_visit(const SqlLookup *lookup, uint64_t at, SqlScan *scan)
+{
+    uint32_t number = lookup->rows[at];
+    size_t part = 0, end = lookup->part_count;
+    while (end - part > 1) {
+        size_t middle = (part + end) / 2;
+        if (lookup->part_starts[middle] <= number)
+            part = middle;
+        else
+            end = middle;
+    }
+    const SqlSource *source = scan->row.source;
+    sql_scan_only(scan, part,
+                  source->table->part(source, part).first + number - lookup->part_starts[part]);
+}

@@ -1,0 +1,150 @@
+#include "sql/export.h"
+#include "formats/chrome_export.h"
+#include "tools/sql_args.h"
+
+#include <strings.h>
+
+/* Writers add their own figures to the reply. */
+
+static bool report_rows(Call *call, const SqlExport *result)
+{
+    json_int(call->reply, "row_count", (int64_t)result->rows);
+    if (result->tables)
+        json_int(call->reply, "table_count", (int64_t)result->tables);
+    if (result->defused_texts)
+        json_printf(call->reply, "note",
+                    "%llu texts that a spreadsheet would run as formulas got a leading "
+                    "apostrophe; jsonl and sqlite keep them as they are",
+                    (unsigned long long)result->defused_texts);
+    if (result->hint.message[0])
+        json_string(call->reply, "hint", result->hint.message);
+    return true;
+}
+
+static bool write_database(Call *call, const SqlRequest *request, AtomicFile *file)
+{
+    SqlExport result = {0};
+    return sql_export_database(request, file, &result, call->error) && report_rows(call, &result);
+}
+
+static bool write_csv(Call *call, const SqlRequest *request, AtomicFile *file)
+{
+    SqlExport result = {0};
+    return sql_export_csv(request, file, &result, call->error) && report_rows(call, &result);
+}
+
+static bool write_json_lines(Call *call, const SqlRequest *request, AtomicFile *file)
+{
+    SqlExport result = {0};
+    return sql_export_json_lines(request, file, &result, call->error) && report_rows(call, &result);
+}
+
+static bool write_chrome(Call *call, const SqlRequest *request, AtomicFile *file)
+{
+    ChromeExport result = {0};
+    if (!chrome_export(call->trace, &request->filter, file->fd, call->budget, call->progress,
+                       &result, call->error))
+        return false;
+    json_int(call->reply, "event_count", (int64_t)result.events);
+    if (result.untimed)
+        json_int(call->reply, "gpu_zones_left_out_for_no_time", (int64_t)result.untimed);
+    if (result.shift_ns)
+        json_int(call->reply, "time_shift_ns", result.shift_ns);
+    return true;
+}
+
+typedef struct {
+    const char *name;
+    const char *extensions[3];
+    bool (*write)(Call *call, const SqlRequest *request, AtomicFile *file);
+    bool takes_sql;
+    const char *default_sql;
+    bool opens_by_name;
+} Format;
+
+#define ALL_ZONES "SELECT * FROM zones"
+
+/* In the order of FORMAT_CHOICES. */
+static const Format formats[] = {
+    {"sqlite", {".sqlite", ".sqlite3", ".db"}, write_database, true, .opens_by_name = true},
+    {"csv", {".csv"}, write_csv, true, ALL_ZONES},
+    {"jsonl", {".jsonl", ".ndjson"}, write_json_lines, true, ALL_ZONES},
+    {"chrome", {".json"}, write_chrome},
+};
+
+#define FORMAT_CHOICES "sqlite|csv|jsonl|chrome"
+
+static const Format *choose_format(Call *call)
+{
+    if (arg_given(call, "format"))
+        return &formats[arg_choice(call, "format")];
+    const char *extension = strrchr(path_base_name(arg_string(call, "path")), '.');
+    for (size_t i = 0; i < COUNT_OF(formats) && extension; i++)
+        for (size_t j = 0; j < COUNT_OF(formats[i].extensions); j++)
+            if (formats[i].extensions[j] && strcasecmp(extension, formats[i].extensions[j]) == 0)
+                return &formats[i];
+
+    error_set(call->error, ERROR_INVALID_ARGUMENT,
+              "the path's extension names no format. Give format, or end the path with one of:");
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        error_append(call->error, "%s %s (%s)", i ? "," : "", formats[i].extensions[0],
+                     formats[i].name);
+    error_append(call->error, ". For a .tracy file, use save_trace");
+    return NULL;
+}
+
+static bool run(Call *call)
+{
+    const Format *format = choose_format(call);
+    SqlRequest request;
+    char path[PATH_MAX];
+    if (!format || !call_sql_request(call, &request) ||
+        !call_path(call, arg_string(call, "path"), path))
+        return false;
+    if (request.sql && !format->takes_sql)
+        return fail(call->error, ERROR_INVALID_ARGUMENT,
+                    "the %s format takes no sql. Narrow it with thread, from_ns and to_ns, or "
+                    "export the query as csv, jsonl or sqlite",
+                    format->name);
+    json_string(call->reply, "path", path);
+    json_string(call->reply, "format", format->name);
+    if (!request.sql && format->default_sql)
+        json_string(call->reply, "sql", request.sql = format->default_sql);
+
+    AtomicFile file;
+    if (!(format->opens_by_name ? atomic_file_open_named : atomic_file_open)(
+            &file, path, arg_boolean(call, "overwrite"), call->error))
+        return false;
+    if (!format->write(call, &request, &file) || !progress_check(call->progress, call->error)) {
+        atomic_file_discard(&file);
+        return false;
+    }
+    struct stat status;
+    if (fstat(file.fd, &status) == 0)
+        json_int(call->reply, "size_bytes", status.st_size);
+    return atomic_file_commit(&file, call->error);
+}
+
+const Tool export_tool = {
+    .name = "export",
+    .title = "Export",
+    .description = "Writes a capture to a file for other tools: all SQL tables as a SQLite "
+                   "database, any query as CSV or JSON Lines, or Chrome trace JSON for Perfetto. "
+                   "For a .tracy file use save_trace.",
+    .flags = TOOL_READS_TRACE | TOOL_CAN_BE_TASK | TOOL_CHANGES_STATE | TOOL_DESTRUCTIVE,
+    .args =
+        (const Arg[]){
+            ARG_INSTANCE,
+            {"path", ARG_STRING, "The file to write", .required = true, .is_path = true},
+            {"format", ARG_STRING, "By default, from the path's extension",
+             .choices = FORMAT_CHOICES},
+            {"sql", ARG_STRING,
+             .help = "For csv and jsonl (by default all zones) and sqlite (by default all tables)"},
+            {"overwrite", ARG_BOOLEAN, .help = "Replace the file if it exists"},
+            ARGS_FILTER,
+            ARGS_SQL_LIMITS("3600"),
+            ARG_ASYNC("false"),
+            {0},
+        },
+    .run = run,
+};
