@@ -12,3 +12,4 @@ CLEANFILES =
 
 include src/local.am
 include tests/local.am
+include docs/local.am

@@ -2,11 +2,39 @@
 
 #include "base/text.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAX_SETTINGS = 64, KEEP_GOING = -1 };
+
+const Command *const command_table[] = {
+#define COMMAND(name) &name##_command,
+#include "cli/list.h"
+#undef COMMAND
+    NULL,
+};
+
+const Command *command_find(const char *name, Error *error)
+{
+    NearMatches near = {.wanted = name};
+    for (const Command *const *command = command_table; *command; command++) {
+        if (strcmp((*command)->name, name) == 0)
+            return *command;
+        near_consider(&near, (*command)->name);
+    }
+    error_set(error, ERROR_INVALID_ARGUMENT, "unknown command \"%.100s\".", name);
+    near_suggest(&near, error);
+    return NULL;
+}
+
+void command_print_list(FILE *out)
+{
+    fprintf(out, "Usage: tracyd COMMAND [OPTION...]\n\n"
+                 "Holds Tracy profiler captures and answers questions about them.\n\nCommands:\n");
+    for (const Command *const *command = command_table; *command; command++)
+        fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+    fprintf(out, "\nSee 'tracyd COMMAND --help' and 'tracyd --version'.\n");
+}
 
 int report_error(const Error *error, int status)
 {
@@ -28,7 +56,7 @@ int usage_error(const Command *command, const char *format, ...)
     return EXIT_USAGE;
 }
 
-static bool takes_setting(const Command *command, const Setting *setting)
+bool command_takes_setting(const Command *command, const Setting *setting)
 {
     if (!command->settings || !setting->flag)
         return false;
@@ -38,7 +66,7 @@ static bool takes_setting(const Command *command, const Setting *setting)
     return strcmp(command->settings, "*") == 0 || strstr(list, word);
 }
 
-static void print_help(const Command *command)
+void command_print_help(const Command *command)
 {
     printf("Usage: tracyd %s %s\n\n%s.\n", command->name, command->usage, command->summary);
     if (command->details)
@@ -51,7 +79,7 @@ static void print_help(const Command *command)
                flag->value ? " " : "", flag->value ? flag->value : "", flag->help);
     }
     for (const Setting *setting = setting_table; setting < setting_table + setting_count; setting++)
-        if (takes_setting(command, setting))
+        if (command_takes_setting(command, setting))
             printf("  --%s %s  (%s%s%s)\n        %s\n", setting->flag,
                    setting->type == SETTING_TEXT ? "TEXT" : "N", setting->variable,
                    setting->fallback ? ", default " : "",
@@ -93,7 +121,7 @@ static int parse_flag(Parser *parser, const char *word)
     }
     for (size_t i = 0; i < setting_count; i++) {
         const Setting *setting = &setting_table[i];
-        if (!takes_setting(command, setting) || !names_flag(word, setting->flag, 0))
+        if (!command_takes_setting(command, setting) || !names_flag(word, setting->flag, 0))
             continue;
         const char *value = take_value(parser, word);
         if (!value)
@@ -107,7 +135,7 @@ static int parse_flag(Parser *parser, const char *word)
                    : usage_error(command, "%s", error.message);
     }
     if (names_flag(word, "help", 'h')) {
-        print_help(command);
+        command_print_help(command);
         return EXIT_SUCCESS;
     }
     return usage_error(command, "unknown option %s", word);

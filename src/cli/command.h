@@ -5,6 +5,8 @@
 
 #include "instance/settings.h"
 
+#include <stdio.h>
+
 enum { EXIT_USAGE = 2, MAX_FLAGS = 32 };
 
 typedef struct {
@@ -38,6 +40,14 @@ struct Command {
 #define COMMAND(name) extern const Command name##_command;
 #include "cli/list.h"
 #undef COMMAND
+
+extern const Command *const command_table[]; /* ends with NULL */
+
+/* NULL, with near matches in the error, if there is none. */
+const Command *command_find(const char *name, Error *error);
+bool command_takes_setting(const Command *command, const Setting *setting);
+void command_print_list(FILE *out);
+void command_print_help(const Command *command);
 
 /* Parses the arguments after the command's name and runs it. Returns the exit status. */
 int command_run(const Command *command, int argc, char **argv);

@@ -37,12 +37,29 @@ static size_t take_character(const char **text)
     return width < 0 ? 1 : (size_t)width;
 }
 
-size_t display_width(const char *text)
+static size_t display_width(const char *text)
 {
     size_t width = 0;
     while (*text)
         width += take_character(&text);
     return width;
+}
+
+void wrap_text(const char *text, size_t indent, size_t width, Buffer *out)
+{
+    for (size_t column = indent; *text;) {
+        const char *word = text;
+        size_t size = take_character(&text);
+        while (*text && *text != ' ')
+            size += take_character(&text);
+        if (width && *word == ' ' && column + size > width) {
+            buffer_printf(out, "\n%*s", (int)indent, "");
+            column = indent;
+            word++, size--;
+        }
+        buffer_add(out, word, (size_t)(text - word));
+        column += size;
+    }
 }
 
 void grid_add(Grid *grid, const char *text)

@@ -28,8 +28,9 @@ void grid_add(Grid *grid, const char *text);
  * was. */
 bool grid_write(Grid *grid, size_t indent, size_t width, Buffer *out);
 
-/* The columns that printable UTF-8 takes. */
-size_t display_width(const char *text);
+/* Appends text that starts in column `indent`, broken between words to fit a `width` other than 0.
+ */
+void wrap_text(const char *text, size_t indent, size_t width, Buffer *out);
 
 /* 0 if `fd` is no terminal. */
 size_t terminal_width(int fd);

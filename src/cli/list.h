@@ -11,3 +11,7 @@ COMMAND(report)
 COMMAND(compare)
 
 /* Many processes */
+
+/* Reference */
+COMMAND(tools)
+COMMAND(help)

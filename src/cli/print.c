@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { PARAGRAPH_WIDTH = 80 };
+
 bool print_style(const CommandLine *line, PrintStyle *style, Error *error)
 {
     bool json = flag_value(line, "json"), csv = flag_value(line, "csv");
@@ -19,6 +21,21 @@ bool print_finish(Error *error)
 {
     return (fflush(stdout) == 0 && !ferror(stdout)) ||
            fail_errno(error, errno, "cannot write the output");
+}
+
+void print_markdown(const char *text)
+{
+    for (const char *at = text; *at; at++)
+        printf("%s%c", strchr("|*<\\", *at) ? "\\" : "", *at == '\n' ? ' ' : *at);
+}
+
+void print_paragraph(const char *text, size_t indent)
+{
+    Buffer out = {.budget = budget_new(NULL, 0)};
+    if (out.budget)
+        wrap_text(text, indent, PARAGRAPH_WIDTH, &out);
+    printf("%*s%s\n", (int)indent, "", out.data && !out.failed ? out.data : text);
+    budget_release(out.budget);
 }
 
 /* A file gets the text as it is, and a terminal only what is printable. */

@@ -21,6 +21,10 @@ bool print_style(const CommandLine *line, PrintStyle *style, Error *error);
 typedef void ReplyLayout(Page *page, yajl_val reply);
 bool print_reply(const char *json, PrintStyle style, ReplyLayout *layout, Error *error);
 
+/* For our own descriptions: one as text within a Markdown table, and one broken into lines. */
+void print_markdown(const char *text);
+void print_paragraph(const char *text, size_t indent);
+
 /* Flushes stdout, and fails if any write to it did. */
 bool print_finish(Error *error);
 

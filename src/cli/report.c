@@ -4,25 +4,14 @@
 #include "tools/args.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { KIND_WIDTH = 16, WIDEST_TEXT = 100 };
 
-/* Appends text that starts in column `indent`, and breaks it between words. */
+/* Ends the line with `text`, and empties that. */
 static void add_wrapped(Page *page, size_t indent, Buffer *text)
 {
-    size_t width = page->width && page->width < WIDEST_TEXT ? page->width : WIDEST_TEXT;
-    size_t column = indent;
-    char *rest = text->data;
-    for (const char *word; (word = strsep(&rest, " "));) {
-        size_t size = display_width(word);
-        if (column > indent && page->width && column + 1 + size > width) {
-            buffer_printf(&page->out, "\n%*s", (int)indent, "");
-            column = indent;
-        }
-        buffer_printf(&page->out, "%s%s", column > indent ? " " : "", word);
-        column += size + (column > indent);
-    }
+    wrap_text(buffer_text(text), indent, page->width < WIDEST_TEXT ? page->width : WIDEST_TEXT,
+              &page->out);
     buffer_add_text(&page->out, "\n");
     page->out.failed |= text->failed;
     buffer_truncate(text, 0);

@@ -26,6 +26,11 @@ const Arg *args_find(const Tool *tool, const char *name)
     return NULL;
 }
 
+const char *args_type_name(ArgType type)
+{
+    return types[type].schema;
+}
+
 static int find_choice(const char *choices, const char *value)
 {
     for (int index = 0;; index++) {
