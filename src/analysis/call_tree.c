@@ -258,7 +258,9 @@ static bool lay_out(const Grower *grower, const TreePaths *paths, CallTree *tree
     size_t *next_place = mem_zeroed(grower->budget, count, sizeof *next_place);
     *tree = (CallTree){.total = nodes[ROOT].total,
                        .pruned = nodes[ROOT].pruned,
-                       .profiler_samples = paths->profiler_samples};
+                       .all_pruned = nodes[ROOT].pruned,
+                       .profiler_samples = paths->profiler_samples,
+                       .threads = paths->threads};
     if (!descendants || !next_place || !vec_extend(grower->budget, &tree->nodes, count - 1))
         return false;
     for (size_t i = count - 1; i > ROOT; i--)
@@ -268,6 +270,7 @@ static bool lay_out(const Grower *grower, const TreePaths *paths, CallTree *tree
         size_t place = next_place[node->parent];
         next_place[node->parent] += descendants[i] + 1;
         next_place[i] = place + 1;
+        tree->all_pruned += node->pruned;
         tree->nodes.items[place] = (TreeNode){&paths->labels.items[node->label],
                                               node->depth - 1,
                                               node->total,

@@ -37,10 +37,20 @@ typedef struct {
 } TreeNode;
 
 typedef struct {
+    size_t thread;
+    int64_t samples;
+    bool is_hidden; /* as one of the profiler's own */
+} SampledThread;
+
+typedef VEC(SampledThread) SampledThreads;
+
+typedef struct {
     VEC(TreeNode) nodes; /* each is followed by its descendants; siblings heaviest first */
     int64_t total;
     int64_t pruned;           /* roots that were left out */
+    int64_t all_pruned;       /* with that of every node */
     int64_t profiler_samples; /* left out of `total` */
+    SampledThreads threads;   /* most samples first */
 } CallTree;
 
 /* Zones, unless there are only samples. */

@@ -36,7 +36,8 @@ static Change change_of_mean(const CallTimes *base, const CallTimes *later)
         double spread = a * a / base->degrees_of_freedom + b * b / later->degrees_of_freedom;
         reach = spread > 0 ? student_99((a + b) * (a + b) / spread) * sqrt(a + b) : 0;
     }
-    return (Change){MEASURE_MEAN, difference / base->mean, (difference - reach) / base->mean,
+    double low = (difference - reach) / base->mean;
+    return (Change){MEASURE_MEAN, difference / base->mean, low < -1 ? -1 : low,
                     (difference + reach) / base->mean, difference * (double)later->count};
 }
 

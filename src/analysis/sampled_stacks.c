@@ -64,7 +64,7 @@ static bool add_stack(Labeller *labeller, uint32_t callstack, int64_t samples)
 {
     TreePaths *paths = labeller->paths;
     Budget *budget = paths->scope->budget;
-    size_t first = paths->stack_labels.count;
+    size_t first = paths->stack_labels.count, known_end = first + 1;
     StackWalk walk = stack_walk(paths->scope->trace, callstack);
     /* An empty call stack counts as one unknown frame. */
     for (stack_next(&walk);;) {
@@ -76,12 +76,23 @@ static bool add_stack(Labeller *labeller, uint32_t callstack, int64_t samples)
         }
         if (label == NO_LABEL || !vec_push(budget, &paths->stack_labels, (uint32_t)label))
             return false;
+        if (walk.frame.function || walk.frame.image)
+            known_end = paths->stack_labels.count;
         if (!stack_next(&walk))
             break;
     }
+    /* An unwinder that loses its way ends on addresses that belong to nothing. */
+    paths->stack_labels.count = known_end;
     SampledStack stack = {first, paths->stack_labels.count - first, samples};
     reverse(paths->stack_labels.items + first, stack.count);
     return vec_push(budget, &paths->stacks, stack);
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+    const SampledThread *a = left, *b = right;
+    return a->samples != b->samples ? ORDER_OF(b->samples, a->samples)
+                                    : ORDER_OF(a->thread, b->thread);
 }
 
 static bool count_samples(const TreeOptions *options, TreePaths *paths, int64_t *by_callstack)
@@ -93,10 +104,12 @@ static bool count_samples(const TreeOptions *options, TreePaths *paths, int64_t 
             continue;
         bool hidden = !options->keep_profiler && thread_is_profiler(scope->trace, thread);
         const Table *samples = trace_thread_table(scope->trace, thread, TABLE_SAMPLES);
+        int64_t samples_seen = 0;
         Span span;
         for (Scan scan = table_scan(samples, scope->filter.range); scan_next(&scan, &span);) {
             if (!progress_check(scope->progress, scope->error))
                 return false;
+            samples_seen += (int64_t)span.count;
             if (hidden) {
                 paths->profiler_samples += (int64_t)span.count;
                 continue;
@@ -105,7 +118,11 @@ static bool count_samples(const TreeOptions *options, TreePaths *paths, int64_t 
             for (size_t i = 0; i < span.count; i++)
                 by_callstack[callstacks[i]]++;
         }
+        if (samples_seen && !vec_push(scope->budget, &paths->threads,
+                                      (SampledThread){thread, samples_seen, hidden}))
+            return scope_out_of_memory(scope);
     }
+    vec_sort(&paths->threads, compare_threads);
     return true;
 }
 

@@ -4,7 +4,7 @@
 
 #include "analysis/tree_paths.h"
 
-/* Fills the labels, stacks and profiler_samples of `paths`, whose scope is set. */
+/* Fills the labels, stacks, threads and profiler_samples of `paths`, whose scope is set. */
 bool sampled_stacks(const TreeOptions *options, TreePaths *paths);
 
 #endif

@@ -26,6 +26,7 @@ typedef struct {
     const uint32_t *site_labels;
     VEC(SampledStack) stacks;
     VEC(uint32_t) stack_labels;
+    SampledThreads threads;
     int64_t profiler_samples;
 } TreePaths;
 

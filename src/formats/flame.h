@@ -7,7 +7,7 @@
 
 /* Both borrow `fd` and leave the tree that they wrote in `tree`. What the tree prunes is written as
  * a frame named "[pruned]", so that the weights still add up. */
-bool flame_write_folded(const Scope *scope, TreeSource source, int fd, CallTree *tree);
-bool flame_write_svg(const Scope *scope, TreeSource source, int fd, CallTree *tree);
+typedef bool FlameWriter(const Scope *scope, TreeSource source, int fd, CallTree *tree);
+FlameWriter flame_write_folded, flame_write_svg;
 
 #endif

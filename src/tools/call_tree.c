@@ -4,7 +4,7 @@
 #include "tools/rows.h"
 #include "tools/stack_json.h"
 
-enum { DEFAULT_NODES = 80, NAME_BYTES = 160 };
+enum { DEFAULT_NODES = 80, SHOWN_THREADS = 6, NAME_BYTES = 160 };
 
 /* Bottom-up, a node has one weight; samples have no count of calls. */
 static size_t pick_columns(const TreeOptions *options, const char *columns[8])
@@ -43,24 +43,42 @@ static void write_node(Json *json, const TreeOptions *options, const TreeNode *n
         json_string(json, NULL, file);
 }
 
+static void write_threads(Json *json, const Trace *trace, const SampledThreads *threads)
+{
+    static const char *const columns[] = {"thread", "tid", "samples", "hidden"};
+    json_object(json, "threads");
+    Rows rows = rows_begin_fixed(json, columns, COUNT_OF(columns), SHOWN_THREADS);
+    for (size_t i = 0; i < threads->count && rows_next(&rows); i++) {
+        const Thread *thread = &trace->threads.items[threads->items[i].thread];
+        json_string(json, NULL, trace_string(trace, thread->name));
+        json_int(json, NULL, (int64_t)thread->tid);
+        json_int(json, NULL, threads->items[i].samples);
+        json_bool(json, NULL, threads->items[i].is_hidden);
+    }
+    rows_end(&rows);
+    json_end_object(json);
+}
+
 static void write_summary(Json *json, const Trace *trace, const TreeOptions *options,
                           const CallTree *tree)
 {
     bool of_zones = options->source == TREE_OF_ZONES;
-    int64_t pruned = tree->pruned;
-    for (size_t i = 0; i < tree->nodes.count; i++)
-        pruned += tree->nodes.items[i].pruned;
     json_string(json, "source", of_zones ? "zones" : "samples");
     json_string(json, "direction", options->bottom_up ? "bottom_up" : "top_down");
     json_int(json, of_zones ? "total_ns" : "samples", tree->total);
     json_int(json, of_zones ? "pruned_roots_ns" : "pruned_roots_samples", tree->pruned);
-    json_bool(json, "pruned", pruned != 0);
-    if (!of_zones)
+    if (!of_zones) {
         json_int(json, "hidden_profiler_samples", tree->profiler_samples);
+        write_threads(json, trace, &tree->threads);
+    }
 
     uint64_t samples = trace_count(trace, TABLE_SAMPLES);
     if (!trace_count(trace, of_zones ? TABLE_ZONES : TABLE_SAMPLES))
         json_printf(json, "note", "this capture has no %s", of_zones ? "zones" : "samples");
+    else if (!options->name && tree->profiler_samples > tree->total)
+        json_string(json, "note",
+                    "most samples are in Tracy's own threads and code, not the program's: "
+                    "keep_profiler=true shows them");
     else if (tree->nodes.count == 0)
         json_string(json, "note", "nothing is left within these filters");
     else if (of_zones && samples)
@@ -93,6 +111,7 @@ static bool run(Call *call)
     Rows rows = rows_begin_fixed(call->reply, columns, column_count, tree.nodes.count);
     for (size_t i = 0; i < tree.nodes.count && rows_next(&rows); i++)
         write_node(call->reply, &options, &tree.nodes.items[i], tree.total);
+    rows.truncated = tree.all_pruned != 0;
     rows_end(&rows);
     return true;
 }

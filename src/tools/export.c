@@ -1,5 +1,6 @@
 #include "sql/export.h"
 #include "formats/chrome_export.h"
+#include "formats/flame.h"
 #include "tools/sql_args.h"
 
 #include <strings.h>
@@ -53,6 +54,37 @@ static bool write_chrome(Call *call, const SqlRequest *request, AtomicFile *file
     return true;
 }
 
+static bool write_tree(Call *call, const SqlRequest *request, AtomicFile *file, FlameWriter *writer)
+{
+    Scope scope = {call->trace, request->filter, call->budget, call->progress, call->error};
+    TreeSource source = arg_given(call, "source") ? (TreeSource)arg_choice(call, "source")
+                                                  : tree_default_source(call->trace);
+    bool of_zones = source == TREE_OF_ZONES;
+    CallTree tree;
+    if (!writer(&scope, source, file->fd, &tree))
+        return false;
+    if (tree.total == 0)
+        return fail(call->error, ERROR_NOT_FOUND,
+                    "there are no %s to export: check source and the filters",
+                    of_zones ? "finished zones" : "samples outside the profiler");
+    json_string(call->reply, "source", of_zones ? "zones" : "samples");
+    json_int(call->reply, of_zones ? "total_ns" : "samples", tree.total);
+    json_int(call->reply, of_zones ? "pruned_ns" : "pruned_samples", tree.all_pruned);
+    if (!of_zones)
+        json_int(call->reply, "hidden_profiler_samples", tree.profiler_samples);
+    return true;
+}
+
+static bool write_folded(Call *call, const SqlRequest *request, AtomicFile *file)
+{
+    return write_tree(call, request, file, flame_write_folded);
+}
+
+static bool write_svg(Call *call, const SqlRequest *request, AtomicFile *file)
+{
+    return write_tree(call, request, file, flame_write_svg);
+}
+
 typedef struct {
     const char *name;
     const char *extensions[3];
@@ -70,9 +102,11 @@ static const Format formats[] = {
     {"csv", {".csv"}, write_csv, true, ALL_ZONES},
     {"jsonl", {".jsonl", ".ndjson"}, write_json_lines, true, ALL_ZONES},
     {"chrome", {".json"}, write_chrome},
+    {"folded", {".folded", ".collapsed"}, write_folded},
+    {"svg", {".svg"}, write_svg},
 };
 
-#define FORMAT_CHOICES "sqlite|csv|jsonl|chrome"
+#define FORMAT_CHOICES "sqlite|csv|jsonl|chrome|folded|svg"
 
 static const Format *choose_format(Call *call)
 {
@@ -129,7 +163,8 @@ const Tool export_tool = {
     .name = "export",
     .title = "Export",
     .description = "Writes a capture to a file for other tools: all SQL tables as a SQLite "
-                   "database, any query as CSV or JSON Lines, or Chrome trace JSON for Perfetto. "
+                   "database, any query as CSV or JSON Lines, Chrome trace JSON for Perfetto, "
+                   "folded stacks, or a flame graph as SVG. "
                    "For a .tracy file use save_trace.",
     .flags = TOOL_READS_TRACE | TOOL_CAN_BE_TASK | TOOL_CHANGES_STATE | TOOL_DESTRUCTIVE,
     .args =
@@ -140,6 +175,8 @@ const Tool export_tool = {
              .choices = FORMAT_CHOICES},
             {"sql", ARG_STRING,
              .help = "For csv and jsonl (by default all zones) and sqlite (by default all tables)"},
+            {"source", ARG_STRING, "For folded and svg; by default zones, if there are any",
+             .choices = TREE_SOURCE_CHOICES},
             {"overwrite", ARG_BOOLEAN, .help = "Replace the file if it exists"},
             ARGS_FILTER,
             ARGS_SQL_LIMITS("3600"),
