@@ -8,9 +8,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <yajl/yajl_parse.h>
 
-enum { PIECE_BYTES = 1 << 16, MAX_DEPTH = 1000, MAX_ARGS_MIB = 1, MAX_VALUE_MIB = 128 };
+enum { PIECE_BYTES = 1 << 16, MAX_ARGS_MIB = 1, MAX_VALUE_MIB = 128 };
+enum { MAX_DEPTH = 1000, MAX_RECOVERY_DEPTH = 16 };
 
 /* The members that matter besides an event's plain fields. */
 enum {
@@ -64,11 +66,13 @@ typedef struct {
     void *context;
     ChromeOutcome *outcome;
     yajl_handle yajl;
+    yajl_callbacks callbacks;
     jmp_buf out_of_memory;
 
     int depth, event_depth;
-    int key, inner_key; /* the current member of the event, and of that member */
-    bool saw_token;
+    bool is_object[MAX_DEPTH + 1]; /* by depth */
+    int key, inner_key;            /* the current member of the event, and of that member */
+    bool saw_token, after_key;
     uint64_t offset; /* of the piece being parsed */
     ChromeEvent event;
     Json args;
@@ -201,6 +205,7 @@ static int on_value(Parser *parser, ValueKind kind, const char *text, size_t siz
 {
     int level = parser->depth - parser->event_depth;
     parser->saw_token = true;
+    parser->after_key = false;
     if (keeps_arg(parser, size))
         add_arg(parser, kind, text, size);
     else if (level < 0 && parser->depth > 0)
@@ -250,6 +255,7 @@ static int on_key(void *context, const unsigned char *text, size_t size)
     Parser *parser = context;
     int level = parser->depth - parser->event_depth;
     parser->saw_token = true;
+    parser->after_key = true;
     if (keeps_arg(parser, size)) {
         json_text(&parser->args, NULL, (const char *)text, size);
         buffer_add(&parser->args.out, ":", 1);
@@ -270,8 +276,10 @@ static int on_key(void *context, const unsigned char *text, size_t size)
 static int on_open(Parser *parser, bool is_object)
 {
     parser->saw_token = true;
+    parser->after_key = false;
     if (++parser->depth > MAX_DEPTH)
         return 0;
+    parser->is_object[parser->depth] = is_object;
     if (parser->depth == 1) {
         parser->event_depth = is_object ? IN_TOP_OBJECT : IN_BARE_ARRAY;
         clear_event(parser);
@@ -291,6 +299,7 @@ static int on_open(Parser *parser, bool is_object)
 static int on_close(Parser *parser, bool is_object)
 {
     parser->saw_token = true;
+    parser->after_key = false;
     if (keeps_arg(parser, 1))
         (is_object ? json_end_object : json_end_array)(&parser->args);
     else if (parser->depth < parser->event_depth)
@@ -322,25 +331,48 @@ static int on_array_end(void *parser)
     return on_close(parser, false);
 }
 
-static void start_yajl(Parser *parser)
+/* Starts a parser that has, unheard, read its way into the containers that are open. */
+static void start_yajl(Parser *parser, const char *then)
 {
-    static const yajl_callbacks callbacks = {on_null,       on_boolean, NULL,        NULL,
-                                             on_number,     on_string,  on_object,   on_key,
-                                             on_object_end, on_array,   on_array_end};
     yajl_alloc_funcs memory = {yajl_allocate, yajl_resize, yajl_release, parser};
     if (parser->yajl)
         yajl_free(parser->yajl);
-    parser->yajl = yajl_alloc(&callbacks, &memory, parser);
-    parser->depth = 0;
-    parser->event_depth = IN_TOP_OBJECT;
+    parser->callbacks = (yajl_callbacks){0};
+    parser->yajl = yajl_alloc(&parser->callbacks, &memory, parser);
     yajl_config(parser->yajl, yajl_allow_comments, 1);
     yajl_config(parser->yajl, yajl_allow_multiple_values, 1);
     yajl_config(parser->yajl, yajl_dont_validate_strings, 1);
+    for (int depth = 1; depth <= parser->depth; depth++) {
+        const char *opening = parser->is_object[depth] ? "{\"\":" : "[";
+        yajl_parse(parser->yajl, (const unsigned char *)opening, strlen(opening));
+    }
+    yajl_parse(parser->yajl, (const unsigned char *)then, strlen(then));
+    parser->callbacks =
+        (yajl_callbacks){on_null,   on_boolean, NULL,          NULL,     on_number,   on_string,
+                         on_object, on_key,     on_object_end, on_array, on_array_end};
 }
 
-static bool is_between_events(const Parser *parser)
+/* Gets past two slips that writers of traces make: a comma after the last item, and the words of
+ * Python and printf for numbers that JSON lacks. `*at` is where yajl gave up. */
+static bool recover(Parser *parser, const char *text, size_t *at)
 {
-    return parser->depth > 0 && parser->depth == parser->event_depth - 1;
+    static const char *const words[] = {"Infinity", "inf", "NaN"};
+    if (parser->depth == 0 || parser->depth > MAX_RECOVERY_DEPTH)
+        return false;
+    bool in_object = parser->is_object[parser->depth];
+    if (in_object && !parser->after_key ? text[*at] == '}' : !in_object && text[*at] == ']') {
+        start_yajl(parser, "null");
+        return true;
+    }
+    size_t start = *at + (text[*at] == '-');
+    for (size_t i = 0; i < COUNT_OF(words) && (!in_object || parser->after_key); i++) {
+        if (strncasecmp(text + start, words[i], strlen(words[i])) == 0) {
+            start_yajl(parser, "null");
+            *at = start + strlen(words[i]);
+            return on_null(parser);
+        }
+    }
+    return false;
 }
 
 static void stop(Parser *parser, uint64_t offset, const char *why)
@@ -357,46 +389,56 @@ static void stop_at_syntax_error(Parser *parser, uint64_t offset)
 }
 
 /* Returns whether to go on. */
-static bool parse_piece(Parser *parser, const Buffer *piece)
+static bool parse_piece(Parser *parser, const char *text, size_t size)
 {
-    const unsigned char *text = (const unsigned char *)piece->data;
-    for (size_t at = 0; yajl_parse(parser->yajl, text + at, piece->size - at) != yajl_status_ok;) {
+    for (size_t at = 0; at < size && yajl_parse(parser->yajl, (const unsigned char *)text + at,
+                                                size - at) != yajl_status_ok;) {
         size_t consumed = yajl_get_bytes_consumed(parser->yajl);
         at += consumed - (consumed > 0);
-        if (text[at] != ']' || !is_between_events(parser)) {
+        if (!recover(parser, text, &at)) {
             stop_at_syntax_error(parser, parser->offset + at);
             return false;
         }
-        /* Programs that log events put a comma after the last one too. A fresh parser, in a list
-         * that is still empty, accepts the bracket. */
-        const char *opening = parser->event_depth == IN_BARE_ARRAY ? "[" : "{\"traceEvents\":[";
-        start_yajl(parser);
-        yajl_parse(parser->yajl, (const unsigned char *)opening, strlen(opening));
     }
-    parser->offset += piece->size;
+    parser->offset += size;
     return true;
+}
+
+/* The length of a word at the end, which waits for the next piece so that it is seen whole. */
+static size_t trailing_word(const Buffer *piece)
+{
+    size_t size = 0;
+    for (const char *at = piece->data + piece->size; size < strlen("-Infinity") && at > piece->data;
+         size++)
+        if (*--at != '-' && !isalpha((unsigned char)*at))
+            break;
+    return size;
 }
 
 static bool parse_all(Parser *parser, TextSource *source, Error *error)
 {
     Buffer piece = {.budget = parser->budget};
-    start_yajl(parser);
+    start_yajl(parser, "");
     /* yajl scans an unfinished value anew with each piece, so pieces double while one lasts. */
-    for (size_t unfinished = 0;; unfinished = parser->saw_token ? 0 : unfinished + piece.size) {
+    for (size_t unfinished = 0, held = 0;;) {
         if (unfinished >= MAX_VALUE_MIB * MIB) {
             stop(parser, parser->offset - unfinished, "one value is too large");
             return true;
         }
-        if (!text_source_read(source, &piece, unfinished ? unfinished : PIECE_BYTES, error))
+        if (!text_source_read(source, &piece, unfinished + PIECE_BYTES, error))
             return false;
         if (piece.size == 0)
             break;
+        held = piece.size > held ? trailing_word(&piece) : 0;
         parser->saw_token = false;
-        if (!parse_piece(parser, &piece))
+        if (!parse_piece(parser, piece.data, piece.size - held))
             return true;
+        unfinished = parser->saw_token ? 0 : unfinished + piece.size - held;
+        memmove(piece.data, piece.data + piece.size - held, held);
+        buffer_truncate(&piece, held);
     }
     /* The format lets a bare array stay open, so that a program that dies leaves a valid trace. */
-    bool may_end = parser->depth == 0 || (parser->depth == 1 && is_between_events(parser));
+    bool may_end = parser->depth == 0 || (parser->depth == 1 && !parser->is_object[1]);
     if (text_source_fault(source))
         stop(parser, parser->offset, text_source_fault(source));
     else if (!may_end)
@@ -407,7 +449,11 @@ static bool parse_all(Parser *parser, TextSource *source, Error *error)
 bool chrome_parse(TextSource *source, Budget *scratch, ChromeEventHandler *handler, void *context,
                   ChromeOutcome *outcome, Error *error)
 {
-    Parser parser = {.budget = scratch, .handler = handler, .context = context, .outcome = outcome};
+    Parser parser = {.budget = scratch,
+                     .handler = handler,
+                     .context = context,
+                     .outcome = outcome,
+                     .event_depth = IN_TOP_OBJECT};
     parser.args.out.budget = parser.arg_key.budget = parser.event.scalars.budget = scratch;
     for (int field = 0; field < FIELD_COUNT; field++)
         parser.event.fields[field].budget = scratch;

@@ -150,7 +150,6 @@ static void add_utf16(Buffer *text, const uint8_t *data, size_t size, Encoding e
 
 bool text_source_read(TextSource *source, Buffer *text, size_t size, Error *error)
 {
-    buffer_truncate(text, 0);
     while (text->size < size && !source->ended && !text->failed) {
         size_t got;
         if (source->gzipped ? !inflate_block(source, &got, error)

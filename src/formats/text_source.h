@@ -14,7 +14,7 @@ bool text_source_probe(const uint8_t *head, size_t size);
 /* `fd` is borrowed. Reading the whole file takes `progress` to four fifths. NULL on failure. */
 TextSource *text_source_open(int fd, Budget *budget, Progress *progress, Error *error);
 
-/* Replaces `text` with the next `size` bytes or a few more. It is shorter only at the end. */
+/* Appends to `text` until it has at least `size` bytes, or the file ends. */
 bool text_source_read(TextSource *source, Buffer *text, size_t size, Error *error);
 
 /* What was wrong with the gzip stream, if that is why the text ended; else NULL. */

@@ -253,6 +253,18 @@ START_TEST(reads_gzip_and_utf16)
                      "???: \u00e9\U0001f600@0");
 }
 
+/* At every position against the pieces in which the file is read. */
+START_TEST(reads_numbers_that_json_lacks)
+{
+    for (int padding = 65450; padding < 65540; padding++) {
+        Buffer text = {.budget = test_budget};
+        buffer_printf(&text, "[%*s%s]", padding, "",
+                      EVENT("B", "NaN", 0, ",\"args\":{\"a\":-Infinity,\"b\":[NaN,-nan,inf,],}"));
+        ck_assert_str_eq(zones_of(load_text(text.data)),
+                         "???: NaN@0{\"a\":null,\"b\":[null,null,null]}");
+    }
+}
+
 START_TEST(a_cut_file_never_passes_for_whole)
 {
     Buffer text = read_sample(), file = _i ? gzip(&text) : text;
@@ -380,6 +392,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, nests, 0, COUNT_OF(nestings));
     tcase_add_test(tests, frames_come_back_as_frames);
     tcase_add_test(tests, reads_gzip_and_utf16);
+    tcase_add_test(tests, reads_numbers_that_json_lacks);
     tcase_add_loop_test(tests, a_cut_file_never_passes_for_whole, 0, 2);
     tcase_add_test(tests, refuses_what_is_no_trace);
     tcase_add_test(tests, bounds_absurd_input);
