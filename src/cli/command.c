@@ -141,6 +141,12 @@ static int parse_flag(Parser *parser, const char *word)
     return usage_error(command, "unknown option %s", word);
 }
 
+/* An SQL comment starts with dashes too. */
+static bool looks_like_flag(const char *word)
+{
+    return word[0] == '-' && word[1] && strcspn(word, " \n") >= strcspn(word, "=");
+}
+
 int command_run(const Command *command, int argc, char **argv)
 {
     Parser parser = {.line = {.command = command, .words = argv}, .rest = argv};
@@ -151,7 +157,7 @@ int command_run(const Command *command, int argc, char **argv)
         char *word = *parser.rest++;
         if (reads_flags && strcmp(word, "--") == 0) {
             reads_flags = false;
-        } else if (reads_flags && word[0] == '-' && word[1]) {
+        } else if (reads_flags && looks_like_flag(word)) {
             int status = parse_flag(&parser, word);
             if (status != KEEP_GOING)
                 return status;

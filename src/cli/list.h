@@ -8,7 +8,9 @@ COMMAND(mcp)
 /* Calls and one-shot work */
 COMMAND(call)
 COMMAND(report)
+COMMAND(query)
 COMMAND(compare)
+COMMAND(export)
 
 /* Many processes */
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "formats/chrome_import.h"
+#include "tracyfile/reader.h"
 
 #include <errno.h>
 
@@ -12,6 +13,7 @@ typedef struct {
 
 /* Formats with a magic number come before those that are guessed. */
 static const Format formats[] = {
+    {tracyfile_probe, tracyfile_load},
     {chrome_probe, chrome_load},
     {NULL, NULL},
 };
