@@ -60,7 +60,7 @@ static uint64_t format_steps(int count, sqlite3_value **args)
         for (const char *end = at + length; at < end; at++) {
             double asked = 0;
             if (*at == '*' && next < count)
-                asked = sqlite3_value_double(args[next++]);
+                asked = (double)sqlite3_value_int64(args[next++]);
             else if (isdigit((unsigned char)*at) && !isdigit((unsigned char)at[-1]))
                 asked = (double)strtoull(at, NULL, 10);
             steps += (uint64_t)MIN(asked < 0 ? -asked : asked, (double)MOST_STEPS + 1);
@@ -119,10 +119,15 @@ static void call_built_in(sqlite3_context *context, int count, sqlite3_value **a
     int result = prepare_built_in(built_in, count);
     for (int i = 0; i < count && result == SQLITE_OK; i++)
         result = sqlite3_bind_value(built_in->statement, i + 1, args[i]);
-    if (result == SQLITE_OK && !affordable(context, built_in->steps(count, args)))
+    uint64_t steps = built_in->steps(count, args);
+    if (result == SQLITE_OK && !affordable(context, steps))
         return;
     if (result == SQLITE_OK)
         result = sqlite3_step(built_in->statement);
+    /* printf gives NULL for a result that is too long. */
+    if (result == SQLITE_ROW && built_in->steps == format_steps && steps >= SQL_MAX_VALUE_BYTES &&
+        sqlite3_column_type(built_in->statement, 0) == SQLITE_NULL)
+        result = SQLITE_TOOBIG;
     if (result == SQLITE_ROW)
         sqlite3_result_value(context, sqlite3_column_value(built_in->statement, 0));
     else

@@ -86,6 +86,9 @@ static bool prepare(Connection *connection, Error *error)
         report_failure(connection, result, error);
         return false;
     }
+    if (sqlite3_bind_parameter_count(connection->statement))
+        return fail(error, ERROR_SQL,
+                    "there are no parameters. Write the values into the statement");
     return connection->statement ||
            fail(error, ERROR_SQL, "there is no statement. Try: SELECT * FROM zones LIMIT 5");
 }
