@@ -17,13 +17,13 @@ typedef struct {
 /* A span of allocations in order of time, and the frees that earlier ones have left for it. */
 typedef struct {
     Span span;
-    int64_t last_ts;
     VEC(Free) frees;
 } Stretch;
 
 typedef struct {
     uint64_t *order;
     VEC(Stretch) stretches;
+    VEC(int64_t) last_times; /* of each stretch */
     int64_t in_use;
 } PeakSearch;
 
@@ -46,27 +46,20 @@ static size_t first_at_least(const int64_t *ts, size_t low, size_t high, int64_t
 {
     if (ts[low] >= wanted)
         return low;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        bool is_before = ts[middle] < wanted;
-        low = is_before ? middle + 1 : low;
-        high = is_before ? high : middle;
-    }
+    /* Without branches, which would be mispredicted half of the time. */
+    for (size_t count = high - low + 1; count > 1; count -= count / 2)
+        low += (count / 2) & -(size_t)(ts[low + count / 2 - 1] < wanted);
     return low;
 }
 
 /* Hands a free to the first stretch after `index` that reaches its time, if there is one. */
 static bool defer_free(PeakSearch *peak, size_t index, Free later, Budget *budget)
 {
-    size_t low = index + 1, high = peak->stretches.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        bool is_before = peak->stretches.items[middle].last_ts < later.ts;
-        low = is_before ? middle + 1 : low;
-        high = is_before ? high : middle;
-    }
-    return low == peak->stretches.count ||
-           vec_push(budget, &peak->stretches.items[low].frees, later);
+    size_t last = peak->stretches.count - 1;
+    if (index == last || later.ts > peak->last_times.items[last])
+        return true;
+    size_t taker = first_at_least(peak->last_times.items, index + 1, last, later.ts);
+    return vec_push(budget, &peak->stretches.items[taker].frees, later);
 }
 
 /* Each free is booked just before the first allocation that is not earlier, so that nothing is
@@ -117,7 +110,8 @@ static bool find_peak(PoolSearch *search)
          scan_next(&scan, &span);) {
         uint64_t last = span.first + span.count - 1 - table->first;
         int64_t last_ts = table_get(table, table_ordered_row(table, peak.order, last), ALLOC_TS);
-        if (!vec_push(search->scope->budget, &peak.stretches, (Stretch){span, last_ts}))
+        if (!vec_push(search->scope->budget, &peak.stretches, (Stretch){span}) ||
+            !vec_push(search->scope->budget, &peak.last_times, last_ts))
             return scope_out_of_memory(search->scope);
     }
     for (size_t i = 0; i < peak.stretches.count; i++)
@@ -125,6 +119,7 @@ static bool find_peak(PoolSearch *search)
             return false;
     mem_free(peak.order);
     vec_free(&peak.stretches);
+    vec_free(&peak.last_times);
     return true;
 }
 
