@@ -167,6 +167,7 @@ static bool add_thread(Search *search, size_t thread, FrameCause *cause)
                           tally->self_ns[0] > 0 ? tally->self_ns[0] : 0,
                           typical_value(tally->self_ns, search->frame_count),
                           tally->longest_row,
+                          tally->longest_ns,
                           in_step};
         if (!vec_push(search->scope->budget, &cause->zones, zone))
             return scope_out_of_memory(search->scope);

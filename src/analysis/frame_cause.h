@@ -11,6 +11,7 @@ typedef struct {
     int64_t count, typical_count; /* of the zones that begin in the frame */
     int64_t self_ns, typical_self_ns;
     uint64_t longest_row; /* the zone with the most self time in the frame */
+    int64_t longest_ns;
     /* Whether the thread works frame by frame. One that does not fills a long frame with more of
      * its usual work, which is an effect and no cause. */
     bool in_step;

@@ -1,5 +1,6 @@
 #include "analysis/frames.h"
 #include "instance/instance.h"
+#include "tools/args.h"
 #include "tools/call_scope.h"
 #include "tools/findings.h"
 
@@ -35,10 +36,7 @@ static bool passes_on(const Call *call, const char *tool_name, const char *argum
 {
     Error unused;
     const Tool *tool = tool_find(tool_name, &unused);
-    for (const Arg *arg = tool ? tool->args : NULL; arg && arg->name; arg++)
-        if (strcmp(arg->name, argument) == 0)
-            return arg_given(call, argument);
-    return false;
+    return tool && args_find(tool, argument) && arg_given(call, argument);
 }
 
 void finding_next(Overview *overview, Json *finding, const char *tool, int64_t process)

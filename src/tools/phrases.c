@@ -78,11 +78,14 @@ static void describe_zone(Buffer *out, const Trace *trace, const FrameCause *cau
     ZoneExtra extra =
         zone_extra(trace, zone->thread, table_get(zones, zone->longest_row, ZONE_EXTRA));
     const char *text = trace_string(trace, extra.text ? extra.text : extra.name);
-    if (text && zone->count <= 1)
+    bool is_one_call = zone->count <= 1 || zone->longest_ns >= frame_zone_excess(zone) * 3 / 4;
+    if (text && is_one_call)
         buffer_printf(out, " (%s)", phrase_quoted(text).text);
     buffer_printf(out, ": %s of self time, typically %s", format_duration(zone->self_ns).text,
                   format_duration(zone->typical_self_ns).text);
-    if (zone->count > 1 && zone->count != zone->typical_count)
+    if (zone->count > 1 && is_one_call)
+        buffer_printf(out, "; one of %lld calls took most of it", (long long)zone->count);
+    else if (zone->count > 1 && zone->count != zone->typical_count)
         buffer_printf(out, ", in %lld calls, typically %lld", (long long)zone->count,
                       (long long)zone->typical_count);
     buffer_add_text(out, ".");

@@ -38,6 +38,9 @@ uint64_t table_seek(const Table *table, int64_t ts)
     uint64_t row = (table->dropped_chunks + low) * CHUNK_ROWS;
     if (row < table->first)
         row = table->first;
+    for (uint64_t step = CHUNK_ROWS / 2; table->sorted && step > 1; step /= 2)
+        if (row + step < table->end && table_get(table, row + step, 0) < ts)
+            row += step;
     while (row < table->end && table_get(table, row, 0) < ts)
         row++;
     return row < table->end ? row : table->end;
