@@ -5,6 +5,7 @@ set -euo pipefail
 source "$(dirname "$0")/setup.sh"
 cd "$ROOT"
 install_packages clang-format clang-tidy shellcheck
+install_node_packages
 
 if (($#)); then files=("$@"); else mapfile -t files < <(git ls-files); fi
 status=0
@@ -17,6 +18,8 @@ lint() {
 read -ra includes <<<"$(pkg-config --cflags libcjson yajl)"
 lint '\.[ch]$' clang-format --dry-run -Werror
 lint '\.(sh|bash)$|^\.ci/run$' shellcheck --external-sources
+modules=$TEST_DEPS/node/node_modules
+lint '\.[cm]?js$' env NODE_PATH="$modules" "$modules/.bin/eslint" --config tests/eslint.config.cjs
 lint '\.c$' -P"$(nproc)" -I{} clang-tidy --quiet {} -- -std=c11 -D_GNU_SOURCE -fwrapv \
     -fno-caret-diagnostics -include src/config.h -iquote src -iquote tests \
     "${includes[@]/#-I/-isystem}"

@@ -6,6 +6,10 @@
 #include <poll.h>
 #include <string.h>
 
+#define X(constant, name) name,
+const char *const header_names[HEADER_COUNT] = {REQUEST_HEADERS(X)};
+#undef X
+
 Exchange *exchange_new(Server *server)
 {
     Budget *budget = budget_new(server->service->budget, 0);

@@ -35,6 +35,8 @@ typedef struct {
 typedef enum { REQUEST_HEADERS(X) HEADER_COUNT } Header;
 #undef X
 
+extern const char *const header_names[HEADER_COUNT];
+
 /* The texts are borrowed, and last as long as the exchange. */
 typedef struct {
     const char *method, *path;

@@ -84,9 +84,6 @@ static void on_connection(void *context, struct MHD_Connection *link, void **sta
 static Transfer *begin_transfer(Http *http, struct MHD_Connection *link, const char *method,
                                 const char *path)
 {
-#define X(constant, name) name,
-    static const char *const header_names[] = {REQUEST_HEADERS(X)};
-#undef X
     Connection *connection =
         MHD_get_connection_info(link, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     Exchange *exchange = connection ? exchange_new(http->server) : NULL;

@@ -106,6 +106,13 @@ load() {
 # state_is INSTANCE STATE
 state_is() { [[ $(ask list_instances '' ".instances[] | select(.id == \"$1\") | .state") == "$2" ]]; }
 
+# calls_running COUNT
+calls_running() { grep -qx "tracyd_running_calls $1" <<<"$(curl -sS "$URL/metrics")"; }
+
+# Arguments with which `query` runs on the instance "game" until it is stopped.
+export ENDLESS_QUERY='{"instance_id": "game", "timeout_s": 300,
+    "sql": "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT count(*) FROM n"}'
+
 # A stock Tracy client broadcasts to the whole network, so it runs only in our own namespace.
 need_targets() {
     [[ ${TRACYD_TEST_ISOLATED:-} ]] || skip "network namespaces are not allowed here"
