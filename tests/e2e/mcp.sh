@@ -76,7 +76,7 @@ equal "the next one gets a new server" "$(jq -r .result.structuredContent.state 
 exec {to_bridge}>&-
 check "the bridge ends with its input" wait "$bridge"
 contains "the server stays, and a piped request is answered" \
-    "$("$TRACYD" mcp --state-dir "$STATE" <<<"$load_game")" '"already_loaded":true'
+    "$(cd "$DATA" && "$TRACYD" mcp --state-dir "$STATE" <<<"$load_game")" '"already_loaded":true'
 contains "a server that cannot start says why" \
     "$("$TRACYD" mcp --state-dir "$SCRATCH/never" --bind 0.0.0.0 <<<"$load_game" 2>/dev/null)" "needs a token"
 finish
