@@ -30,6 +30,7 @@ TOOL(schema)
 TOOL(export)
 
 /* Many processes */
+TOOL(discover_instances)
 
 /* The server */
 TOOL(task)

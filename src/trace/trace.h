@@ -26,6 +26,12 @@ typedef enum {
     END_PROTOCOL_ERROR
 } EndReason;
 
+/* How the operating system saw a process end. */
+typedef struct {
+    enum { EXIT_UNKNOWN, EXIT_WITH_CODE, EXIT_BY_SIGNAL } kind;
+    uint8_t number;
+} ExitStatus;
+
 /* Ties a process's time 0 to clocks outside it. */
 typedef struct {
     bool has_ticks;
@@ -50,6 +56,7 @@ typedef struct {
     uint32_t protocol;      /* 0 unless it was captured live */
     bool on_demand;
     EndReason end_reason; /* END_NONE while it records, and where a file does not say */
+    ExitStatus exit;
 
     int64_t first_time;   /* where the data begins: after 0 for on-demand clients and windows */
     int64_t last_time;    /* kept up to date by the decoder */

@@ -15,6 +15,9 @@ void anchor_format(Buffer *out, const Trace *trace, const Process *process)
         buffer_printf(out, " boot_id=%s", trace_name(trace, anchor->boot_id));
     if (process->end_reason != END_NONE)
         buffer_printf(out, " end_reason=%s", end_reason_name(process->end_reason));
+    if (process->exit.kind != EXIT_UNKNOWN)
+        buffer_printf(out, " %s=%u", process->exit.kind == EXIT_WITH_CODE ? "exit_code" : "signal",
+                      process->exit.number);
     for (Oddity oddity = 0; oddity < ODDITY_COUNT; oddity++)
         if (process->oddities[oddity])
             buffer_printf(out, " %s=%" PRIu64, oddity_name(oddity), process->oddities[oddity]);
@@ -56,6 +59,10 @@ static void set_field(Builder *builder, Process *process, Word key, Word value)
         anchor->wall_ns = number;
     if (word_is(key, "wall_error_ns") && number < TIME_LIMIT)
         anchor->wall_error_ns = number;
+    if (word_is(key, "exit_code") && number <= UINT8_MAX)
+        process->exit = (ExitStatus){EXIT_WITH_CODE, (uint8_t)number};
+    if (word_is(key, "signal") && number <= UINT8_MAX)
+        process->exit = (ExitStatus){EXIT_BY_SIGNAL, (uint8_t)number};
     for (Oddity oddity = 0; oddity < ODDITY_COUNT; oddity++)
         if (word_is(key, oddity_name(oddity)))
             process->oddities[oddity] = (uint64_t)number;

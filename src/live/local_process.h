@@ -1,0 +1,40 @@
+/* What Linux tells of this machine's processes: who listens on a socket, and how they end.
+ * No locking. */
+#ifndef LIVE_LOCAL_PROCESS_H
+#define LIVE_LOCAL_PROCESS_H
+
+#include "live/local_ports.h"
+#include "trace/trace.h"
+
+#include <sys/types.h>
+
+typedef struct {
+    pid_t pid; /* 0 if it cannot be seen, as when it is another user's */
+    bool is_tracy;
+    char program[64];
+} Listener;
+
+/* A quick test that rules most other programs out. */
+bool socket_may_be_tracy(const LocalSocket *socket);
+
+/* Children inherit a client's socket; this names the process that runs the client. */
+Listener listener_identify(const LocalSocket *socket);
+
+bool process_descends_from(pid_t pid, pid_t ancestor);
+
+/* Follows a process that need not be our child, even if its pid is used again. */
+typedef struct {
+    pid_t pid;
+    int fd; /* -1 if it is not followed: it then never seems to end */
+} ProcessWatch;
+
+ProcessWatch process_watch(pid_t pid); /* accepts 0 */
+/* Returns whether it has ended, waiting at most that long. */
+bool process_watch_ended(const ProcessWatch *watch, int wait_ms);
+/* Of one that has ended. Before Linux 6.15 it is known only until its parent has collected it. */
+ExitStatus process_watch_status(const ProcessWatch *watch);
+void process_watch_close(ProcessWatch *watch);
+
+ExitStatus exit_status_from_wait(int wait_status);
+
+#endif
