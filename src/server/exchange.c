@@ -40,6 +40,18 @@ void exchange_free(Exchange *exchange)
     budget_release(exchange->budget);
 }
 
+/* Blanks around a value are no part of it, but libmicrohttpd leaves those at the end. */
+void exchange_set_header(Exchange *exchange, Header header, const char *value)
+{
+    size_t size = value ? strlen(value) : 0;
+    while (size > 0 && strchr(" \t", value[size - 1]))
+        size--;
+    Buffer trimmed = {.budget = exchange->budget};
+    if (value && value[size])
+        buffer_add(&trimmed, value, size);
+    exchange->request.headers[header] = trimmed.data ? trimmed.data : value;
+}
+
 void exchange_add_body(Exchange *exchange, const void *data, size_t size)
 {
     Request *request = &exchange->request;

@@ -77,8 +77,11 @@ typedef struct {
 Exchange *exchange_new(Server *server); /* NULL when out of memory */
 void exchange_free(Exchange *exchange);
 
+/* These two fill in the request. `value` may be NULL. */
+void exchange_set_header(Exchange *exchange, Header header, const char *value);
 void exchange_add_body(Exchange *exchange, const void *data, size_t size);
-/* Both texts must last as long as the exchange. */
+
+/* Adds to the response. Both texts must last as long as the exchange. */
 void exchange_add_header(Exchange *exchange, const char *name, const char *value);
 /* Replaces the response with {"error": ...} and its status. */
 void exchange_fail(Exchange *exchange, const Error *error);

@@ -99,8 +99,9 @@ static Transfer *begin_transfer(Http *http, struct MHD_Connection *link, const c
     Request *request = &exchange->request;
     request->method = method;
     request->path = path;
-    for (size_t i = 0; i < HEADER_COUNT; i++)
-        request->headers[i] = MHD_lookup_connection_value(link, MHD_HEADER_KIND, header_names[i]);
+    for (Header i = 0; i < HEADER_COUNT; i++)
+        exchange_set_header(exchange, i,
+                            MHD_lookup_connection_value(link, MHD_HEADER_KIND, header_names[i]));
     request->has_query = MHD_get_connection_values(link, MHD_GET_ARGUMENT_KIND, NULL, NULL) > 0;
     request->from_owner = connection_from_owner(connection);
     request->socket = connection->socket;

@@ -102,7 +102,7 @@ static void answer_message(Exchange *exchange, const cJSON *message, bool in_bat
         return;
 
     const char *version = exchange->request.headers[HEADER_MCP_VERSION];
-    if (!rpc.id && version && !is_known_version(version))
+    if (version && !is_known_version(version) && !mcp_meta_version(rpc.params))
         refuse_version(exchange, &rpc, version);
     else if (!rpc.id && is_text(rpc.method, "notifications/cancelled"))
         mcp_cancel_call(exchange, &rpc);

@@ -140,10 +140,10 @@ static void watch_until_signal(Daemon *daemon, const sigset_t *stops)
     int64_t period = watch_period(daemon->settings);
     struct timespec pause = {period / NS_PER_S, period % NS_PER_S};
     int number;
-    while ((number = sigtimedwait(stops, NULL, &pause)) < 0) {
+    do {
         http_drop_slow_clients(daemon->http, clock_now());
         ping_self(daemon);
-    }
+    } while ((number = sigtimedwait(stops, NULL, &pause)) < 0);
     log_line("stopping: %s", strsignal(number));
 }
 

@@ -134,7 +134,8 @@ static const struct {
     {LEGACY "\"id\":1,\"method\":\"tools/call\",\"params\":{\"name\":\"x\"}}", 200, "-32602"},
     {LEGACY "\"id\":1,\"method\":\"tools/call\",\"params\":{\"name\":\"zone_stats\"}}", 200,
      "}],\"isError\":true}}"},
-    {"POST /mcp\nMCP-Protocol-Version: 1999\n\n" RPC "\"id\":1,\"method\":\"ping\"}", 400, "error"},
+    {"POST /mcp\nMCP-Protocol-Version: 1999\n\n" RPC "\"id\":1,\"method\":\"ping\"}", 400,
+     "-32022"},
     {"POST /mcp\nMCP-Protocol-Version: 1999\n\n" RPC "\"method\":\"x\"}", 400, "-32022"},
 
     {"POST /mcp\n\n[" RPC "\"id\":1,\"method\":\"ping\"}," RPC "\"method\":\"x\"},5]", 200,
@@ -148,6 +149,7 @@ static const struct {
     {MODERN("ping", "", ""), 404, "-32601"},
     {MODERN("resources/read", "Mcp-Name: x\n", "\"uri\":\"x\","), 200, "\"data\":{\"uri\":\"x\"}"},
     {MODERN("tools/call", "", "\"name\":\"task\","), 400, "\"id\":7,\"error\":{\"code\":-32020"},
+    {MODERN("tools/call", "Mcp-Name:  task \t\n", "\"name\":\"task\","), 200, "tasks"},
     {MODERN("tools/call", "Mcp-Name: other\n", "\"name\":\"task\","), 400, "-32020"},
     {MODERN("tools/call", "Mcp-Name: =?base64?dGFzaw==?=\n", "\"name\":\"task\","), 200,
      "\"structuredContent\":{\"tasks\":[]}"},

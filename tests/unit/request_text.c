@@ -4,8 +4,9 @@
 
 #include <string.h>
 
-static void read_head(char *head, Request *request)
+static void read_head(char *head, Exchange *exchange)
 {
+    Request *request = &exchange->request;
     char *line = strsep(&head, "\n");
     request->method = strsep(&line, " ");
     request->path = line ? strsep(&line, "?") : "";
@@ -13,9 +14,9 @@ static void read_head(char *head, Request *request)
     request->from_owner = true;
     while ((line = strsep(&head, "\n"))) {
         const char *name = strsep(&line, ":");
-        for (size_t i = 0; line && i < HEADER_COUNT; i++)
+        for (Header i = 0; line && i < HEADER_COUNT; i++)
             if (strcasecmp(name, header_names[i]) == 0)
-                request->headers[i] = line + strspn(line, " ");
+                exchange_set_header(exchange, i, line + strspn(line, " "));
     }
 }
 
@@ -32,7 +33,7 @@ unsigned answer_request_text(Server *server, const char *text, size_t size, Buff
         exchange_free(exchange);
         return 0;
     }
-    read_head(head.data, &exchange->request);
+    read_head(head.data, exchange);
     if (routes_admit(exchange)) {
         if (gap)
             exchange_add_body(exchange, gap + 2, size - head_size - 2);
