@@ -18,7 +18,7 @@ static bool refuse(Exchange *exchange, const Rpc *rpc, RpcCode code, const char 
 
 static bool is_text(const char *text, const char *expected)
 {
-    return text && strcmp(text, expected) == 0;
+    return text && expected && strcmp(text, expected) == 0;
 }
 
 static bool check_envelope(Exchange *exchange, const Rpc *rpc, const cJSON *message)
@@ -33,7 +33,9 @@ static bool check_envelope(Exchange *exchange, const Rpc *rpc, const cJSON *mess
         problem = "\"method\" must be a string";
     else if (rpc->params && !cJSON_IsObject(rpc->params) && !cJSON_IsNull(rpc->params))
         problem = "\"params\" must be an object";
-    return !problem || refuse(exchange, rpc, RPC_INVALID_REQUEST, problem);
+    if (problem)
+        refuse(exchange, rpc, RPC_INVALID_REQUEST, problem);
+    return !problem;
 }
 
 static bool is_known_version(const char *version)

@@ -76,6 +76,7 @@ server_answers() {
 }
 
 # start_server [FLAG...]: sets SERVER_PID, STATE and URL. KEEP_STATE=1 reuses the state folder.
+# shellcheck disable=SC2120 # the flags are optional
 start_server() {
     [[ ${KEEP_STATE:-} ]] || STATE=$(mktemp -d "$SCRATCH/state.XXXXXX")
     spawn "$TRACYD" serve --port 0 --state-dir "$STATE" "$@"
