@@ -16,9 +16,9 @@ typedef struct {
     Budget *budget;
     LockReport *report;
     bool failed;
-    Party *parties; /* by thread */
+    Party *parties;              /* by thread */
     ThreadList waiters, readers; /* oldest first, with room for every thread */
-    Map blocking_of_pair; /* 1 + an index in report->blockings */
+    Map blocking_of_pair;        /* 1 + an index in report->blockings */
 
     LockStats stats;
     int64_t now;

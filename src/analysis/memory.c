@@ -68,8 +68,8 @@ static bool sweep_stretch(PoolSearch *search, PeakSearch *peak, size_t index)
 {
     Stretch *stretch = &peak->stretches.items[index];
     size_t last = stretch->span.count - 1;
-    int64_t ts[CHUNK_ROWS], lifetimes[CHUNK_ROWS], sizes[CHUNK_ROWS], threads[CHUNK_ROWS];
-    int64_t freed_before[CHUNK_ROWS] = {0};
+    int64_t ts[CHUNK_ROWS] = {0}, lifetimes[CHUNK_ROWS] = {0}, sizes[CHUNK_ROWS] = {0};
+    int64_t threads[CHUNK_ROWS] = {0}, freed_before[CHUNK_ROWS] = {0};
     read_in_order(search->table, peak->order, stretch->span, ALLOC_TS, ts);
     read_in_order(search->table, peak->order, stretch->span, ALLOC_LIFETIME, lifetimes);
     read_in_order(search->table, peak->order, stretch->span, ALLOC_SIZE, sizes);

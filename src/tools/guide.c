@@ -38,6 +38,8 @@ static const Example calls[] = {
     {"Who calls a zone?", "call_tree {\"name\":\"collide\",\"direction\":\"bottom_up\"}"},
     {"Where do the samples fall?",
      "call_tree {\"source\":\"samples\",\"direction\":\"bottom_up\",\"max_depth\":1}"},
+    {"What regressed since the instance called before?",
+     "compare {\"base_instance_id\":\"before\"}"},
     {"What leaks?", "memory_report {}"},
     {"Which lock is contended, and by whom?", "lock_report {}"},
     {"What was logged last?", "messages {\"newest_first\":true,\"limit\":5}"},

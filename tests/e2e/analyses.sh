@@ -14,7 +14,7 @@ sql() { on "$1" query "\"sql\":$(jq -Rsc . <<<"$2")" '.rows[0]'; }
 problems() { on "$1" overview "${2:-}" '[.findings[] | select(.problem).kind]'; }
 finding() { on "$1" overview '' ".findings[] | select(.kind == \"$2\") | $3"; }
 
-start_server
+start_server --max-instances 8
 for name in game-0.14.0 game-0.11.1 crash on-demand open-zone deep; do
     load "$DATA/$name.tracy" "$name"
     check "the overview of $name is short" test "$(on "$name" overview '' . | wc -c)" -lt 2400

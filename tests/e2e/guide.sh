@@ -11,6 +11,7 @@ rpc() {
 
 start_server --max-instances 7 --disconnected-ttl-s 1234.5 --file-idle-ttl-s 987
 load "$DATA/game-0.11.1.tracy" game
+load "$DATA/game-slow.tracy" before
 guide=$(rpc resources/read '{"uri":"tracy://guide"}' '.result.contents[0].text')
 
 check "the guide is short" test "$(wc -c <<<"$guide")" -lt 11000
