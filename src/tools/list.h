@@ -27,6 +27,7 @@ TOOL(query)
 TOOL(schema)
 
 /* Saving and exporting */
+TOOL(save_trace)
 TOOL(export)
 
 /* Many processes */

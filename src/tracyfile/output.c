@@ -1,0 +1,222 @@
+#include "tracyfile/output.h"
+
+#include "base/file.h"
+#include "base/thread.h"
+#include "tracyfile/format.h"
+
+#include <errno.h>
+#include <lz4.h>
+#include <zstd.h>
+
+enum {
+    SLOTS = 32,
+    MOST_HELPERS = SLOTS / 2,
+    /* Above this level zstd's own window takes most of a gigabyte for each stream. */
+    LAST_MODEST_LEVEL = 19,
+    MODEST_WINDOW_LOG = 23,
+    EMPTY_ZSTD_BLOCK = 3, /* that many zero bytes */
+    SMALLEST_PACKED = BLOCK_SIZE / MEMORY_PER_BYTE,
+    UNPADDED_BLOCKS = 1024
+};
+
+typedef struct {
+    bool busy;
+    ZSTD_CCtx *zstd;
+    size_t charged;
+    struct Lz4 {
+        LZ4_stream_t state;
+        char history[BLOCK_SIZE];
+    } * lz4;
+} Stream;
+
+typedef struct {
+    bool done;
+    size_t size;
+    uint8_t data[BLOCK_SIZE];
+    uint32_t packed_size; /* 0 if memory was refused */
+    char packed[PACKED_BLOCK_LIMIT];
+} Slot;
+
+struct Output {
+    int fd;
+    Budget *budget;
+    Compression compression;
+    uint64_t file_size;
+    Stream *streams;
+    pthread_t helpers[MOST_HELPERS];
+    unsigned helper_count;
+
+    pthread_mutex_t lock; /* guards the rest, and the flags `busy` and `done` */
+    pthread_cond_t changed;
+    uint64_t filled, claimed, written; /* counts of blocks */
+    bool stopped;
+    Slot slots[SLOTS];
+};
+
+static size_t pack_lz4(Output *output, Stream *stream, Slot *slot)
+{
+    if (!stream->lz4) {
+        stream->lz4 = mem_alloc(output->budget, sizeof *stream->lz4);
+        if (!stream->lz4)
+            return 0;
+        LZ4_initStream(&stream->lz4->state, sizeof stream->lz4->state);
+    }
+    int made = LZ4_compress_fast_continue(&stream->lz4->state, (const char *)slot->data,
+                                          slot->packed, (int)slot->size, PACKED_BLOCK_LIMIT, 1);
+    LZ4_saveDict(&stream->lz4->state, stream->lz4->history, BLOCK_SIZE);
+    return (size_t)made;
+}
+
+static size_t pack_zstd(Output *output, Stream *stream, Slot *slot)
+{
+    if (!stream->zstd) {
+        stream->zstd = ZSTD_createCCtx();
+        if (!stream->zstd)
+            return 0;
+        ZSTD_CCtx_setParameter(stream->zstd, ZSTD_c_compressionLevel, output->compression.level);
+        if (output->compression.level > LAST_MODEST_LEVEL)
+            ZSTD_CCtx_setParameter(stream->zstd, ZSTD_c_windowLog, MODEST_WINDOW_LOG);
+    }
+    ZSTD_inBuffer in = {slot->data, slot->size, 0};
+    ZSTD_outBuffer out = {slot->packed, PACKED_BLOCK_LIMIT, 0};
+    if (ZSTD_compressStream2(stream->zstd, &out, &in, ZSTD_e_flush) != 0)
+        return 0;
+    if (!stream->charged) {
+        size_t size = ZSTD_sizeof_CCtx(stream->zstd);
+        if (!budget_charge(output->budget, size))
+            return 0;
+        stream->charged = size;
+    }
+    return out.pos;
+}
+
+/* A long and perfectly regular trace would shrink so far that the reader takes it for a bomb. */
+static size_t pad_zstd(Slot *slot, size_t size)
+{
+    if (size == 0 || size >= SMALLEST_PACKED)
+        return size;
+    size_t padding = (SMALLEST_PACKED - size) / EMPTY_ZSTD_BLOCK * EMPTY_ZSTD_BLOCK;
+    memmove(slot->packed + padding, slot->packed, size);
+    memset(slot->packed, 0, padding);
+    return size + padding;
+}
+
+/* With the lock held: packs the next block if there is one and its stream is free, else waits. */
+static void work_or_wait(Output *output)
+{
+    Stream *stream = &output->streams[output->claimed % (unsigned)output->compression.streams];
+    if (output->claimed == output->filled || stream->busy) {
+        pthread_cond_wait(&output->changed, &output->lock);
+        return;
+    }
+    bool may_pad = output->claimed >= UNPADDED_BLOCKS && !output->compression.lz4;
+    Slot *slot = &output->slots[output->claimed++ % SLOTS];
+    stream->busy = true;
+    pthread_mutex_unlock(&output->lock);
+    size_t size = (output->compression.lz4 ? pack_lz4 : pack_zstd)(output, stream, slot);
+    slot->packed_size = (uint32_t)(may_pad ? pad_zstd(slot, size) : size);
+    pthread_mutex_lock(&output->lock);
+    stream->busy = false;
+    slot->done = true;
+    pthread_cond_broadcast(&output->changed);
+}
+
+static void help(void *context)
+{
+    Output *output = context;
+    pthread_mutex_lock(&output->lock);
+    while (!output->stopped)
+        work_or_wait(output);
+    pthread_mutex_unlock(&output->lock);
+}
+
+static bool write_out(Output *output, const void *data, size_t size, Error *error)
+{
+    output->file_size += size;
+    return write_all(output->fd, data, size) ||
+           fail_errno(error, errno, "the capture cannot be written, and any earlier file is whole");
+}
+
+static bool write_oldest(Output *output, Error *error)
+{
+    Slot *slot = &output->slots[output->written++ % SLOTS];
+    pthread_mutex_lock(&output->lock);
+    while (!slot->done)
+        work_or_wait(output);
+    slot->done = false;
+    pthread_mutex_unlock(&output->lock);
+    if (slot->packed_size == 0)
+        return fail_memory(error, output->budget);
+    return write_out(output, (const char *)slot + offsetof(Slot, packed_size),
+                     sizeof slot->packed_size + slot->packed_size, error);
+}
+
+uint8_t *output_block(Output *output)
+{
+    return output->slots[output->filled % SLOTS].data;
+}
+
+bool output_submit(Output *output, size_t size, Error *error)
+{
+    pthread_mutex_lock(&output->lock);
+    output->slots[output->filled % SLOTS].size = size;
+    output->filled += size > 0;
+    pthread_cond_signal(&output->changed);
+    pthread_mutex_unlock(&output->lock);
+    while (output->filled - output->written > (size == BLOCK_SIZE ? SLOTS - 1 : 0))
+        if (!write_oldest(output, error))
+            return false;
+    return true;
+}
+
+Output *output_open(int fd, Compression compression, Budget *budget, Error *error)
+{
+    Stream *streams = mem_zeroed(budget, (size_t)compression.streams, sizeof *streams);
+    Output *output = streams ? mem_zeroed(budget, 1, sizeof *output) : NULL;
+    if (!output) {
+        budget_explain(budget, error);
+        return NULL;
+    }
+    output->fd = fd;
+    output->budget = budget;
+    output->compression = compression;
+    output->streams = streams;
+    uint8_t head[MAGIC_SIZE + 2] = MAGIC_STREAMS;
+    head[MAGIC_SIZE] = !compression.lz4;
+    head[MAGIC_SIZE + 1] = (uint8_t)compression.streams;
+    if (!write_out(output, head, sizeof head, error))
+        return NULL;
+
+    pthread_mutex_init(&output->lock, NULL);
+    pthread_cond_init(&output->changed, NULL);
+    unsigned helpers = thread_core_count() - 1;
+    helpers = helpers < (unsigned)compression.streams ? helpers : (unsigned)compression.streams;
+    /* Without helpers the caller does it all. */
+    while (output->helper_count < helpers && output->helper_count < MOST_HELPERS &&
+           thread_start(&output->helpers[output->helper_count], "pack", help, output, error))
+        output->helper_count++;
+    return output;
+}
+
+uint64_t output_file_size(const Output *output)
+{
+    return output->file_size;
+}
+
+void output_close(Output *output)
+{
+    if (!output)
+        return;
+    pthread_mutex_lock(&output->lock);
+    output->stopped = true;
+    pthread_cond_broadcast(&output->changed);
+    pthread_mutex_unlock(&output->lock);
+    for (unsigned i = 0; i < output->helper_count; i++)
+        pthread_join(output->helpers[i], NULL);
+    for (int i = 0; i < output->compression.streams; i++) {
+        ZSTD_freeCCtx(output->streams[i].zstd);
+        budget_refund(output->budget, output->streams[i].charged);
+    }
+    pthread_cond_destroy(&output->changed);
+    pthread_mutex_destroy(&output->lock);
+}

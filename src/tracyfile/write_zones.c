@@ -1,0 +1,260 @@
+/* The sections of zone texts, of threads with their zones and samples, and of GPU zones. */
+#include "trace/zones.h"
+#include "tracyfile/write.h"
+
+/* Zones of a site that had no room carry its name in their extra. */
+static bool has_extra(const Writer *writer, int64_t extra, int64_t site)
+{
+    return extra || writer->site_numbers[site] == writer->shared_site;
+}
+
+static void put_extra(Writer *writer, size_t thread, int64_t row, int64_t site)
+{
+    ZoneExtra extra = zone_extra(writer->trace, thread, row);
+    if (!extra.name && writer->site_numbers[site] == writer->shared_site) {
+        const Site *folded = &writer->trace->sites.items[site];
+        extra.name = folded->name ? folded->name : folded->function;
+    }
+    uint32_t text = file_string(writer, extra.text), name = file_string(writer, extra.name);
+    PUT(writer, FileExtra, file_callstack(writer, extra.callstack), text, name, extra.color);
+}
+
+/* In the order of their zones, so that those can number them by counting. */
+void write_extras(Writer *writer)
+{
+    size_t count = put_count(writer);
+    add_to_count(writer, count, 1);
+    PUT(writer, FileExtra, 0);
+    for (size_t thread = 0; thread < writer->trace->threads.count; thread++) {
+        const Table *zones = trace_thread_table(writer->trace, thread, TABLE_ZONES);
+        Rows rows = writer->cpu.trees[thread].rows;
+        Span span;
+        for (Scan scan = {zones, ALL_TIME, rows.first, rows.end}; scan_next(&scan, &span);) {
+            if (table_bounds(zones, span.first, ZONE_EXTRA).max <= 0 && !writer->shared_site)
+                continue;
+            int64_t extras[CHUNK_ROWS], sites[CHUNK_ROWS];
+            table_read(zones, span, ZONE_EXTRA, extras);
+            table_read(zones, span, ZONE_SITE, sites);
+            for (size_t i = 0; i < span.count; i++) {
+                if (!has_extra(writer, extras[i], sites[i]))
+                    continue;
+                add_to_count(writer, count, 1);
+                put_extra(writer, thread, extras[i], sites[i]);
+            }
+        }
+    }
+}
+
+typedef struct {
+    int64_t depth;
+    int64_t end; /* for a GPU zone, its row */
+} Unclosed;
+
+typedef VEC(Unclosed) UnclosedZones;
+
+/* The hot loop of a save. */
+static void put_zones(Writer *writer, const Table *zones, Rows rows)
+{
+    UnclosedZones open = {0};
+    Nesting nesting;
+    int64_t clock = 0, starts[CHUNK_ROWS], durs[CHUNK_ROWS], sites[CHUNK_ROWS], extras[CHUNK_ROWS];
+    while (nesting_next(writer, &writer->cpu, zones, &rows, &nesting)) {
+        table_read(zones, nesting.span, ZONE_TS, starts);
+        table_read(zones, nesting.span, ZONE_DUR, durs);
+        table_read(zones, nesting.span, ZONE_SITE, sites);
+        table_read(zones, nesting.span, ZONE_EXTRA, extras);
+        need(writer, vec_reserve(writer->scratch, &open, nesting.span.count));
+        for (size_t i = 0; i < nesting.span.count; i++) {
+            while (open.count > 0 && vec_last(&open)->depth >= nesting.depths[i])
+                PUT(writer, int64_t, delta_to(&clock, open.items[--open.count].end));
+            PUT(writer, FileZone, writer->site_numbers[sites[i]],
+                delta_to(&clock, file_time(writer, starts[i])),
+                has_extra(writer, extras[i], sites[i]) ? ++writer->extras_used : 0,
+                nesting.children[i]);
+            open.items[open.count++] =
+                (Unclosed){nesting.depths[i], file_end(writer, starts[i], durs[i])};
+        }
+    }
+    while (open.count > 0)
+        PUT(writer, int64_t, delta_to(&clock, open.items[--open.count].end));
+    vec_free(&open);
+}
+
+static void put_samples(Writer *writer, const Table *samples)
+{
+    size_t count = put_count(writer);
+    int64_t clock = 0;
+    for (Walk walk = walk_table(writer, samples); walk_next(&walk);) {
+        uint32_t callstack = file_callstack(writer, walk.values[SAMPLE_CALLSTACK]);
+        count_change(writer, CHANGE_SAMPLES, callstack == 0);
+        if (callstack == 0)
+            continue;
+        add_to_count(writer, count, 1);
+        PUT(writer, FileSample, delta_to(&clock, file_time(writer, walk.values[SAMPLE_TS])),
+            callstack);
+    }
+}
+
+void write_threads(Writer *writer)
+{
+    const Trace *trace = writer->trace;
+    PUT(writer, uint64_t, writer->cpu.zones);
+    PUT(writer, uint64_t, writer->cpu.parents);
+    PUT(writer, uint64_t, trace->threads.count);
+    const Entries *messages = &writer->messages_by_thread;
+    for (size_t i = 0, next_message = 0; i < trace->threads.count; i++) {
+        const Thread *thread = &trace->threads.items[i];
+        const Tree *tree = &writer->cpu.trees[i];
+        PUT(writer, FileThread, writer->tids[i], tree->rows.end - tree->rows.first,
+            thread->kernel_samples, thread->is_fiber);
+        if (writer->options.version >= SINCE_GROUP_HINT)
+            PUT(writer, int32_t, thread->group_hint);
+        else
+            count_change(writer, CHANGE_GROUP_HINTS, thread->group_hint != 0);
+        PUT(writer, uint32_t, (uint32_t)tree->roots);
+        if (!writer->rehearsing)
+            put_zones(writer, trace_thread_table(trace, i, TABLE_ZONES), tree->rows);
+
+        size_t count = put_count(writer);
+        while (next_message < messages->count && messages->items[next_message].group == i) {
+            add_to_count(writer, count, 1);
+            PUT(writer, uint64_t, messages->items[next_message++].row);
+        }
+        put_samples(writer, trace_thread_table(trace, i, TABLE_SWITCH_SAMPLES));
+        put_samples(writer, trace_thread_table(trace, i, TABLE_SAMPLES));
+    }
+}
+
+typedef struct {
+    const Table *zones;
+    int64_t cpu_clock, gpu_clock;
+    UnclosedZones open;
+} GpuWalk;
+
+static int64_t time_or_never(Writer *writer, int64_t time)
+{
+    return time == ABSENT ? NEVER : file_time(writer, time);
+}
+
+static void end_gpu_zones(Writer *writer, GpuWalk *walk, int64_t depth)
+{
+    while (walk->open.count > 0 && vec_last(&walk->open)->depth >= depth) {
+        uint64_t row = (uint64_t)walk->open.items[--walk->open.count].end;
+        int64_t cpu_end = time_or_never(writer, table_get(walk->zones, row, GPU_CPU_END));
+        int64_t gpu_end = time_or_never(writer, table_get(walk->zones, row, GPU_END));
+        PUT(writer, int64_t, delta_to(&walk->cpu_clock, cpu_end));
+        PUT(writer, int64_t, delta_to(&walk->gpu_clock, gpu_end));
+        if (writer->options.version >= SINCE_GPU_NOTES)
+            PUT(writer, uint16_t, (uint16_t)table_get(walk->zones, row, GPU_QUERY));
+    }
+}
+
+static void put_gpu_zones(Writer *writer, const Table *zones, Rows rows)
+{
+    GpuWalk walk = {zones};
+    Nesting nesting;
+    while (nesting_next(writer, &writer->gpu, zones, &rows, &nesting)) {
+        for (size_t i = 0; i < nesting.span.count; i++) {
+            int64_t zone[TABLE_MAX_COLUMNS];
+            table_get_row(zones, nesting.span.first + i, zone);
+            end_gpu_zones(writer, &walk, zone[GPU_DEPTH]);
+            PUT(writer, FileGpuZone,
+                delta_to(&walk.cpu_clock, file_time(writer, zone[GPU_CPU_START])),
+                delta_to(&walk.gpu_clock, time_or_never(writer, zone[GPU_START])),
+                file_site(writer, zone[GPU_SITE]), file_callstack(writer, zone[GPU_CALLSTACK]),
+                file_thread(zone[GPU_THREAD]), nesting.children[i]);
+            Unclosed open = {zone[GPU_DEPTH], (int64_t)(nesting.span.first + i)};
+            need(writer, vec_push(writer->scratch, &walk.open, open));
+        }
+    }
+    end_gpu_zones(writer, &walk, INT64_MIN);
+    vec_free(&walk.open);
+}
+
+static void put_gpu_note_names(Writer *writer, const Table *names)
+{
+    PUT(writer, uint64_t, table_count(names));
+    for (uint64_t row = names->first; row < names->end; row++) {
+        PUT(writer, int64_t, table_get(names, row, GPU_NOTE_NAME_ID));
+        put_u24(writer, file_string_or_unknown(writer, table_get(names, row, GPU_NOTE_NAME_TEXT)));
+    }
+}
+
+static void put_gpu_notes(Writer *writer, const Table *notes)
+{
+    Entries entries = {0};
+    for (uint64_t row = notes->first; row < notes->end; row++)
+        add_entry(writer, &entries,
+                  (Entry){(uint16_t)table_get(notes, row, GPU_NOTE_QUERY), .row = row});
+    sort_entries(&entries);
+    size_t queries = put_count(writer);
+    for (size_t i = 0; i < entries.count;) {
+        size_t end = group_end(&entries, i);
+        add_to_count(writer, queries, 1);
+        PUT(writer, uint16_t, (uint16_t)entries.items[i].group);
+        PUT(writer, uint64_t, end - i);
+        for (; i < end; i++) {
+            PUT(writer, int64_t, table_get(notes, entries.items[i].row, GPU_NOTE_ID));
+            PUT(writer, int64_t, table_get(notes, entries.items[i].row, GPU_NOTE_VALUE));
+        }
+    }
+    vec_free(&entries);
+}
+
+/* Tracy looks the name of the API up without a check. Forks add their own, and can read those. */
+static uint8_t file_gpu_type(Writer *writer, const GpuContext *context)
+{
+    enum { DIRECT3D_11 = 5, CUDA = 8, ROCPROF = 9, WEBGPU = 10 };
+    uint32_t version = writer->options.version;
+    uint8_t last = version < TRACY_VERSION(0, 11, 2)   ? DIRECT3D_11
+                   : version < SINCE_GPU_NOTES         ? CUDA
+                   : version < TRACY_VERSION(0, 13, 2) ? ROCPROF
+                                                       : WEBGPU;
+    bool is_too_new = context->type > last &&
+                      writer->trace->processes.items[context->process].tracy_version > version;
+    count_change(writer, CHANGE_GPU_TYPES, is_too_new);
+    return is_too_new ? 0 : context->type;
+}
+
+/* Its tracks are those from `first` to before `end` in writer->tracks. */
+static void put_gpu_context(Writer *writer, const GpuContext *context, size_t first, size_t end)
+{
+    const Trace *trace = writer->trace;
+    uint64_t zones = 0;
+    for (size_t i = first; i < end; i++)
+        zones += writer->gpu.trees[i].rows.end - writer->gpu.trees[i].rows.first;
+    const char *name = trace_string(trace, context->name);
+    bool is_named = name || writer->is_group;
+    PUT(writer, FileGpuContext, file_tid(writer, context->process, context->tid),
+        context->calibrated, zones, context->period, file_gpu_type(writer, context),
+        is_named ? file_text(writer, labelled(writer, context->process, name ? name : "GPU")) : 0,
+        context->overflow);
+
+    bool has_notes = writer->options.version >= SINCE_GPU_NOTES;
+    if (has_notes)
+        put_gpu_note_names(writer, trace_table(trace, context->note_names));
+    PUT(writer, uint64_t, end - first);
+    for (size_t i = first; i < end; i++) {
+        const GpuTrack *track = &trace->gpu_tracks.items[writer->tracks.items[i].row];
+        PUT(writer, uint64_t, file_tid(writer, context->process, track->tid));
+        PUT(writer, uint64_t, writer->gpu.trees[i].roots);
+        put_gpu_zones(writer, trace_table(trace, track->zones), writer->gpu.trees[i].rows);
+    }
+    if (has_notes)
+        put_gpu_notes(writer, trace_table(trace, context->notes));
+    else
+        count_change(writer, CHANGE_GPU_NOTES, table_count(trace_table(trace, context->notes)));
+}
+
+void write_gpu(Writer *writer)
+{
+    PUT(writer, uint64_t, writer->gpu.zones);
+    PUT(writer, uint64_t, writer->gpu.parents);
+    PUT(writer, uint64_t, writer->trace->gpu_contexts.count);
+    for (size_t context = 0, end = 0; context < writer->trace->gpu_contexts.count; context++) {
+        size_t first = end;
+        while (end < writer->tracks.count && writer->tracks.items[end].group == context)
+            end++;
+        put_gpu_context(writer, &writer->trace->gpu_contexts.items[context], first, end);
+    }
+}
