@@ -2,13 +2,6 @@
 
 #include "base/clock.h"
 
-bool frame_is_startup(const Trace *trace, const FrameSet *set, uint64_t row)
-{
-    const Process *process = &trace->processes.items[set->process];
-    bool from_tracy = process->tracy_version || process->protocol;
-    return from_tracy && !set->name && row < (process->on_demand ? 3U : 2U);
-}
-
 int64_t frames_count_whole(const Trace *trace, const FrameSet *set)
 {
     const Table *table = trace_table(trace, set->frames);

@@ -21,9 +21,7 @@ typedef struct {
     int64_t hitch_ns; /* a longer frame is a hitch */
 } FrameStats;
 
-/* Whether a row is a mark that Tracy makes up, or the stretch before the program's first. */
-bool frame_is_startup(const Trace *trace, const FrameSet *set, uint64_t row);
-/* How many frames are neither that nor unfinished. */
+/* How many frames are neither start-up marks nor unfinished. */
 int64_t frames_count_whole(const Trace *trace, const FrameSet *set);
 
 /* Of the frames that begin in the scope's range. */

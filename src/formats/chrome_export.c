@@ -210,6 +210,8 @@ static bool write_frame(Exporter *exporter, size_t index, Place place, uint64_t 
 {
     const Trace *trace = exporter->trace;
     const FrameSet *set = &trace->frame_sets.items[index];
+    if (frame_is_startup(trace, set, row))
+        return true; /* a reader would take it for a very slow frame */
     Json *json = begin_slice(exporter, trace_frame_set_name(trace, index), place, frame[FRAME_TS],
                              frame_duration(trace, set, row));
     json_string(json, "cat", set->continuous ? CHROME_CONTINUOUS_FRAME : CHROME_SEPARATE_FRAME);

@@ -145,6 +145,13 @@ int64_t frame_duration(const Trace *trace, const FrameSet *set, uint64_t row)
     return table_get(frames, row + 1, FRAME_TS) - table_get(frames, row, FRAME_TS);
 }
 
+bool frame_is_startup(const Trace *trace, const FrameSet *set, uint64_t row)
+{
+    const Process *process = &trace->processes.items[set->process];
+    bool from_tracy = process->tracy_version || process->protocol;
+    return from_tracy && !set->name && row < (process->on_demand ? 3U : 2U);
+}
+
 int64_t frame_number(const Trace *trace, const FrameSet *set, uint64_t row)
 {
     if (set->name)

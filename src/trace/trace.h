@@ -263,6 +263,8 @@ void process_host(const Trace *trace, const Process *process, char *host, size_t
 
 /* ABSENT for a frame that never ended. */
 int64_t frame_duration(const Trace *trace, const FrameSet *set, uint64_t row);
+/* Whether a row is a mark that Tracy makes up, or the stretch before the program's first. */
+bool frame_is_startup(const Trace *trace, const FrameSet *set, uint64_t row);
 /* The number that Tracy's GUI shows, which goes up by one with each row. Replies and SQL use it. */
 int64_t frame_number(const Trace *trace, const FrameSet *set, uint64_t row);
 

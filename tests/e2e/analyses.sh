@@ -14,7 +14,7 @@ sql() { on "$1" query "\"sql\":$(jq -Rsc . <<<"$2")" '.rows[0]'; }
 problems() { on "$1" overview "${2:-}" '[.findings[] | select(.problem).kind]'; }
 finding() { on "$1" overview '' ".findings[] | select(.kind == \"$2\") | $3"; }
 
-start_server --max-instances 8
+start_server --max-instances 12
 for name in game-0.14.0 game-0.11.1 crash on-demand open-zone deep; do
     load "$DATA/$name.tracy" "$name"
     check "the overview of $name is short" test "$(on "$name" overview '' . | wc -c)" -lt 2400
@@ -98,6 +98,14 @@ equal "plots are listed" "$(on $game plots '' 'records[] | select(.name == "temp
     [.count, .min, .max, .mean]')" '[120,20.5,50.25,35.375]'
 equal "and thinned" "$(on $game plots '"name":"entities","points":2' \
     '[.thinned, .rows[][1]]')" '[true,0,357]'
+
+for name in $game on-demand; do
+    "$TRACYD" export "$DATA/$name.tracy" -o "$SCRATCH/$name.json" >/dev/null
+    load "$SCRATCH/$name.json" "chrome-$name"
+    equal "$name has the same frames as a Chrome trace" \
+        "$(on "chrome-$name" frame_stats '' '[.count, .max_ns, .hitches]')" \
+        "$(on "$name" frame_stats '' '[.count, .max_ns, .hitches]')"
+done
 
 head -c 30000 "$DATA/game-0.14.0.tracy" >"$SCRATCH/cut.tracy"
 load "$SCRATCH/cut.tracy" cut
