@@ -178,6 +178,10 @@ static void die(int unused)
 {
     (void)unused;
     sigaction(fatal_signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    sigset_t fatal; /* a sanitizer runs handlers with every signal blocked */
+    sigemptyset(&fatal);
+    sigaddset(&fatal, fatal_signal);
+    pthread_sigmask(SIG_UNBLOCK, &fatal, NULL);
     raise(fatal_signal);
     _exit(128 + fatal_signal);
 }
