@@ -1,0 +1,76 @@
+#!/usr/bin/env bash
+# Loading files: arguments and paths as people type them, identity, eviction and confinement.
+# shellcheck source=tests/e2e/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+home=$SCRATCH/home captures=$SCRATCH/captures
+mkdir -p "$home/größe 1" "$captures"
+cp "$DATA/game-0.14.0.tracy" "$home/größe 1/a b.tracy"
+for name in a b c; do cp "$DATA/game-0.14.0.tracy" "$captures/$name.tracy"; done
+
+ids() { ask list_instances '' '[.instances[].id] | sort | join(" ")'; }
+refusal() { ask "$1" "$2" '.error | "\(.code): \(.message)"'; }
+load_path() { ask load_capture "$(jq -nc --arg path "$1" '{$path}')" '.instance_id // .error.message'; }
+
+HOME=$home start_server --captures-dir "$captures" --max-instances 2
+
+first=$(load_path "$home/größe 1/a b.tracy")
+contains "the id comes from the name" "$first" "a b@"
+# shellcheck disable=SC2088 # the server expands it
+equal "a path from home" "$(load_path "~/größe 1/a b.tracy")" "$first"
+equal "a file URL" "$(load_path "file://$home/gr%C3%B6%C3%9Fe%201/a%20b.tracy")" "$first"
+cp "$DATA/crash.tracy" "$home/größe 1/a b.tracy"
+changed=$(load_path "$home/größe 1/a b.tracy")
+equal "a changed file is read anew" "$(ask zone_stats "{\"instance_id\": \"$changed\"}" '.rows | length')" 3
+
+equal "quoted numbers, nulls and a bare name" \
+    "$(ask load_capture '{"path": "a.tracy", "alias": "a", "wait_s": "250"}' '[.summary.zones, .evicted[0].instance_id]')" \
+    "[5161,\"$first\"]"
+equal "a null is no argument" "$(ask zone_stats '{"instance_id": "a", "thread": null, "limit": "2"}' '[(.rows | length), .next_offset]')" "[2,2]"
+contains "a wrong type" "$(refusal zone_stats '{"instance_id": "a", "limit": "many"}')" '"limit" must be a whole number, not "many"'
+contains "an unknown argument" "$(refusal zone_stats '{"instance_id": "a", "limt": 1}')" 'Did you mean "limit"'
+contains "a missing argument" "$(refusal load_capture '{}')" 'needs "path"'
+contains "an inexact integer" "$(refusal zone_stats '{"instance_id": "a", "to_ns": 9007199254740993}')" '2^53'
+contains "a misspelt thread" "$(refusal zone_stats '{"instance_id": "a", "thread": "wroker A"}')" 'Did you mean "worker A"'
+contains "a misspelt instance" "$(refusal zone_stats '{"instance_id": "aa"}')" 'Did you mean "a"'
+contains "the way back" "$(refusal zone_stats "{\"instance_id\": \"$first\"}")" "evicted: "
+
+mkfifo "$captures/pipe.tracy"
+echo "some text" >"$captures/text.tracy"
+head -c 2000 "$DATA/game-0.14.0.tracy" >"$captures/cut.tracy"
+before=$(ids)
+contains "a FIFO" "$(load_path pipe.tracy)" "is a FIFO"
+contains "a folder" "$(load_path "$home")" "is a folder"
+contains "no such file" "$(load_path none.tracy)" "No such file"
+contains "no such folder" "$(load_path "$home/none/a.tracy")" "cannot reach the folder"
+contains "not a capture" "$(refusal load_capture '{"path": "text.tracy"}')" "not_a_capture: "
+contains "a cut file under a taken alias" "$(refusal load_capture '{"path": "cut.tracy", "alias": "a"}')" "damaged: "
+equal "failed loads evict nothing" "$(ids)" "$before"
+
+load "$captures/a.tracy" twin
+equal "a second alias shares the load" "$(ask load_capture '{"path": "a.tracy", "alias": "twin"}' .already_loaded)" true
+equal "unloading says what remains" "$(ask unload_capture '{"instance_id": "a"}' .path)" "$captures/a.tracy"
+equal "and leaves the other alias" "$(ask zone_stats '{"instance_id": "twin"}' '.rows[0][0]')" job
+contains "an unloaded instance says so" "$(refusal zone_stats '{"instance_id": "a"}')" "was unloaded"
+stop_server
+
+KEEP_STATE=1 start_server --captures-dir "$captures" --allowed-dirs "/nonexistent:$captures"
+contains "an id from before the restart" "$(refusal zone_stats '{"instance_id": "a"}')" "$captures/a.tracy"
+ln -s "$DATA/crash.tracy" "$captures/link.tracy"
+ln -s "$home" "$captures/door"
+for path in "$DATA/crash.tracy" link.tracy "../home/größe 1/a b.tracy" door/none /none/at/all; do
+    contains "$path is outside" "$(load_path "$path")" "outside the folders"
+done
+load "$captures/b.tracy" inside
+stop_server
+
+start_server
+load "$captures/a.tracy" a
+size=$(ask list_instances '' .memory_bytes)
+stop_server
+start_server --memory-limit-mb 1
+contains "a load beyond the budget" "$(refusal load_capture "{\"path\": \"$DATA/game-0.14.0.tracy\"}")" "limit of 1.0 MiB"
+equal "it leaves nothing behind" "$(ask list_instances '' '[.instances, .memory_bytes < 10000]')" "[[],true]"
+check "a loaded capture is counted" test "$size" -gt 50000
+stop_server
+finish
