@@ -4,7 +4,7 @@ set -euo pipefail
 # shellcheck source=tests/setup.sh
 source "$(dirname "$0")/setup.sh"
 cd "$ROOT"
-install_packages clang-format clang-tidy shellcheck
+install_packages clang-format clang-tidy shellcheck flake8
 install_node_packages
 
 if (($#)); then files=("$@"); else mapfile -t files < <(git ls-files); fi
@@ -20,7 +20,10 @@ lint '\.[ch]$' clang-format --dry-run -Werror
 lint '\.(sh|bash)$|^\.ci/run$' shellcheck --external-sources
 modules=$TEST_DEPS/node/node_modules
 lint '\.[cm]?js$' env NODE_PATH="$modules" "$modules/.bin/eslint" --config tests/eslint.config.cjs
+lint '^src/.*\.js$' "$modules/.bin/tsc" --noEmit --allowJs --checkJs --strict --target es2023 \
+    --module es2022 --moduleResolution bundler
+lint '\.py$' flake8 --max-line-length 110
 lint '\.c$' -P"$(nproc)" -I{} clang-tidy --quiet {} -- -std=c11 -D_GNU_SOURCE -fwrapv \
-    -fno-caret-diagnostics -include src/config.h -iquote src -iquote tests \
+    -DSOURCE_DIR='"."' -fno-caret-diagnostics -include src/config.h -iquote src -iquote tests \
     "${includes[@]/#-I/-isystem}"
 exit "$status"

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "server/body.h"
 #include "server/describe.h"
+#include "server/page.h"
 #include "server/mcp.h"
 
 #include <stdlib.h>
@@ -87,6 +88,8 @@ typedef struct {
 } Route;
 
 static const Route routes[] = {
+    {"GET", "/", page_serve, .open = true},
+    {"GET", PAGE_PREFIX "NAME", page_serve, .open = true},
     {"GET", "/tools", list_tools},       {"POST", TOOL_PREFIX "NAME", call_tool},
     {"POST", "/mcp", mcp_answer},        {"GET", "/healthz", report_health, .open = true},
     {"GET", "/metrics", report_metrics},

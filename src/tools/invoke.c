@@ -3,7 +3,7 @@
 #include "instance/registry.h"
 #include "instance/tasks.h"
 #include "tools/args.h"
-#include "tools/call.h"
+#include "tools/view_link.h"
 
 /* After a call has used this much, its pages are worth handing back at once. */
 #define TRIM_THRESHOLD (8 * MIB)
@@ -94,6 +94,8 @@ static bool run(Call *call)
     bool done = call->tool->run(call);
     if (done && call->trace)
         write_caveats(call);
+    if (done && call->trace && call->tool->view)
+        reply_view_link(call, call->instance->id, call->tool->view);
     json_end_object(call->reply);
     thread_set_activity(NULL, NULL);
     return done && (!call->reply->out.failed || call_out_of_memory(call));

@@ -10,6 +10,7 @@ TOOL(zone_stats)
 TOOL(find_zones)
 TOOL(zone_detail)
 TOOL(call_tree)
+TOOL(timeline)
 TOOL(compare)
 TOOL(compare_processes)
 

@@ -1,6 +1,7 @@
 #include "instance/file_source.h"
 #include "instance/registry.h"
 #include "tools/instance_reply.h"
+#include "tools/view_link.h"
 
 static bool describe_load(Call *call, Instance *instance, bool reused, uint64_t departures)
 {
@@ -28,6 +29,7 @@ static bool describe_load(Call *call, Instance *instance, bool reused, uint64_t 
     json_string(call->reply, "next",
                 trace ? "call overview for what matters most"
                       : "call load_capture again with the same arguments to keep waiting");
+    reply_view_link(call, instance->id, "overview");
     trace_release(trace);
     return true;
 }
