@@ -6,4 +6,5 @@ module.exports = [
   js.configs.recommended,
   { rules: { eqeqeq: 'error', 'no-var': 'error', 'prefer-const': 'error' } },
   { files: ['tests/**'], languageOptions: { globals: globals.node } },
+  { files: ['src/**'], languageOptions: { globals: globals.browser } },
 ];

@@ -38,8 +38,7 @@ enter_copy() {
     local copy=$ROOT/.builds/$1
     mkdir -p "$copy"
     (cd "$ROOT" && git ls-files -z --cached --others --exclude-standard |
-        xargs -0 sh -c 'for file; do [ ! -e "$file" ] || printf "%s\0" "$file"; done' - |
-        xargs -0 cp --parents --preserve --update --target-directory "$copy")
+        tar --create --null --files-from - --ignore-failed-read) | tar --extract --directory "$copy"
     cd "$copy" || return
 }
 
@@ -82,4 +81,6 @@ set_up_tests() {
     install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
     build_targets
     install_node_packages
+    # The page's test needs npm too, and without it a browser would be a large download for nothing.
+    if command -v npm >/dev/null; then install_packages chromium; fi
 }

@@ -18,7 +18,7 @@
 
 /* Makes room for `extra` more items. */
 #define vec_reserve(budget, vec, extra) \
-    ((vec)->capacity - (vec)->count >= (size_t)(extra) || \
+    (((vec)->items && (vec)->capacity - (vec)->count >= (size_t)(extra)) || \
      vec_grow(budget, &(vec)->items, &(vec)->capacity, (vec)->count, extra, vec_item_size(vec)))
 
 /* Appends one value. */

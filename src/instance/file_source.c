@@ -37,7 +37,7 @@ static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
 size_t load_bytes_still_needed(void)
 {
     double done = loading_here ? loading_here->progress.fraction : 0;
-    if (done < 0.01)
+    if (!loading_here || done < 0.01)
         return 0;
     /* Sections differ in density, so only two thirds of the straight-line forecast is counted. */
     double used = (double)budget_used(loading_here->budget), forecast = used / done / 1.5;

@@ -24,7 +24,8 @@
 #define X(stem, extension, type) \
     __asm__(".pushsection .rodata\n" \
             ".globl page_" #stem "\n" \
-            "page_" #stem ": .incbin \"" SOURCE_DIR "/src/server/page/" #stem "." #extension "\"\n" \
+            "page_" #stem ": .incbin \"" SOURCE_DIR "/src/server/page/" #stem "." #extension \
+            "\"\n" \
             ".byte 0\n" \
             ".popsection"); \
     extern const char page_##stem[];

@@ -123,7 +123,8 @@ static bool timeline(Call *call)
     if (!call_filter(call, call->trace, &filter) || !choose_lanes(&drawing, &filter))
         return false;
     drawing.range = choose_range(&drawing, filter.range);
-    drawing.pixel_ns = (drawing.range.to - drawing.range.from - 1) / arg_integer(call, "pixels") + 1;
+    drawing.pixel_ns =
+        (drawing.range.to - drawing.range.from - 1) / arg_integer(call, "pixels") + 1;
     json_int(call->reply, "from_ns", drawing.range.from);
     json_int(call->reply, "to_ns", drawing.range.to);
     json_int(call->reply, "pixel_ns", drawing.pixel_ns);

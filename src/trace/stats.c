@@ -57,12 +57,11 @@ bool zone_stats_count_slowly(Budget *budget, ZoneStats *stats, SiteStats *site, 
     return count_equal_durations(budget, stats, site, dur, 1);
 }
 
-/* NULL if the site has no durations in that octave. */
-static const uint32_t *octave_counters(const ZoneStats *stats, const SiteStats *site,
-                                       unsigned octave)
+/* Where the octave's counters are in `buckets`; 0 if the site has no durations in it. */
+static size_t octave_start(const ZoneStats *stats, const SiteStats *site, unsigned octave)
 {
-    const uint32_t *directory = stats->buckets.items + site->histogram - 1;
-    return directory[octave] ? directory + directory[octave] : NULL;
+    size_t directory = site->histogram - 1, distance = stats->buckets.items[directory + octave];
+    return distance ? directory + distance : 0;
 }
 
 static bool merge_histogram(Budget *budget, ZoneStats *stats, SiteStats *site,
@@ -71,11 +70,12 @@ static bool merge_histogram(Budget *budget, ZoneStats *stats, SiteStats *site,
     if (!from->histogram)
         return count_equal_durations(budget, stats, site, from->min_ns, from->count);
     for (unsigned octave = 0; octave < OCTAVES; octave++) {
-        const uint32_t *counters = octave_counters(source, from, octave);
-        for (unsigned step = 0; counters && step < OCTAVE_BUCKETS; step++)
-            if (counters[step] &&
-                !count_in_bucket(budget, stats, site, (Bucket){octave, step}, counters[step]))
+        size_t start = octave_start(source, from, octave);
+        for (unsigned step = 0; start && step < OCTAVE_BUCKETS; step++) {
+            uint32_t count = source->buckets.items[start + step];
+            if (count && !count_in_bucket(budget, stats, site, (Bucket){octave, step}, count))
                 return false;
+        }
     }
     return true;
 }
@@ -129,9 +129,9 @@ int64_t zone_stats_percentile(const ZoneStats *stats, size_t index, double fract
     if (!site->histogram || rank <= 1)
         return site->min_ns;
     for (unsigned octave = 0; octave < OCTAVES && rank < site->count; octave++) {
-        const uint32_t *counters = octave_counters(stats, site, octave);
-        for (unsigned step = 0; counters && step < OCTAVE_BUCKETS; step++) {
-            seen += counters[step];
+        size_t start = octave_start(stats, site, octave);
+        for (unsigned step = 0; start && step < OCTAVE_BUCKETS; step++) {
+            seen += stats->buckets.items[start + step];
             if (seen < rank)
                 continue;
             int64_t middle = bucket_middle(octave, step);

@@ -187,7 +187,7 @@ typedef struct {
     X(StackFrame, frames)
 
 typedef struct Trace {
-#define X(Type, name) VEC(Type) name;
+#define X(Type, name) VEC(Type) name; /* NOLINT(bugprone-macro-parentheses): a declaration */
     TRACE_ARRAYS(X)
 #undef X
     VEC(Table *) tables;

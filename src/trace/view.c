@@ -12,9 +12,10 @@ typedef struct {
     int64_t strings, time;
 } Shift;
 
-#define FOR_ADDED(Type, item, array) \
+/* Visits the items that the latest member added to an array. */
+#define FOR_ADDED(item, array) \
     for (size_t i = shift->array; i < view->array.count; i++) \
-        for (Type *item = &view->array.items[i]; item; item = NULL) /* NOLINT(*-parentheses) */
+        for (__typeof__(view->array.items)(item) = &view->array.items[i]; (item); (item) = NULL)
 
 static void shift_string(StringId *id, const Shift *shift)
 {
@@ -46,22 +47,22 @@ static void shift_process(Process *process, const Shift *shift)
 
 static void shift_tracks(Trace *view, const Shift *shift)
 {
-    FOR_ADDED (FrameSet, set, frame_sets) {
+    FOR_ADDED (set, frame_sets) {
         set->process += shift->processes;
         shift_string(&set->name, shift);
         set->frames += shift->tables;
     }
-    FOR_ADDED (Plot, plot, plots) {
+    FOR_ADDED (plot, plots) {
         plot->process += shift->processes;
         shift_string(&plot->name, shift);
         plot->points += shift->tables;
     }
-    FOR_ADDED (Pool, pool, pools) {
+    FOR_ADDED (pool, pools) {
         pool->process += shift->processes;
         shift_string(&pool->name, shift);
         pool->allocations += shift->tables;
     }
-    FOR_ADDED (Lock, lock, locks) {
+    FOR_ADDED (lock, locks) {
         lock->process += shift->processes;
         shift_string(&lock->name, shift);
         shift_present(&lock->site, shift->sites);
@@ -69,13 +70,13 @@ static void shift_tracks(Trace *view, const Shift *shift)
         shift_present(&lock->terminate_ts, shift->time);
         lock->events += shift->tables;
     }
-    FOR_ADDED (GpuContext, context, gpu_contexts) {
+    FOR_ADDED (context, gpu_contexts) {
         context->process += shift->processes;
         shift_string(&context->name, shift);
         context->notes += shift->tables;
         context->note_names += shift->tables;
     }
-    FOR_ADDED (GpuTrack, track, gpu_tracks) {
+    FOR_ADDED (track, gpu_tracks) {
         track->context += shift->gpu_contexts;
         track->zones += shift->tables;
     }
@@ -83,23 +84,23 @@ static void shift_tracks(Trace *view, const Shift *shift)
 
 static void shift_code(Trace *view, const Shift *shift)
 {
-    FOR_ADDED (Site, site, sites) {
+    FOR_ADDED (site, sites) {
         shift_string(&site->name, shift);
         shift_string(&site->function, shift);
         shift_string(&site->file, shift);
     }
-    FOR_ADDED (Callstack, callstack, callstacks) {
+    FOR_ADDED (callstack, callstacks) {
         callstack->process += shift->processes;
         callstack->first += shift->callstack_entries;
     }
-    FOR_ADDED (uint32_t, entry, callstack_entries)
+    FOR_ADDED (entry, callstack_entries)
         *entry += shift->locations;
-    FOR_ADDED (Location, location, locations) {
+    FOR_ADDED (location, locations) {
         location->process += shift->processes;
         shift_string(&location->image, shift);
         location->first += shift->frames;
     }
-    FOR_ADDED (StackFrame, frame, frames) {
+    FOR_ADDED (frame, frames) {
         shift_string(&frame->function, shift);
         shift_string(&frame->file, shift);
     }
@@ -107,9 +108,9 @@ static void shift_code(Trace *view, const Shift *shift)
 
 static void shift_things(Trace *view, const Shift *shift, const uint32_t *thread_numbers)
 {
-    FOR_ADDED (Process, process, processes)
+    FOR_ADDED (process, processes)
         shift_process(process, shift);
-    FOR_ADDED (Thread, thread, threads) {
+    FOR_ADDED (thread, threads) {
         thread->process += shift->processes;
         thread->number = thread_numbers ? thread_numbers[i - shift->threads] : (uint32_t)i;
         shift_string(&thread->name, shift);

@@ -30,7 +30,7 @@ export class ToolError extends Error {
 
 /** @param {string} token */
 export function rememberToken(token) {
-  sessionStorage.setItem("token", token);
+  sessionStorage.setItem('token', token);
 }
 
 /**
@@ -41,16 +41,16 @@ export function rememberToken(token) {
  * @returns {Promise<Reply>}
  */
 export async function callTool(tool, args, onlyWatches = false) {
-  const headers = new Headers({ "Content-Type": "application/json" });
-  const token = sessionStorage.getItem("token");
-  if (token) headers.set("Authorization", `Bearer ${token}`);
-  if (onlyWatches) headers.set("X-Tracyd-Watch", "1");
+  const headers = new Headers({ 'Content-Type': 'application/json' });
+  const token = sessionStorage.getItem('token');
+  if (token) headers.set('Authorization', `Bearer ${token}`);
+  if (onlyWatches) headers.set('X-Tracyd-Watch', '1');
   const response = await fetch(`/tools/${tool}`, {
-    method: "POST",
+    method: 'POST',
     headers,
     body: JSON.stringify(args),
   }).catch(() => {
-    throw new ToolError({ code: "unreachable", message: "The server does not answer." });
+    throw new ToolError({ code: 'unreachable', message: 'The server does not answer.' });
   });
   const reply = JSON.parse(await response.text(), keepLargeIntegers);
   if (!response.ok) throw new ToolError(reply.error);
@@ -64,7 +64,7 @@ export async function callTool(tool, args, onlyWatches = false) {
  * @param {{source?: string}} [context]
  */
 function keepLargeIntegers(_key, value, context) {
-  const inexact = typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  const inexact = typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER;
   return inexact && context?.source ? context.source : value;
 }
 
@@ -83,7 +83,7 @@ export function records(table) {
  * @param {Args} [params]
  */
 export function address(instance, view, params = {}) {
-  const given = Object.entries(params).filter(([, value]) => (value ?? "") !== "");
+  const given = Object.entries(params).filter(([, value]) => (value ?? '') !== '');
   const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
-  return `#/${encodeURIComponent(instance)}/${view}${query && "?"}${query}`;
+  return `#/${encodeURIComponent(instance)}/${view}${query && '?'}${query}`;
 }

@@ -1,5 +1,5 @@
 // What the three drawings share: a sharp canvas, labelled boxes, and pointing at them.
-import { byId, element } from "./dom.js";
+import { byId, element } from './dom.js';
 
 export const ROW = 18;
 
@@ -26,11 +26,11 @@ export class Drawing {
 
   /** @param {string} label */
   constructor(label) {
-    this.canvas = element("canvas", { role: "img", ariaLabel: label });
-    this.pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
-    this.canvas.addEventListener("pointermove", (event) => this.point(event));
-    this.canvas.addEventListener("pointerleave", () => (byId("tooltip").hidden = true));
-    this.canvas.addEventListener("click", (event) => {
+    this.canvas = element('canvas', { role: 'img', ariaLabel: label });
+    this.pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext('2d'));
+    this.canvas.addEventListener('pointermove', (event) => this.point(event));
+    this.canvas.addEventListener('pointerleave', () => (byId('tooltip').hidden = true));
+    this.canvas.addEventListener('click', (event) => {
       if (!this.dragged) this.find(event)?.choose?.();
     });
   }
@@ -45,8 +45,8 @@ export class Drawing {
     this.canvas.width = this.width * devicePixelRatio;
     this.canvas.height = height * devicePixelRatio;
     this.pen.scale(devicePixelRatio, devicePixelRatio);
-    this.pen.font = "12px system-ui, sans-serif";
-    this.pen.textBaseline = "middle";
+    this.pen.font = '12px system-ui, sans-serif';
+    this.pen.textBaseline = 'middle';
     this.targets = [];
   }
 
@@ -78,7 +78,7 @@ export class Drawing {
     this.pen.beginPath();
     this.pen.rect(x, y, width - 4, ROW);
     this.pen.clip();
-    this.text(label, x + 4, y + ROW / 2, "#16202c");
+    this.text(label, x + 4, y + ROW / 2, '#16202c');
     this.pen.restore();
   }
 
@@ -93,11 +93,11 @@ export class Drawing {
   /** @param {MouseEvent} event */
   point(event) {
     const target = this.find(event);
-    const tooltip = byId("tooltip");
-    this.canvas.style.cursor = target?.choose ? "pointer" : "";
+    const tooltip = byId('tooltip');
+    this.canvas.style.cursor = target?.choose ? 'pointer' : '';
     tooltip.hidden = !target;
-    tooltip.textContent = target?.describe() ?? "";
-    tooltip.style.left = "0";
+    tooltip.textContent = target?.describe() ?? '';
+    tooltip.style.left = '0';
     tooltip.style.left = `${Math.min(event.clientX + 12, innerWidth - tooltip.offsetWidth - 20)}px`;
     tooltip.style.top = `${event.clientY + 16}px`;
   }

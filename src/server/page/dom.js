@@ -9,7 +9,8 @@
  * @param {Child[]} children
  */
 export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
+  const made = document.createElement(tag);
+  Object.assign(made, properties);
   fill(made, ...children);
   return made;
 }
@@ -28,16 +29,16 @@ export function fill(parent, ...children) {
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /** @type {(href: string, text: string) => HTMLElement} */
-export const link = (href, text) => element("a", { href }, text);
+export const link = (href, text) => element('a', { href }, text);
 
 /** @type {(text: string, onclick: () => void) => HTMLButtonElement} */
-export const button = (text, onclick) => element("button", { type: "button", onclick }, text);
+export const button = (text, onclick) => element('button', { type: 'button', onclick }, text);
 
 /** @type {(text: string) => HTMLElement} */
-export const note = (text) => element("span", { className: "dim" }, text);
+export const note = (text) => element('span', { className: 'dim' }, text);
 
 /** @type {(...children: Child[]) => HTMLElement} */
-export const controls = (...children) => element("div", { className: "controls" }, ...children);
+export const controls = (...children) => element('div', { className: 'controls' }, ...children);
 
 /**
  * @param {string} label
@@ -46,7 +47,7 @@ export const controls = (...children) => element("div", { className: "controls" 
  * @param {(option: string) => void} onChoice
  */
 export function chooser(label, options, chosen, onChoice) {
-  const select = element("select", { ariaLabel: label, onchange: () => onChoice(select.value) });
+  const select = element('select', { ariaLabel: label, onchange: () => onChoice(select.value) });
   select.append(...options.map((option) => new Option(option, option, false, option === chosen)));
   return select;
 }
@@ -64,10 +65,10 @@ function scaled(value, step, units) {
 }
 
 /** @param {number} ns */
-export const duration = (ns) => scaled(ns, 1000, ["ns", "µs", "ms", "s"]);
+export const duration = (ns) => scaled(ns, 1000, ['ns', 'µs', 'ms', 's']);
 
 /** @param {number} count */
-export const bytes = (count) => scaled(count, 1024, ["B", "KiB", "MiB", "GiB"]);
+export const bytes = (count) => scaled(count, 1024, ['B', 'KiB', 'MiB', 'GiB']);
 
 /**
  * A value in readable units, which the name of its field tells.
@@ -75,24 +76,29 @@ export const bytes = (count) => scaled(count, 1024, ["B", "KiB", "MiB", "GiB"]);
  * @param {unknown} value
  */
 export function readable(name, value) {
-  if (typeof value !== "number") return String(value ?? "");
-  if (name === "ts") return `${(value / 1e9).toFixed(6)} s`;
+  if (typeof value !== 'number') return String(value ?? '');
+  if (name === 'ts') return `${(value / 1e9).toFixed(6)} s`;
   if (/(_ns|dur)$/.test(name)) return duration(value);
-  if (name.endsWith("bytes")) return bytes(value);
-  return /(id|line|frame)$/.test(name) ? String(value) : value.toLocaleString("en");
+  if (name.endsWith('bytes')) return bytes(value);
+  return /(id|line|frame)$/.test(name) ? String(value) : value.toLocaleString('en');
 }
 
 /** @param {string} name */
-export const heading = (name) => name.replace(/_(ns|bytes)$/, "").replaceAll("_", " ");
+export const heading = (name) => name.replace(/_(ns|bytes)$/, '').replaceAll('_', ' ');
 
 /** @param {Record<string, unknown>} values */
 export function facts(values) {
   const known = Object.entries(values).filter(([, value]) => (value ?? null) !== null);
   return element(
-    "dl",
-    { className: "facts" },
+    'dl',
+    { className: 'facts' },
     ...known.map(([name, value]) =>
-      element("div", {}, element("dt", {}, heading(name)), element("dd", {}, readable(name, value))),
+      element(
+        'div',
+        {},
+        element('dt', {}, heading(name)),
+        element('dd', {}, readable(name, value)),
+      ),
     ),
   );
 }
@@ -112,21 +118,25 @@ export function facts(values) {
  */
 export function table(records, columns, truncated = false) {
   const full = columns.map((column) =>
-    typeof column === "string" ? fieldColumn(records, column) : column,
+    typeof column === 'string' ? fieldColumn(records, column) : column,
   );
   /** @type {(column: Column) => {className: string}} */
-  const alignment = (column) => ({ className: column.numeric ? "number" : "" });
+  const alignment = (column) => ({ className: column.numeric ? 'number' : '' });
   const titles = full.map((column) =>
-    element("th", { ...alignment(column), ariaSort: column.sorted ? "other" : null }, column.title),
+    element('th', { ...alignment(column), ariaSort: column.sorted ? 'other' : null }, column.title),
   );
   const rows = records.map((record) =>
-    element("tr", {}, ...full.map((column) => element("td", alignment(column), column.cell(record)))),
+    element(
+      'tr',
+      {},
+      ...full.map((column) => element('td', alignment(column), column.cell(record))),
+    ),
   );
   return element(
-    "div",
-    { className: "scroll" },
-    records.length ? element("table", {}, element("tr", {}, ...titles), ...rows) : note("None."),
-    truncated && element("p", {}, note(`Only the first ${records.length} rows are shown.`)),
+    'div',
+    { className: 'scroll' },
+    records.length ? element('table', {}, element('tr', {}, ...titles), ...rows) : note('None.'),
+    truncated && element('p', {}, note(`Only the first ${records.length} rows are shown.`)),
   );
 }
 
@@ -139,6 +149,6 @@ export function fieldColumn(records, name) {
   return {
     title: heading(name),
     cell: (record) => readable(name, record[name]),
-    numeric: records.some((record) => typeof record[name] === "number"),
+    numeric: records.some((record) => typeof record[name] === 'number'),
   };
 }

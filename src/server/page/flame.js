@@ -1,7 +1,7 @@
 // The call tree as a flame graph, roots at the top. A click widens a node to the whole canvas.
-import { address, records } from "./api.js";
-import { colourOf, Drawing, ROW } from "./canvas.js";
-import { chooser, controls, duration, element, fill, note } from "./dom.js";
+import { address, records } from './api.js';
+import { colourOf, Drawing, ROW } from './canvas.js';
+import { chooser, controls, duration, element, fill, note } from './dom.js';
 
 /** @typedef {{name: string, depth: number, start: number, total: number, self: number}} Node */
 
@@ -11,7 +11,7 @@ import { chooser, controls, duration, element, fill, note } from "./dom.js";
  * @returns {Node[]}
  */
 function layOut(tree) {
-  const [total, self] = "total_ns" in tree ? ["total_ns", "self_ns"] : ["samples", "self_samples"];
+  const [total, self] = 'total_ns' in tree ? ['total_ns', 'self_ns'] : ['samples', 'self_samples'];
   const starts = [0];
   return records(tree).map((row) => {
     const start = starts[row.depth];
@@ -23,8 +23,8 @@ function layOut(tree) {
 
 /** @type {import("./api.js").View} */
 export function flame({ root, instance, params, call }) {
-  const drawing = new Drawing("Flame graph");
-  const bar = element("div");
+  const drawing = new Drawing('Flame graph');
+  const bar = element('div');
   fill(root, bar, drawing.canvas);
   /** @type {Node | undefined} */
   let focus;
@@ -40,9 +40,10 @@ export function flame({ root, instance, params, call }) {
     for (const node of [all, ...nodes]) {
       if (node.start >= start + total || node.start + node.total <= start) continue;
       const share = ((100 * node.total) / all.total).toFixed(1);
-      const fill = node === all ? "#aab3c0" : colourOf(node.name);
+      const fill = node === all ? '#aab3c0' : colourOf(node.name);
       drawing.box(x(node.start), x(node.start + node.total), node.depth * ROW, fill, node.name, {
-        describe: () => `${node.name}\n${amount(node.total)} (${share}%), self ${amount(node.self)}`,
+        describe: () =>
+          `${node.name}\n${amount(node.total)} (${share}%), self ${amount(node.self)}`,
         choose() {
           focus = node;
           paint(all, nodes, amount);
@@ -53,23 +54,23 @@ export function flame({ root, instance, params, call }) {
 
   return async () => {
     const { source, direction } = params;
-    const tree = await call("call_tree", { source, direction, limit: 4000, min_percent: 0.02 });
+    const tree = await call('call_tree', { source, direction, limit: 4000, min_percent: 0.02 });
     /** @type {(name: string) => (value: string) => void} */
     const change = (name) => (value) => {
-      location.hash = address(instance, "flame", { ...params, [name]: value });
+      location.hash = address(instance, 'flame', { ...params, [name]: value });
     };
-    const pruned = tree.pruned || tree.truncated ? " The smallest nodes are left out." : "";
+    const pruned = tree.pruned || tree.truncated ? ' The smallest nodes are left out.' : '';
     fill(
       bar,
       controls(
-        chooser("Source", ["zones", "samples"], tree.source, change("source")),
-        chooser("Direction", ["top_down", "bottom_up"], tree.direction, change("direction")),
-        note(`Click a node to widen it.${pruned} ${tree.note ?? ""}`),
+        chooser('Source', ['zones', 'samples'], tree.source, change('source')),
+        chooser('Direction', ['top_down', 'bottom_up'], tree.direction, change('direction')),
+        note(`Click a node to widen it.${pruned} ${tree.note ?? ''}`),
       ),
     );
-    const isTime = "total_ns" in tree;
+    const isTime = 'total_ns' in tree;
     const total = isTime ? tree.total_ns : tree.samples;
-    const all = { name: "all", depth: 0, start: 0, total, self: 0 };
+    const all = { name: 'all', depth: 0, start: 0, total, self: 0 };
     paint(all, layOut(tree), isTime ? duration : (count) => `${count} samples`);
   };
 }

@@ -1,7 +1,7 @@
 // Frame times as bars, each the worst frame of its stretch. A click explains that frame.
-import { address, records } from "./api.js";
-import { colour, Drawing } from "./canvas.js";
-import { chooser, controls, duration, element, facts, fill, link, note, table } from "./dom.js";
+import { address, records } from './api.js';
+import { colour, Drawing } from './canvas.js';
+import { chooser, controls, duration, element, facts, fill, link, note, table } from './dom.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
 
@@ -20,7 +20,7 @@ function drawBars(drawing, stats, chosen, choose) {
   // A square root keeps ordinary frames visible beside a hitch.
   const top = (/** @type {number} */ ns) =>
     HEIGHT - (HEIGHT - TOP) * Math.sqrt(Math.max(ns, 0) / (stats.max_ns || 1));
-  const [ordinary, hitch, highlight] = ["accent", "bad", "text"].map(colour);
+  const [ordinary, hitch, highlight] = ['accent', 'bad', 'text'].map(colour);
   drawing.clear(HEIGHT);
   bars.forEach(({ frame, dur }, i) => {
     const fill = dur > stats.hitch_threshold_ns ? hitch : frame === chosen ? highlight : ordinary;
@@ -32,11 +32,16 @@ function drawBars(drawing, stats, chosen, choose) {
     });
   });
   let lastLine = -Infinity;
-  for (const [name, ns] of bars.length ? [["max", stats.max_ns], ["median", stats.p50_ns]] : []) {
+  for (const [name, ns] of bars.length
+    ? [
+        ['max', stats.max_ns],
+        ['median', stats.p50_ns],
+      ]
+    : []) {
     if (top(ns) - lastLine < 16) continue;
     lastLine = top(ns);
-    drawing.rectangle(0, lastLine, drawing.width, 0.5, colour("dim"));
-    drawing.text(`${name} ${duration(ns)}`, 6, lastLine - 9, colour("text"));
+    drawing.rectangle(0, lastLine, drawing.width, 0.5, colour('dim'));
+    drawing.text(`${name} ${duration(ns)}`, 6, lastLine - 9, colour('text'));
   }
 }
 
@@ -48,41 +53,53 @@ function explanation(instance, frame) {
   const range = { from_ns: frame.ts, to_ns: frame.ts + Math.max(frame.dur, 1) };
   /** @type {(title: string, part: any, columns: string[]) => HTMLElement[]} */
   const section = (title, part, columns) =>
-    part?.rows.length ? [element("h2", {}, title), table(records(part), columns, part.truncated)] : [];
+    part?.rows.length
+      ? [element('h2', {}, title), table(records(part), columns, part.truncated)]
+      : [];
   return [
     element(
-      "p",
-      { className: frame.is_hitch ? "finding problem" : "finding" },
+      'p',
+      { className: frame.is_hitch ? 'finding problem' : 'finding' },
       `${frame.summary} `,
-      link(address(instance, "timeline", range), "Show on the timeline"),
+      link(address(instance, 'timeline', range), 'Show on the timeline'),
     ),
-    ...section("Zones against the typical frame", frame, [
-      ...["name", "thread", "excess_ns", "self_ns", "typical_self_ns"],
-      ...["count", "typical_count", "text"],
+    ...section('Zones against the typical frame', frame, [
+      ...['name', 'thread', 'excess_ns', 'self_ns', 'typical_self_ns'],
+      ...['count', 'typical_count', 'text'],
     ]),
-    ...section("Messages", frame.messages, ["ts", "thread", "severity", "text"]),
-    ...section("Lock waits", frame.lock_waits, ["lock", "waiter", "holder", "blocked_ns", "count"]),
+    ...section('Messages', frame.messages, ['ts', 'thread', 'severity', 'text']),
+    ...section('Lock waits', frame.lock_waits, ['lock', 'waiter', 'holder', 'blocked_ns', 'count']),
   ];
 }
 
 /** @type {import("./api.js").View} */
 export function frames({ root, instance, params, call, attempt }) {
-  const [summary, detail] = [element("div"), element("div")];
-  const drawing = new Drawing("Frame times");
-  const hint = note("Click a frame to explain it. Heights are on a square-root scale.");
+  const [summary, detail] = [element('div'), element('div')];
+  const drawing = new Drawing('Frame times');
+  const hint = note('Click a frame to explain it. Heights are on a square-root scale.');
   fill(root, summary, drawing.canvas, controls(hint), detail);
   let chosen = Number(params.frame);
   let explained = false;
 
   /** @param {number} frame */
   async function explain(frame) {
-    const args = { frame, frame_set: params.frame_set, limit: 10, from_ns: undefined, to_ns: undefined };
-    fill(detail, ...explanation(instance, await call("explain_frame", args)));
+    const args = {
+      frame,
+      frame_set: params.frame_set,
+      limit: 10,
+      from_ns: undefined,
+      to_ns: undefined,
+    };
+    fill(detail, ...explanation(instance, await call('explain_frame', args)));
   }
 
   return async function draw() {
     const points = Math.max(2, Math.floor(drawing.width / 3));
-    const stats = await call("frame_stats", { frame_set: params.frame_set, points, thread: undefined });
+    const stats = await call('frame_stats', {
+      frame_set: params.frame_set,
+      points,
+      thread: undefined,
+    });
     const others = stats.other_sets ? records(stats.other_sets) : [];
     const sets = [{ frame_set: stats.frame_set, process_id: stats.process_id }, ...others];
     const labels = sets.map((set) => `${set.frame_set} (process ${set.process_id})`);
@@ -91,16 +108,16 @@ export function frames({ root, instance, params, call, attempt }) {
       summary,
       others.length > 0 &&
         controls(
-          chooser("Frame set", labels, labels[0], (label) => {
+          chooser('Frame set', labels, labels[0], (label) => {
             const { frame_set, process_id } = sets[labels.indexOf(label)];
-            location.hash = address(instance, "frames", { frame_set, process_id });
+            location.hash = address(instance, 'frames', { frame_set, process_id });
           }),
         ),
       facts({ frames: count, p50_ns, p90_ns, p99_ns, max_ns, hitches }),
     );
     drawBars(drawing, stats, chosen, (frame) => {
       chosen = frame;
-      history.replaceState(null, "", address(instance, "frames", { ...params, frame }));
+      history.replaceState(null, '', address(instance, 'frames', { ...params, frame }));
       attempt(() => Promise.all([explain(frame), draw()]));
     });
     if (!explained && stats.rows?.length) {

@@ -1,6 +1,6 @@
 // The front page: the instances, the captures on disk, and the latest evictions.
-import { address, callTool, records } from "./api.js";
-import { button, bytes, controls, element, fill, link, note, table } from "./dom.js";
+import { address, callTool, records } from './api.js';
+import { button, bytes, controls, element, fill, link, note, table } from './dom.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
 
@@ -8,86 +8,102 @@ const CATALOG_EVERY = 5; // refreshes; it is read from disk
 
 /** @param {string} path */
 export async function loadAndShow(path) {
-  const { instance_id } = await callTool("load_capture", { path, wait_s: 1 });
-  const target = address(instance_id, "overview");
+  const { instance_id } = await callTool('load_capture', { path, wait_s: 1 });
+  const target = address(instance_id, 'overview');
   if (location.hash === target) location.reload();
   location.hash = target;
 }
 
 /** @param {Reply} instance */
 export function stateLabel({ state, end_reason, stalled, progress }) {
-  const detail = stalled ? "stalled" : progress ? `${Math.round(100 * progress)}%` : end_reason;
-  return element("span", { className: state }, detail ? `${state} (${detail})` : state);
+  const detail = stalled ? 'stalled' : progress ? `${Math.round(100 * progress)}%` : end_reason;
+  return element('span', { className: state }, detail ? `${state} (${detail})` : state);
 }
 
 /** @type {(used: number, limit: number) => HTMLElement} */
 const memory = (used, limit) =>
-  element("span", {}, element("meter", { max: limit, value: used }), `${bytes(used)} of ${bytes(limit)}`);
+  element(
+    'span',
+    {},
+    element('meter', { max: limit, value: used }),
+    `${bytes(used)} of ${bytes(limit)}`,
+  );
 
 /** @param {Reply} instance */
 function untilEviction({ evicted_in_s: left, state }) {
-  if (left === null) return state === "ended" ? "never: only in memory" : `never while ${state}`;
+  if (left === null) return state === 'ended' ? 'never: only in memory' : `never while ${state}`;
   return left >= 120 ? `in ${Math.round(left / 60)} min` : `in ${Math.round(left)} s`;
 }
 
 /** @param {Reply} list */
 function instanceTable(list) {
   if (!list.instances.length) {
-    return note("None. Load a capture here, or call load_capture or live_connect.");
+    return note('None. Load a capture here, or call load_capture or live_connect.');
   }
   return table(list.instances, [
-    { title: "instance", cell: (row) => link(address(row.id, "overview"), row.id) },
-    "kind",
-    { title: "state", cell: stateLabel },
+    { title: 'instance', cell: (row) => link(address(row.id, 'overview'), row.id) },
+    'kind',
+    { title: 'state', cell: stateLabel },
     {
-      title: "memory",
-      cell: (row) => memory(row.memory_bytes, row.memory_limit_mb * 2 ** 20 || list.memory_limit_bytes),
+      title: 'memory',
+      cell: (row) =>
+        memory(row.memory_bytes, row.memory_limit_mb * 2 ** 20 || list.memory_limit_bytes),
     },
-    { title: "evicted", cell: untilEviction },
-    { title: "source", cell: (row) => row.path ?? row.program },
+    { title: 'evicted', cell: untilEviction },
+    { title: 'source', cell: (row) => row.path ?? row.program },
   ]);
 }
 
 /** @type {import("./api.js").View} */
 export function home({ root, attempt }) {
-  const [instances, captures] = [element("section"), element("section")];
-  const path = element("input", { size: 60, ariaLabel: "Path", placeholder: "Path of a capture" });
+  const [instances, captures] = [element('section'), element('section')];
+  const path = element('input', { size: 60, ariaLabel: 'Path', placeholder: 'Path of a capture' });
   const load = () => attempt(() => loadAndShow(path.value.trim()));
-  path.onkeydown = (event) => void (event.key === "Enter" && load());
-  fill(root, instances, controls(path, button("Load", load)), captures);
+  path.onkeydown = (event) => void (event.key === 'Enter' && load());
+  fill(root, instances, controls(path, button('Load', load)), captures);
 
   const pathColumn = {
-    title: "path",
+    title: 'path',
     cell: (/** @type {Reply} */ row) =>
       row.path &&
-      (row.status === "deleted"
+      (row.status === 'deleted'
         ? note(row.path)
-        : element("a", { href: "#/", onclick: () => attempt(() => loadAndShow(row.path)) }, row.path)),
+        : element(
+            'a',
+            { href: '#/', onclick: () => attempt(() => loadAndShow(row.path)) },
+            row.path,
+          )),
   };
   /** @type {(title: string, part: any, columns: string[]) => HTMLElement[]} */
   const section = (title, part, columns) => [
-    element("h2", {}, title),
+    element('h2', {}, title),
     table(records(part), [...columns, pathColumn], part.truncated),
   ];
 
   let refreshes = 0;
   return async () => {
-    const list = await callTool("list_instances", {});
+    const list = await callTool('list_instances', {});
     fill(
       instances,
-      element("h2", {}, `Instances (${list.instances.length} of ${list.max_instances})`),
-      controls(note("Server memory"), memory(list.memory_bytes, list.memory_limit_bytes)),
+      element('h2', {}, `Instances (${list.instances.length} of ${list.max_instances})`),
+      controls(note('Server memory'), memory(list.memory_bytes, list.memory_limit_bytes)),
       instanceTable(list),
     );
     if (refreshes++ % CATALOG_EVERY) return;
-    const stored = await callTool("list_captures", { limit: 12 });
+    const stored = await callTool('list_captures', { limit: 12 });
     if (stored.catalog_problem) return fill(captures, note(stored.catalog_problem));
     fill(
       captures,
-      note(" "),
-      ...section("Recent captures", stored.captures, ["program", "started", "status", "end_reason", "size_bytes"]),
-      ...(stored.captures_dir ? section("Files", stored.files, ["modified", "size_bytes"]) : []),
-      ...section("Evictions", stored.evictions, ["at", "instance_id", "reason"]),
+      note(' '),
+      ...section('Recent captures', stored.captures, [
+        'program',
+        'started',
+        'status',
+        'end_reason',
+        'size_bytes',
+      ]),
+      ...(stored.captures_dir ? section('Files', stored.files, ['modified', 'size_bytes']) : []),
+      ...section('Evictions', stored.evictions, ['at', 'instance_id', 'reason']),
     );
   };
 }

@@ -1,15 +1,15 @@
 // The findings of the overview tool, each linked to the view that shows more.
-import { address } from "./api.js";
-import { element, facts, fill, heading, link, note } from "./dom.js";
+import { address } from './api.js';
+import { element, facts, fill, heading, link, note } from './dom.js';
 
 /** @type {Record<string, string>} */
 const VIEW_OF_TOOL = {
-  explain_frame: "frames",
-  frame_stats: "frames",
-  zone_stats: "zones",
-  zone_detail: "timeline",
-  call_tree: "flame",
-  query: "sql",
+  explain_frame: 'frames',
+  frame_stats: 'frames',
+  zone_stats: 'zones',
+  zone_detail: 'timeline',
+  call_tree: 'flame',
+  query: 'sql',
 };
 
 /**
@@ -19,18 +19,18 @@ const VIEW_OF_TOOL = {
 function wayOn(instance, next) {
   const view = VIEW_OF_TOOL[next.tool];
   if (!view) return note(`More from the ${next.tool} tool.`);
-  return link(address(instance, view, { ...next.arguments, instance_id: null }), "Show");
+  return link(address(instance, view, { ...next.arguments, instance_id: null }), 'Show');
 }
 
 /** @type {import("./api.js").View} */
 export function overview({ root, instance, call }) {
   return async () => {
-    const reply = await call("overview");
+    const reply = await call('overview');
     const findings = reply.findings.map((/** @type {import("./api.js").Reply} */ finding) =>
       element(
-        "p",
-        { className: finding.problem ? "finding problem" : "finding" },
-        element("b", {}, heading(finding.kind)),
+        'p',
+        { className: finding.problem ? 'finding problem' : 'finding' },
+        element('b', {}, heading(finding.kind)),
         `${finding.summary} `,
         finding.next && wayOn(instance, finding.next),
       ),
@@ -39,7 +39,8 @@ export function overview({ root, instance, call }) {
       root,
       facts({ program: reply.program, duration_ns: reply.duration_ns, ...reply.counts }),
       ...findings,
-      reply.lacks?.length > 0 && note(`This capture has no ${reply.lacks.map(heading).join(", ")}.`),
+      reply.lacks?.length > 0 &&
+        note(`This capture has no ${reply.lacks.map(heading).join(', ')}.`),
     );
   };
 }

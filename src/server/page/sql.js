@@ -1,8 +1,8 @@
 // A box for SQL. Its results are shown as they come, with no units guessed.
-import { address, callTool } from "./api.js";
-import { button, controls, element, fill, note, table } from "./dom.js";
+import { address, callTool } from './api.js';
+import { button, controls, element, fill, note, table } from './dom.js';
 
-const EXAMPLE = "SELECT name, count, self_ns\nFROM zone_stats\nORDER BY self_ns DESC\nLIMIT 20";
+const EXAMPLE = 'SELECT name, count, self_ns\nFROM zone_stats\nORDER BY self_ns DESC\nLIMIT 20';
 
 /** @param {import("./api.js").Reply} result */
 function resultTable({ columns, rows, truncated }) {
@@ -10,8 +10,8 @@ function resultTable({ columns, rows, truncated }) {
     rows,
     columns.map((/** @type {string} */ title, /** @type {number} */ i) => ({
       title,
-      cell: (/** @type {unknown[]} */ row) => (row[i] === null ? note("NULL") : String(row[i])),
-      numeric: rows.some((/** @type {unknown[]} */ row) => typeof row[i] === "number"),
+      cell: (/** @type {unknown[]} */ row) => (row[i] === null ? note('NULL') : String(row[i])),
+      numeric: rows.some((/** @type {unknown[]} */ row) => typeof row[i] === 'number'),
     })),
     truncated,
   );
@@ -19,26 +19,38 @@ function resultTable({ columns, rows, truncated }) {
 
 /** @type {import("./api.js").View} */
 export function sql({ root, instance, params, attempt }) {
-  const box = element("textarea", { rows: 6, spellcheck: false, ariaLabel: "SQL" });
+  const box = element('textarea', { rows: 6, spellcheck: false, ariaLabel: 'SQL' });
   box.value = params.sql ?? EXAMPLE;
-  const results = element("div");
+  const results = element('div');
 
   async function run() {
-    fill(results, note("Running…"));
-    history.replaceState(null, "", address(instance, "sql", { sql: box.value }));
+    fill(results, note('Running…'));
+    history.replaceState(null, '', address(instance, 'sql', { sql: box.value }));
     try {
-      const result = await callTool("query", { instance_id: instance, sql: box.value, limit: 1000 });
-      fill(results, result.hint && element("p", {}, result.hint), resultTable(result));
+      const result = await callTool('query', {
+        instance_id: instance,
+        sql: box.value,
+        limit: 1000,
+      });
+      fill(results, result.hint && element('p', {}, result.hint), resultTable(result));
     } catch (error) {
       results.replaceChildren();
       throw error;
     }
   }
   box.onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) attempt(run);
+    if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) attempt(run);
   };
-  const hint = note("Ctrl+Enter runs it. Times are nanoseconds. The schema tool lists the tables.");
-  fill(root, box, controls(button("Run", () => attempt(run)), hint), results);
+  const hint = note('Ctrl+Enter runs it. Times are nanoseconds. The schema tool lists the tables.');
+  fill(
+    root,
+    box,
+    controls(
+      button('Run', () => attempt(run)),
+      hint,
+    ),
+    results,
+  );
 
   // A query runs again only when the user asks.
   let hasRun = false;

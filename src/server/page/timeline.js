@@ -1,8 +1,8 @@
 // Zones by process and thread. The server sums them up to the size of a pixel, so a zoom or a
 // drag redraws what is at hand at once, and then asks for the new range.
-import { address, records } from "./api.js";
-import { colour, colourOf, Drawing, ROW } from "./canvas.js";
-import { button, controls, duration, element, facts, fill, link, note, table } from "./dom.js";
+import { address, records } from './api.js';
+import { colour, colourOf, Drawing, ROW } from './canvas.js';
+import { button, controls, duration, element, facts, fill, link, note, table } from './dom.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
 /** @typedef {{from: number, to: number}} Range */
@@ -11,7 +11,12 @@ const LANES = 24;
 const AXIS = 24;
 const TITLE = 22;
 const SHORTEST_NS = 20;
-const NO_FILTERS = { from_ns: undefined, to_ns: undefined, thread: undefined, process_id: undefined };
+const NO_FILTERS = {
+  from_ns: undefined,
+  to_ns: undefined,
+  thread: undefined,
+  process_id: undefined,
+};
 
 /** @type {(drawing: Drawing, range: Range, height: number) => void} */
 function drawAxis(drawing, { from, to }, height) {
@@ -21,8 +26,8 @@ function drawAxis(drawing, { from, to }, height) {
   const decimals = Math.min(9, Math.max(0, 9 - Math.floor(Math.log10(step))));
   for (let ts = Math.ceil(from / step) * step; ts < to; ts += step) {
     const x = ((ts - from) / (to - from)) * drawing.width;
-    drawing.rectangle(x, 0, 1, height, colour("line"));
-    drawing.text(`${(ts / 1e9).toFixed(decimals)} s`, x + 5, AXIS / 2, colour("dim"));
+    drawing.rectangle(x, 0, 1, height, colour('line'));
+    drawing.text(`${(ts / 1e9).toFixed(decimals)} s`, x + 5, AXIS / 2, colour('dim'));
   }
 }
 
@@ -46,19 +51,27 @@ function drawLanes(drawing, data, range, choose) {
   drawing.clear(height);
   drawAxis(drawing, range, height);
   for (const { lane, y } of lanes) {
-    drawing.rectangle(0, y - TITLE, drawing.width, 1, colour("line"));
-    const title = `${lane.program ?? "process"} ${lane.pid} › ${lane.thread ?? "thread"} (${lane.tid})`;
-    drawing.text(title, 6, y - TITLE / 2 + 1, colour("text"));
+    drawing.rectangle(0, y - TITLE, drawing.width, 1, colour('line'));
+    const title = `${lane.program ?? 'process'} ${lane.pid} › ${lane.thread ?? 'thread'} (${lane.tid})`;
+    drawing.text(title, 6, y - TITLE / 2 + 1, colour('text'));
   }
-  const x = (/** @type {number} */ ts) => ((ts - range.from) / (range.to - range.from)) * drawing.width;
+  const x = (/** @type {number} */ ts) =>
+    ((ts - range.from) / (range.to - range.from)) * drawing.width;
   for (const piece of pieces) {
     const { ts, dur, count, name, depth } = piece;
-    const label = count > 1 ? `${count.toLocaleString("en")} zones` : name;
-    const fill = count > 1 ? "#aab3c0" : colourOf(name);
-    drawing.box(x(ts), x(dur === null ? data.to_ns : ts + dur), laneOf(piece).y + depth * ROW, fill, label, {
-      describe: () => `${label}\n${dur === null ? "never ended" : duration(dur)}`,
-      choose: () => choose(piece),
-    });
+    const label = count > 1 ? `${count.toLocaleString('en')} zones` : name;
+    const fill = count > 1 ? '#aab3c0' : colourOf(name);
+    drawing.box(
+      x(ts),
+      x(dur === null ? data.to_ns : ts + dur),
+      laneOf(piece).y + depth * ROW,
+      fill,
+      label,
+      {
+        describe: () => `${label}\n${dur === null ? 'never ended' : duration(dur)}`,
+        choose: () => choose(piece),
+      },
+    );
   }
 }
 
@@ -67,10 +80,14 @@ function zoneDetail(zone) {
   const { name, custom_name, text, thread, ts, dur, self_dur, site_p50_ns } = zone;
   const source = zone.file && `${zone.file}:${zone.line}`;
   return [
-    element("h2", {}, "Zone"),
+    element('h2', {}, 'Zone'),
     facts({ name, custom_name, thread, ts, dur, self_dur, typical_ns: site_p50_ns, source, text }),
     zone.children?.rows.length > 0 &&
-      table(records(zone.children), ["name", "count", "total_ns", "max_ns"], zone.children.truncated),
+      table(
+        records(zone.children),
+        ['name', 'count', 'total_ns', 'max_ns'],
+        zone.children.truncated,
+      ),
   ];
 }
 
@@ -81,34 +98,34 @@ function zoneDetail(zone) {
 function listenForMoves(drawing, move) {
   const { canvas } = drawing;
   canvas.tabIndex = 0;
-  canvas.addEventListener("wheel", (event) => {
+  canvas.addEventListener('wheel', (event) => {
     event.preventDefault();
     const pixels = event.deltaMode === event.DOM_DELTA_PIXEL ? 1 : 30;
     const factor = 1.003 ** Math.max(-400, Math.min(400, event.deltaY * pixels));
     move(factor, event.offsetX / drawing.width, (event.deltaX * pixels) / drawing.width);
   });
   let grabbedAt = 0;
-  canvas.addEventListener("pointerdown", (event) => {
+  canvas.addEventListener('pointerdown', (event) => {
     canvas.setPointerCapture(event.pointerId);
     grabbedAt = event.clientX;
     drawing.dragged = false;
   });
-  canvas.addEventListener("pointermove", (event) => {
+  canvas.addEventListener('pointermove', (event) => {
     if (!event.buttons || (!drawing.dragged && Math.abs(event.clientX - grabbedAt) < 4)) return;
     drawing.dragged = true;
     move(1, 0, (grabbedAt - event.clientX) / drawing.width);
     grabbedAt = event.clientX;
   });
-  canvas.addEventListener("keydown", ({ key }) => {
-    if (key === "+" || key === "-") move(key === "+" ? 0.5 : 2, 0.5, 0);
-    if (key === "ArrowLeft" || key === "ArrowRight") move(1, 0, key === "ArrowLeft" ? -0.2 : 0.2);
+  canvas.addEventListener('keydown', ({ key }) => {
+    if (key === '+' || key === '-') move(key === '+' ? 0.5 : 2, 0.5, 0);
+    if (key === 'ArrowLeft' || key === 'ArrowRight') move(1, 0, key === 'ArrowLeft' ? -0.2 : 0.2);
   });
 }
 
 /** @type {import("./api.js").View} */
 export function timeline({ root, instance, params, call, attempt }) {
-  const drawing = new Drawing("Timeline");
-  const [bar, detail] = [controls(), element("div")];
+  const drawing = new Drawing('Timeline');
+  const [bar, detail] = [controls(), element('div')];
   fill(root, bar, drawing.canvas, detail);
 
   /** @type {Reply | undefined} */
@@ -120,7 +137,7 @@ export function timeline({ root, instance, params, call, attempt }) {
 
   /** @param {number} zone_id */
   async function showZone(zone_id) {
-    const zone = await call("zone_detail", { ...NO_FILTERS, zone_id });
+    const zone = await call('zone_detail', { ...NO_FILTERS, zone_id });
     fill(detail, ...zoneDetail(zone));
     return zone;
   }
@@ -165,15 +182,18 @@ export function timeline({ root, instance, params, call, attempt }) {
     const { from_ns, to_ns } = shown;
     fill(
       bar,
-      button("Zoom in", () => move(0.4, 0.5, 0)),
-      button("Zoom out", () => move(2.5, 0.5, 0)),
-      pager("Earlier threads", firstLane - LANES),
-      pager("More threads", firstLane + LANES),
-      element("b", {}, duration(to_ns - from_ns)),
-      link(address(instance, "zones", { thread, process_id, from_ns, to_ns }), "Statistics of this range"),
-      note("Scroll to zoom, drag to move, click for details."),
+      button('Zoom in', () => move(0.4, 0.5, 0)),
+      button('Zoom out', () => move(2.5, 0.5, 0)),
+      pager('Earlier threads', firstLane - LANES),
+      pager('More threads', firstLane + LANES),
+      element('b', {}, duration(to_ns - from_ns)),
+      link(
+        address(instance, 'zones', { thread, process_id, from_ns, to_ns }),
+        'Statistics of this range',
+      ),
+      note('Scroll to zoom, drag to move, click for details.'),
       shown.zones_too_deep > 0 && note(`${shown.zones_too_deep} zones lie too deep to be drawn.`),
-      shown.truncated && note("Not all fits: zoom in."),
+      shown.truncated && note('Not all fits: zoom in.'),
     );
   }
 
@@ -187,7 +207,7 @@ export function timeline({ root, instance, params, call, attempt }) {
         stale = false;
         const pixels = Math.min(Math.max(Math.floor(drawing.width / 2), 1), 10000);
         const args = { ...rangeArgs(), pixels, first_lane: firstLane, lanes: LANES, limit: 100000 };
-        data = await call("timeline", args);
+        data = await call('timeline', args);
         drawLanes(drawing, data, shownRange(), choose);
         showControls(data);
       }
