@@ -93,9 +93,7 @@ static bool insert_row(Database *database, const SqlValue *values, size_t count)
 static bool copy_table(Database *database, const SqlSource *source)
 {
     const SqlTable *table = source->table;
-    size_t count = 0;
-    while (table->columns[count].name)
-        count++;
+    size_t count = sql_column_count(table);
     buffer_truncate(&database->sql, 0);
     buffer_printf(&database->sql, "CREATE TABLE %s ", table->name);
     sql_declare_columns(table, &database->sql);

@@ -104,7 +104,10 @@ bool guard_spend(uint64_t bytes)
 
 static bool poll_guard(Progress *progress)
 {
-    return check_all(progress->context);
+    SqlGuard *guard = progress->context;
+    if (guard->caller && progress->fraction > guard->caller->fraction && progress->fraction < 1)
+        guard->caller->fraction = progress->fraction;
+    return check_all(guard);
 }
 
 static int on_steps(void *guard)

@@ -10,10 +10,14 @@ static size_t buckets_for(uint64_t rows)
     return MIN(rows + 1, (size_t)1 << 22);
 }
 
+static uint64_t size_of(const SqlSource *source, size_t buckets, uint64_t rows)
+{
+    return sizeof(SqlLookup) + (source->part_count + buckets + rows + 3) * sizeof(uint32_t);
+}
+
 uint64_t sql_lookup_size(const SqlSource *source, uint64_t rows)
 {
-    return sizeof(SqlLookup) +
-           (source->part_count + buckets_for(rows) + rows + 3) * sizeof(uint32_t);
+    return size_of(source, buckets_for(rows), rows);
 }
 
 static uint64_t mix(uint64_t hash, SqlValue value)
@@ -45,8 +49,7 @@ static bool pass_over_rows(SqlLookup *lookup, const SqlSource *source, const Sql
             hash = mix(hash, sql_row_value(row, keys[i].column));
         uint32_t *next_start = &lookup->bucket_starts[bucket_of_hash(lookup, hash) + 1];
         if (placing)
-            lookup->rows[(*next_start)++] =
-                lookup->part_starts[row->part_index] + (uint32_t)(row->number - row->part.first);
+            lookup->rows[(*next_start)++] = sql_lookup_number(lookup, row);
         else
             next_start[1]++;
     }
@@ -59,22 +62,32 @@ static uint64_t rows_of_part(const SqlSource *source, size_t index)
     return part.end - part.first;
 }
 
+SqlLookup *sql_lookup_new(const SqlSource *source, size_t bucket_count, uint64_t row_count)
+{
+    SqlLookup *lookup = sqlite3_malloc64(size_of(source, bucket_count, row_count));
+    if (!lookup)
+        return NULL;
+    *lookup = (SqlLookup){source->part_count, bucket_count, (uint32_t *)(lookup + 1)};
+    lookup->bucket_starts = lookup->part_starts + lookup->part_count + 1;
+    lookup->rows = lookup->bucket_starts + lookup->bucket_count + 2;
+    memset(lookup->part_starts, 0, (size_t)(lookup->rows - lookup->part_starts) * sizeof(uint32_t));
+    for (size_t i = 0; i < lookup->part_count; i++) {
+        if (__builtin_add_overflow(lookup->part_starts[i], rows_of_part(source, i),
+                                   &lookup->part_starts[i + 1])) {
+            sqlite3_free(lookup);
+            return NULL;
+        }
+    }
+    return lookup;
+}
+
 SqlLookup *sql_lookup_build(const SqlSource *source, const SqlCondition *keys, size_t count)
 {
     uint64_t rows = 0;
     for (size_t i = 0; i < source->part_count; i++)
         rows += rows_of_part(source, i);
-    SqlLookup *lookup = rows < UINT32_MAX ? sqlite3_malloc64(sql_lookup_size(source, rows)) : NULL;
-    if (!lookup)
-        return NULL;
-    *lookup = (SqlLookup){source->part_count, buckets_for(rows), (uint32_t *)(lookup + 1)};
-    lookup->bucket_starts = lookup->part_starts + lookup->part_count + 1;
-    lookup->rows = lookup->bucket_starts + lookup->bucket_count + 2;
-    memset(lookup->part_starts, 0, (size_t)(lookup->rows - lookup->part_starts) * sizeof(uint32_t));
-    for (size_t i = 0; i < lookup->part_count; i++)
-        lookup->part_starts[i + 1] = lookup->part_starts[i] + (uint32_t)rows_of_part(source, i);
-
-    if (pass_over_rows(lookup, source, keys, count, false)) {
+    SqlLookup *lookup = sql_lookup_new(source, buckets_for(rows), rows);
+    if (lookup && pass_over_rows(lookup, source, keys, count, false)) {
         for (size_t i = 1; i <= lookup->bucket_count; i++)
             lookup->bucket_starts[i] += lookup->bucket_starts[i - 1];
         if (pass_over_rows(lookup, source, keys, count, true))
@@ -95,9 +108,8 @@ SqlRowRange sql_lookup_find(const SqlLookup *lookup, const SqlCondition *keys, s
     return (SqlRowRange){start[0], start[1]};
 }
 
-void sql_lookup_visit(const SqlLookup *lookup, uint64_t at, SqlScan *scan)
+static size_t part_of(const SqlLookup *lookup, uint32_t number)
 {
-    uint32_t number = lookup->rows[at];
     size_t part = 0, end = lookup->part_count;
     while (end - part > 1) {
         size_t middle = (part + end) / 2;
@@ -106,7 +118,15 @@ void sql_lookup_visit(const SqlLookup *lookup, uint64_t at, SqlScan *scan)
         else
             end = middle;
     }
-    const SqlSource *source = scan->row.source;
-    sql_scan_only(scan, part,
-                  source->table->part(source, part).first + number - lookup->part_starts[part]);
+    return part;
+}
+
+void sql_lookup_move(const SqlLookup *lookup, uint64_t at, SqlRow *row)
+{
+    uint32_t number = lookup->rows[at];
+    if (number - lookup->part_starts[row->part_index] >= row->part.end - row->part.first) {
+        size_t part = part_of(lookup, number);
+        *row = (SqlRow){row->source, part, row->source->table->part(row->source, part)};
+    }
+    row->number = row->part.first + number - lookup->part_starts[row->part_index];
 }

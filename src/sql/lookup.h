@@ -22,7 +22,15 @@ SqlLookup *sql_lookup_build(const SqlSource *source, const SqlCondition *keys, s
 /* A range of `rows` that holds every match, in the table's order, and a few others. */
 SqlRowRange sql_lookup_find(const SqlLookup *lookup, const SqlCondition *keys, size_t count);
 
-/* Points a scan at one of `rows`. */
-void sql_lookup_visit(const SqlLookup *lookup, uint64_t at, SqlScan *scan);
+/* For other lists of rows: one whose buckets are empty and whose `rows` are still to be filled. */
+SqlLookup *sql_lookup_new(const SqlSource *source, size_t bucket_count, uint64_t row_count);
+
+static inline uint32_t sql_lookup_number(const SqlLookup *lookup, const SqlRow *row)
+{
+    return lookup->part_starts[row->part_index] + (uint32_t)(row->number - row->part.first);
+}
+
+/* Moves to one of `rows`. `row` has its source, and either its part or no rows in `part`. */
+void sql_lookup_move(const SqlLookup *lookup, uint64_t at, SqlRow *row);
 
 #endif

@@ -24,7 +24,8 @@ typedef struct {
 typedef struct {
     sqlite3_vtab_cursor base;
     SqlPlan *scanning;       /* the plan that the work of `scan` counts for, if any */
-    const SqlLookup *lookup; /* if set, the rows are its `found` */
+    const SqlLookup *lookup; /* if set, the rows are those of its `found` that pass */
+    SqlLookup *ordered;      /* if set, the rows are its `found` */
     SqlRowRange found;
     char *texts; /* of the conditions */
     bool done;
@@ -132,7 +133,8 @@ static void end_scan(Cursor *cursor)
         cursor->scanning->scan_work += cursor->scan.work;
     }
     cursor->scanning = NULL;
-    cursor->lookup = NULL;
+    sqlite3_free(cursor->ordered);
+    cursor->lookup = cursor->ordered = NULL;
     cursor->done = true;
 }
 
@@ -147,11 +149,21 @@ static int close_cursor(sqlite3_vtab_cursor *base)
 static int next_row(sqlite3_vtab_cursor *base)
 {
     Cursor *cursor = (Cursor *)base;
+    SqlScan *scan = &cursor->scan;
+    SqlRowRange *found = &cursor->found;
+    if (cursor->ordered) {
+        cursor->done = found->next == found->end;
+        if (!cursor->done)
+            sql_lookup_move(cursor->ordered, found->next++, &scan->row);
+        return SQLITE_OK;
+    }
     Error stopped; /* the guard has the reason */
     SqlStep step;
-    while ((step = sql_scan_next(&cursor->scan, &stopped)) == SQL_DONE && cursor->lookup &&
-           cursor->found.next < cursor->found.end)
-        sql_lookup_visit(cursor->lookup, cursor->found.next++, &cursor->scan);
+    while ((step = sql_scan_next(scan, &stopped)) == SQL_DONE && cursor->lookup &&
+           found->next < found->end) {
+        sql_lookup_move(cursor->lookup, found->next++, &scan->row);
+        sql_scan_only(scan, scan->row.part_index, scan->row.number);
+    }
     cursor->done = step != SQL_ROW;
     return step == SQL_FAILED ? SQLITE_INTERRUPT : SQLITE_OK;
 }
@@ -247,6 +259,15 @@ static int start_scan(sqlite3_vtab_cursor *base, int plan_number, const char *un
     if (!keep_texts(cursor, conditions, made))
         return SQLITE_NOMEM;
     sql_scan_begin(&cursor->scan, &table->source, conditions, made);
+    if (plan->order.term_count) {
+        cursor->found.next = 0;
+        cursor->ordered =
+            sql_order_rows(&plan->order, &table->source, conditions, made, &cursor->found.end);
+        return cursor->ordered ? next_row(base) : SQLITE_NOMEM;
+    }
+    /* The first scan is the outermost loop, and so the best measure of progress. */
+    if (table->tables->scans++ == 0)
+        cursor->scan.expected_work = (uint64_t)table->rows;
     cursor->scanning = plan;
     if (keys && keys == plan->equality_count)
         try_lookup(cursor, table, plan, conditions);

@@ -19,7 +19,7 @@ typedef struct {
     SqlGuard *guard;
     uint64_t used_tables; /* a bit for each of sql_tables that the statement names */
     SqlUnknownName unknown;
-    unsigned names_checked;
+    uint64_t names_checked, scans;
 } SqlTables;
 
 /* Returns an SQLite result code. */

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <strings.h>
+#include <sys/param.h>
 
 /* Choosing */
 
@@ -9,6 +10,7 @@
 #define COST_OF_TEST 0.05
 #define COST_OF_PART 0.2
 #define MOST_ROWS_FOR_LOOKUP 5e7
+#define FEWEST_ROWS_TO_ORDER 1000
 
 static bool is_equality(unsigned char op)
 {
@@ -73,6 +75,27 @@ static double share_left(const SqlTerm *term, const SqlSource *source, double ro
     return 1 / fmax(1, fmin(distinct, rows));
 }
 
+/* Nothing can fall back on SQLite's sort later, so the list must be sure to fit. */
+static void take_order(SqlPlan *plan, const SqlSource *source, double rows,
+                       sqlite3_index_info *info)
+{
+    SqlOrder order = {0};
+    if (info->estimatedRows < FEWEST_ROWS_TO_ORDER ||
+        rows * sizeof(uint32_t) > (double)MIN(budget_limit(source->budget) / 4, INT32_MAX / 2))
+        return;
+    for (int i = 0; i < info->nConstraint; i++)
+        if (sqlite3_vtab_in(info, i, -1)) /* that is a scan for each value, which SQLite sorts */
+            return;
+    for (int i = 0; i < info->nOrderBy; i++) {
+        int column = info->aOrderBy[i].iColumn;
+        if (column < 0 ||
+            !sql_order_add(&order, source, &source->table->columns[column], info->aOrderBy[i].desc))
+            return;
+    }
+    plan->order = order;
+    info->orderByConsumed = info->nOrderBy > 0;
+}
+
 void sql_plan_choose(SqlPlan *plan, const SqlSource *source, double rows, sqlite3_index_info *info)
 {
     *plan = (SqlPlan){.rows_of_lookup = rows};
@@ -101,6 +124,8 @@ void sql_plan_choose(SqlPlan *plan, const SqlSource *source, double rows, sqlite
         cost = fmin(cost, 2 * plan->rows_of_lookup + 4 * log2(rows + 2));
     info->estimatedCost = 1 + cost + left;
     info->estimatedRows = (sqlite3_int64)ceil(fmax(left, 1));
+    if (!is_joined)
+        take_order(plan, source, rows, info);
 }
 
 /* Values */

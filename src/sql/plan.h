@@ -4,7 +4,7 @@
 #ifndef SQL_PLAN_H
 #define SQL_PLAN_H
 
-#include "sql/lookup.h"
+#include "sql/order.h"
 
 #include <sqlite3.h>
 
@@ -18,6 +18,7 @@ typedef struct {
     SqlTerm terms[SQL_MAX_CONDITIONS]; /* equalities first */
     size_t term_count, equality_count;
     double rows_of_lookup; /* expected to meet the equalities */
+    SqlOrder order;        /* has no terms unless the table takes over the ordering */
 
     uint64_t scans, scan_work; /* so far */
     SqlLookup *lookup;

@@ -47,7 +47,7 @@ static int64_t raw_value(SqlRow *row, const SqlColumn *column)
     }
 }
 
-static SqlValue decode(const Trace *trace, const SqlDecoder *decoder, int64_t raw)
+SqlValue sql_decode(const Trace *trace, const SqlDecoder *decoder, int64_t raw)
 {
     if (decoder->type == SQL_REAL) {
         double real = bits_to_double(raw);
@@ -64,12 +64,12 @@ static SqlValue decode(const Trace *trace, const SqlDecoder *decoder, int64_t ra
 
 SqlValue sql_row_value(SqlRow *row, const SqlColumn *column)
 {
-    return decode(row->source->trace, column->decoder, raw_value(row, column));
+    return sql_decode(row->source->trace, column->decoder, raw_value(row, column));
 }
 
 static bool passes(const SqlScan *scan, const SqlCondition *condition, int64_t raw)
 {
-    SqlValue value = decode(scan->row.source->trace, condition->column->decoder, raw);
+    SqlValue value = sql_decode(scan->row.source->trace, condition->column->decoder, raw);
     if (value.type == SQL_NULL)
         return condition->test == SQL_IS_NULL;
     if (condition->test == SQL_IS_BETWEEN)
@@ -142,8 +142,8 @@ static void rewind_scan(SqlScan *scan, size_t first_part, size_t end_part, uint6
 void sql_scan_begin(SqlScan *scan, const SqlSource *source, const SqlCondition *conditions,
                     size_t count)
 {
-    scan->row.source = source;
-    scan->work = scan->condition_count = 0;
+    scan->row = (SqlRow){source};
+    scan->work = scan->expected_work = scan->condition_count = 0;
     scan->next_check = WORK_BETWEEN_CHECKS;
     rewind_scan(scan, 0, source->part_count, 0, UINT64_MAX);
 
@@ -321,7 +321,8 @@ SqlStep sql_scan_next(SqlScan *scan, Error *error)
     while (scan->next_picked == scan->picked_count) {
         if (scan->work >= scan->next_check) {
             scan->next_check = scan->work + WORK_BETWEEN_CHECKS;
-            if (!progress_check(scan->row.source->progress, error))
+            if (!progress_report(scan->row.source->progress, scan->work, scan->expected_work,
+                                 error))
                 return SQL_FAILED;
         }
         if (scan->rows.next < scan->rows.end)

@@ -11,6 +11,7 @@ bool sql_source_open(SqlSource *source, Error *error);
 /* The number of rows that pass the source's filter. */
 bool sql_source_count(const SqlSource *source, uint64_t *count, Error *error);
 
+SqlValue sql_decode(const Trace *trace, const SqlDecoder *decoder, int64_t raw);
 SqlValue sql_row_value(SqlRow *row, const SqlColumn *column);
 
 static inline bool sql_is_part_wide(const SqlColumn *column)
@@ -38,7 +39,8 @@ typedef struct {
 
 typedef struct {
     SqlRow row;
-    uint64_t work; /* roughly, the rows and parts looked at so far */
+    uint64_t work;          /* roughly, the rows and parts looked at so far */
+    uint64_t expected_work; /* set it to have progress reported */
 
     SqlCondition conditions[SQL_MAX_CONDITIONS + 1];
     size_t condition_count;

@@ -22,6 +22,14 @@ const SqlTable *sql_find_table(const char *name, Error *error)
     return NULL;
 }
 
+size_t sql_column_count(const SqlTable *table)
+{
+    size_t count = 0;
+    while (table->columns[count].name)
+        count++;
+    return count;
+}
+
 const char *sql_type_name(SqlType type)
 {
     static const char *const names[] = {"", "INTEGER", "REAL", "TEXT"};

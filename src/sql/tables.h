@@ -58,7 +58,7 @@ typedef struct {
     SqlType type;
     int64_t (*integer)(const Trace *trace, int64_t raw);  /* ABSENT for NULL */
     const char *(*text)(const Trace *trace, int64_t raw); /* NULL for NULL */
-    size_t (*domain)(const Trace *trace);                 /* if set, raw numbers lie below this */
+    size_t (*domain)(const Trace *trace); /* if set, raw numbers from this on are NULL */
     const char *noun; /* for names that people misspell, such as "thread name" */
 } SqlDecoder;
 
@@ -94,6 +94,7 @@ extern const size_t sql_table_count;
 
 /* NULL, with near matches in the error, if there is none. */
 const SqlTable *sql_find_table(const char *name, Error *error);
+size_t sql_column_count(const SqlTable *table);
 const char *sql_type_name(SqlType type);
 /* Appends the names of the columns, with commas between. */
 void sql_list_columns(const SqlTable *table, Buffer *out);

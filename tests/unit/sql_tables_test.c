@@ -225,9 +225,7 @@ START_TEST(every_column_filters_as_a_plain_scan_does)
     size_t tried = 0, with_rows = 0;
     for (size_t t = 0; t < sql_table_count; t++) {
         const SqlTable *table = sql_tables[t];
-        size_t count = 1;
-        while (table->columns[count].name)
-            count++;
+        size_t count = sql_column_count(table);
         ck_assert_uint_le(count, SQL_MAX_COLUMNS);
         if (!check_same(trace, db, "process_id", table->name))
             continue;
@@ -275,6 +273,49 @@ START_TEST(joins_match_those_on_a_plain_copy)
     sqlite3 *db = plain_copy(&all, "copy.db");
     for (size_t i = 0; i < COUNT_OF(joins); i++)
         ck_assert_msg(check_same(trace, db, "a.ts", joins[i]), "no rows: %s", joins[i]);
+    sqlite3_close(db);
+    trace_release(trace);
+}
+END_TEST
+
+static char *random_order(const SqlTable *table, size_t count, bool with_directions)
+{
+    char *terms = "";
+    do
+        terms = formatted("%s%s%s%s", terms, *terms ? ", " : "",
+                          table->columns[random_below(count)].name,
+                          with_directions && below(2) ? " DESC" : "");
+    while (below(3) == 0);
+    return terms;
+}
+
+START_TEST(groups_and_orders_match_those_of_a_plain_copy)
+{
+    static const char *const tables[] = {"zones", "messages", "lock_events", "samples"};
+    Trace *trace = random_group();
+    SqlRequest all = request_for(trace, NULL);
+    sqlite3 *db = plain_copy(&all, "copy.db");
+    for (size_t trial = 0; trial < 200; trial++) {
+        Error error;
+        const SqlTable *table = sql_find_table(tables[trial % COUNT_OF(tables)], &error);
+        size_t count = sql_column_count(table);
+        char *where = below(2) ? "1" : random_term(db, table, &table->columns[random_below(count)]);
+        char *terms = random_order(table, count, trial % 3 == 0);
+        char *rows =
+            trial % 3 == 0
+                ? formatted("ts AS t FROM %s WHERE %s ORDER BY %s", table->name, where, terms)
+                : formatted("sum(ts) AS t FROM %s WHERE %s GROUP BY %s%s%s%s", table->name, where,
+                            terms, trial % 3 == 1 ? "" : " ORDER BY ", trial % 3 == 1 ? "" : terms,
+                            trial % 3 == 1 ? "" : " DESC");
+        /* IN changes the order in which ties come. */
+        if (!strstr(where, " IN "))
+            check_same(
+                trace, db, "(t * place)",
+                formatted("(SELECT t, row_number() OVER () AS place FROM (SELECT %s LIMIT 99999))",
+                          rows));
+    }
+    check_same(trace, db, "n",
+               "(SELECT count(*) AS n FROM zones WHERE depth IN (1, 2) GROUP BY name)");
     sqlite3_close(db);
     trace_release(trace);
 }
@@ -391,6 +432,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, every_column_filters_as_a_plain_scan_does, 0, 2);
     tcase_add_test(tests, joins_match_those_on_a_plain_copy);
+    tcase_add_test(tests, groups_and_orders_match_those_of_a_plain_copy);
     tcase_add_test(tests, a_filter_narrows_every_table);
     tcase_add_test(tests, parents_are_right_in_any_order);
     tcase_add_test(tests, lookups_do_not_scan);
