@@ -12,10 +12,10 @@ fi
 tracyd=${1:-$root/src/tracyd}
 status=0
 
-# page NAME ARGUMENT...
+# page NAME ARGUMENT...: with FROM set, what comes before that heading is written by hand.
 page() {
     local text
-    text=$("$tracyd" "${@:2}")
+    text=$({ [[ -z ${FROM:-} ]] || sed "/^$FROM\$/,\$d" "$root/docs/$1"; } && "$tracyd" "${@:2}")
     if $write; then
         printf '%s\n' "$text" >"$root/docs/$1"
     elif ! diff -u "$root/docs/$1" - <<<"$text"; then
@@ -26,5 +26,6 @@ page() {
 
 page tools.md tools --markdown
 page settings.md help --settings
+FROM='## Tables' page sql.md help --sql
 page tracyd.1 help --man
 exit "$status"

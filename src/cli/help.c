@@ -1,5 +1,6 @@
 /* The command that prints help, and the pages that come from the same tables. */
 #include "cli/print.h"
+#include "sql/tables.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +20,21 @@ static void print_settings_page(void)
                setting->fallback ? setting->fallback : "");
         print_markdown(setting->help);
         fputs(" |\n", stdout);
+    }
+}
+
+static void print_sql_tables(void)
+{
+    printf("## Tables\n\n<!-- Generated from the tables' declarations by `make docs`. -->\n");
+    for (size_t i = 0; i < sql_table_count; i++) {
+        printf("\n### %s\n\n", sql_tables[i]->name);
+        print_markdown(sql_tables[i]->help);
+        printf(".\n\n| Column | Type | Meaning |\n|---|---|---|\n");
+        for (const SqlColumn *column = sql_tables[i]->columns; column->name; column++) {
+            printf("| `%s` | %s | ", column->name, sql_type_name(column->decoder->type));
+            print_markdown(column->help);
+            fputs(" |\n", stdout);
+        }
     }
 }
 
@@ -112,6 +128,8 @@ static int run_help(CommandLine *line)
         print_man_page();
     else if (flag_value(line, "settings"))
         print_settings_page();
+    else if (flag_value(line, "sql"))
+        print_sql_tables();
     else
         command_print_list(stdout);
     return print_finish(&error) ? EXIT_SUCCESS : report_error(&error, EXIT_FAILURE);
@@ -123,6 +141,7 @@ const Command help_command = {
     .summary = "List the commands, or describe one",
     .flags = (const Flag[]){{"man", .help = "Print the man page"},
                             {"settings", .help = "Print the page of settings, in Markdown"},
+                            {"sql", .help = "Print the SQL tables and their columns, in Markdown"},
                             {0}},
     .max_words = 1,
     .run = run_help,

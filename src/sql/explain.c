@@ -123,7 +123,8 @@ static void explain_message(sqlite3 *db, const char *sql, uint64_t used_tables, 
         error_append(error, " total() sums in floating point.");
     else if (sqlite3_errcode(db) == SQLITE_TOOBIG)
         error_append(error, " A statement has at most %d bytes, and a value %d.",
-                     sqlite3_limit(db, SQLITE_LIMIT_SQL_LENGTH, -1), SQL_MAX_VALUE_BYTES);
+                     sqlite3_limit(db, SQLITE_LIMIT_SQL_LENGTH, -1),
+                     sqlite3_limit(db, SQLITE_LIMIT_LENGTH, -1));
     else if (sqlite3_errcode(db) == SQLITE_FULL)
         error_append(error,
                      " A query may sort %d GiB in the temporary folder: narrow it with WHERE.",

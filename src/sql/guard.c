@@ -3,6 +3,7 @@
 #include "base/clock.h"
 
 #include <stdalign.h>
+#include <sys/param.h>
 
 #define VFS_NAME "tracyd-scratch"
 
@@ -10,7 +11,9 @@ enum {
     STEPS_BETWEEN_CHECKS = 200,
     EFFORT_BETWEEN_CHECKS = 64 * 1024,
     EFFORT_OF_ALLOCATION = 4 * 1024,
-    CHARGE_STEP = 256 * 1024
+    CHARGE_STEP = 256 * 1024,
+    BYTES_OF_STEP = 24, /* the least that an instruction of a prepared statement takes */
+    MOST_UNCHECKED_BYTES = 2000 * 1000 * 1000
 };
 
 static _Thread_local SqlGuard *entered;
@@ -38,9 +41,12 @@ static void stop_for_memory(SqlGuard *guard)
 
 void guard_fail(SqlGuard *guard, const Error *error)
 {
-    if (!guard->stopped)
-        guard->reason = *error;
+    if (guard->stopped)
+        return;
     guard->stopped = true;
+    guard->reason = *error;
+    if (error->code == ERROR_OUT_OF_MEMORY)
+        error_append(&guard->reason, ". The query's own limit is memory_limit_mb");
 }
 
 /* Takes no lock, so it is safe whichever of its own SQLite holds. */
@@ -288,4 +294,11 @@ int guard_connect(sqlite3 **db)
     sqlite3_progress_handler(*db, STEPS_BETWEEN_CHECKS, on_steps, entered);
     /* Else a misspelt "column" would quietly become a string. */
     return sqlite3_db_config(*db, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
+}
+
+void guard_statement(sqlite3_stmt *statement)
+{
+    int steps = sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_MEMUSED, 0) / BYTES_OF_STEP + 1;
+    sqlite3_limit(sqlite3_db_handle(statement), SQLITE_LIMIT_LENGTH,
+                  MIN(SQL_MAX_VALUE_BYTES, MOST_UNCHECKED_BYTES / steps));
 }

@@ -43,6 +43,11 @@ void guard_leave(void);
  * guard as it runs. Returns an SQLite result code. */
 int guard_connect(sqlite3 **db);
 
+/* Call it between preparing a statement and running it. SQLite may run through a whole statement
+ * with no check, looking at a value in each step, so the longer it is, the shorter values must be.
+ */
+void guard_statement(sqlite3_stmt *statement);
+
 /* For slow work in the entered guard: tells of about `bytes` looked at. False once it has stopped.
  */
 bool guard_spend(uint64_t bytes);

@@ -89,8 +89,10 @@ static bool prepare(Connection *connection, Error *error)
     if (sqlite3_bind_parameter_count(connection->statement))
         return fail(error, ERROR_SQL,
                     "there are no parameters. Write the values into the statement");
-    return connection->statement ||
-           fail(error, ERROR_SQL, "there is no statement. Try: SELECT * FROM zones LIMIT 5");
+    if (!connection->statement)
+        return fail(error, ERROR_SQL, "there is no statement. Try: SELECT * FROM zones LIMIT 5");
+    guard_statement(connection->statement);
+    return true;
 }
 
 static bool describe_columns(SqlQuery *query, Error *error)

@@ -62,5 +62,8 @@ while read -r table count; do
 done < <(ask schema '{"instance_id": "game"}' '.rows[] | "\(.[0]) \(.[1])"')
 contains "a misspelt table" "$(ask schema '{"table": "mesages"}' .error.message)" '"messages"'
 
+equal "the tables in docs/sql.md are current; if not, run make docs" \
+    "$(sed -n '/^## Tables$/,$p' "$TESTS_DIR/../docs/sql.md" | cksum)" "$("$TRACYD" help --sql | cksum)"
+
 stop_server
 finish

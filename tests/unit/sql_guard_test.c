@@ -85,6 +85,19 @@ START_TEST(refusals_name_the_cause)
 }
 END_TEST
 
+START_TEST(a_long_statement_gets_short_values)
+{
+    Buffer sql = {.budget = budget_new(NULL, 0)};
+    buffer_add_text(&sql, "WITH t(x) AS MATERIALIZED (SELECT " LONG_TEXT ") SELECT 1");
+    for (int i = 0; i < 1500; i++)
+        buffer_add_text(&sql, ", length(x) + length(x) + length(x)");
+    buffer_add_text(&sql, " FROM t");
+    SqlRequest request = request_for(game, sql.data);
+    check_fails(&request, ERROR_SQL, "too big");
+    budget_release(sql.budget);
+}
+END_TEST
+
 START_TEST(no_file_is_touched)
 {
     const char *path = scratch_path("outside.db");
@@ -250,6 +263,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, load_game, release_game);
     tcase_add_loop_test(tests, refusals_name_the_cause, 0, COUNT_OF(refusals));
+    tcase_add_test(tests, a_long_statement_gets_short_values);
     tcase_add_test(tests, no_file_is_touched);
     tcase_add_loop_test(tests, functions_give_these_answers, 0, COUNT_OF(answers));
     tcase_add_loop_test(tests, the_deadline_holds, 0, COUNT_OF(endless));
