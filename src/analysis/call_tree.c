@@ -6,7 +6,9 @@
 
 #include "analysis/tree_paths.h"
 
-enum { ROOT = 0, TOP_DOWN_ROOM = 1 << 16, BOTTOM_UP_ROOM = 1 << 13, ROOM_PER_KEPT_NODE = 8 };
+enum { ROOT = 0, TOP_DOWN_ROOM = 1 << 14, BOTTOM_UP_ROOM = 1 << 13, ROOM_PER_KEPT_NODE = 8 };
+
+enum { SELF, PRUNED }; /* an array, to add to either without a branch */
 
 #define NONE UINT32_MAX
 
@@ -15,7 +17,7 @@ typedef struct {
     uint32_t depth;         /* 0 for ROOT */
     uint32_t generation;    /* levels below the nodes that this pass began with */
     bool is_final;          /* all its children have been weighed */
-    int64_t self, pruned, count, total;
+    int64_t weights[2], count, total;
 } Node;
 
 /* Where the walk stands at one depth. */
@@ -42,8 +44,8 @@ typedef struct {
 
 static inline uint32_t *slot_of(const Grower *grower, uint32_t parent, uint32_t label)
 {
-    uint64_t key = ((uint64_t)parent << 32 | label) * UINT64_C(0x9e3779b97f4a7c15);
-    size_t at = (key ^ key >> 32) * UINT64_C(0xbf58476d1ce4e5b9) >> (64 - grower->slot_bits);
+    uint64_t hash = parent * UINT64_C(0xbf58476d1ce4e5b9) + label * UINT64_C(0x9e3779b97f4a7c15);
+    size_t at = hash >> (64 - grower->slot_bits);
     for (;; at = (at + 1) & (((size_t)1 << grower->slot_bits) - 1)) {
         const Node *node = &grower->nodes.items[grower->slots[at]];
         if (grower->slots[at] == ROOT || (node->parent == parent && node->label == label))
@@ -107,38 +109,34 @@ static inline bool folds(const Grower *grower, const Level *above, uint32_t labe
     return above->label == label && !grower->options->keep_recursion;
 }
 
-static inline void step_down(Grower *grower, Level *level, int64_t weight, int64_t count)
+static inline void step_down(Grower *grower, Level *level, uint32_t label, int64_t weight,
+                             int64_t count)
 {
-    uint32_t label = level->label;
-    *level = level[-1];
-    level->label = label;
-    if (level->node == NONE) {
-        if (!grower->named[label])
-            return;
-        level->node = ROOT;
+    uint32_t node = level[-1].node;
+    bool is_beyond = level[-1].is_beyond;
+    if (node == NONE && grower->named[label])
+        node = ROOT;
+    if (node != NONE && !is_beyond && !folds(grower, level - 1, label)) {
+        uint32_t child = child_of(grower, node, label);
+        is_beyond = child == NONE;
+        node = is_beyond ? node : child;
     }
-    if (!level->is_beyond && !folds(grower, level - 1, label)) {
-        uint32_t child = child_of(grower, level->node, label);
-        level->is_beyond = child == NONE;
-        level->node = child == NONE ? level->node : child;
-    }
-    Node *node = &grower->nodes.items[level->node];
-    if (level->is_beyond) {
-        node->pruned += weight;
-    } else {
-        node->self += weight;
-        node->count += count;
-    }
+    level->node = node;
+    level->is_beyond = is_beyond;
+    if (node == NONE)
+        return;
+    grower->nodes.items[node].weights[is_beyond] += weight;
+    grower->nodes.items[node].count += is_beyond ? 0 : count;
 }
 
-static inline void step_up(Grower *grower, Level *level, int64_t weight, int64_t count)
+static inline void step_up(Grower *grower, Level *level, uint32_t label, int64_t weight,
+                           int64_t count)
 {
     const Level *levels = grower->levels.items, *above = level - 1;
     uint32_t depth = (uint32_t)(level - levels);
-    bool is_start = !grower->named || grower->named[level->label];
+    bool is_start = !grower->named || grower->named[label];
     level->start = is_start ? depth : above->start;
-    level->caller =
-        above->label == NONE || folds(grower, above, level->label) ? above->caller : depth - 1;
+    level->caller = above->label == NONE || folds(grower, above, label) ? above->caller : depth - 1;
     if (level->start == NONE || (!weight && !count))
         return;
 
@@ -150,7 +148,7 @@ static inline void step_up(Grower *grower, Level *level, int64_t weight, int64_t
         node = child;
         grower->nodes.items[node].count += is_start ? count : 0;
     }
-    *(at == NONE ? &grower->nodes.items[node].self : &grower->nodes.items[node].pruned) += weight;
+    grower->nodes.items[node].weights[at != NONE] += weight;
 }
 
 /* levels[0] stands for no caller, and so does a copy of it for an ancestor that was dropped. */
@@ -168,11 +166,11 @@ static bool visit_steps(void *context, const Steps *steps, bool restart)
             grower->levels.items[grower->levels.count++] = grower->levels.items[0];
         grower->levels.count = depth + 1;
         Level *level = &grower->levels.items[depth];
-        level->label = (uint32_t)steps->label[i];
+        uint32_t label = level->label = (uint32_t)steps->label[i];
         if (grower->options->bottom_up)
-            step_up(grower, level, steps->weight[i], steps->count[i]);
+            step_up(grower, level, label, steps->weight[i], steps->count[i]);
         else
-            step_down(grower, level, steps->weight[i], steps->count[i]);
+            step_down(grower, level, label, steps->weight[i], steps->count[i]);
     }
     return !grower->failed;
 }
@@ -192,7 +190,7 @@ static bool grow(Grower *grower, const TreePaths *paths)
         return false;
     for (size_t i = grower->nodes.count; i-- > 0;) {
         Node *node = &grower->nodes.items[i];
-        node->total += node->self + node->pruned;
+        node->total += node->weights[SELF] + node->weights[PRUNED];
         if (i != ROOT)
             grower->nodes.items[node->parent].total += node->total;
     }
@@ -233,11 +231,12 @@ static bool prune(Grower *grower, bool *is_done)
         if (i != ROOT && (node.generation > grower->last_generation || node.parent == NONE ||
                           (double)node.total < least))
             continue;
-        node.is_final |= node.generation < grower->last_generation || node.total == node.self;
+        node.is_final |=
+            node.generation < grower->last_generation || node.total == node.weights[SELF];
         *is_done &= node.is_final;
-        node.pruned = node.total - node.self;
+        node.weights[PRUNED] = node.total - node.weights[SELF];
         if (i != ROOT)
-            kept[node.parent].pruned -= node.total;
+            kept[node.parent].weights[PRUNED] -= node.total;
         moved_to[order[i]] = (uint32_t)kept_count;
         kept[kept_count++] = node;
     }
@@ -257,8 +256,8 @@ static bool lay_out(const Grower *grower, const TreePaths *paths, CallTree *tree
     size_t *descendants = mem_zeroed(grower->budget, count, sizeof *descendants);
     size_t *next_place = mem_zeroed(grower->budget, count, sizeof *next_place);
     *tree = (CallTree){.total = nodes[ROOT].total,
-                       .pruned = nodes[ROOT].pruned,
-                       .all_pruned = nodes[ROOT].pruned,
+                       .pruned = nodes[ROOT].weights[PRUNED],
+                       .all_pruned = nodes[ROOT].weights[PRUNED],
                        .profiler_samples = paths->profiler_samples,
                        .threads = paths->threads};
     if (!descendants || !next_place || !vec_extend(grower->budget, &tree->nodes, count - 1))
@@ -270,12 +269,12 @@ static bool lay_out(const Grower *grower, const TreePaths *paths, CallTree *tree
         size_t place = next_place[node->parent];
         next_place[node->parent] += descendants[i] + 1;
         next_place[i] = place + 1;
-        tree->all_pruned += node->pruned;
+        tree->all_pruned += node->weights[PRUNED];
         tree->nodes.items[place] = (TreeNode){&paths->labels.items[node->label],
                                               node->depth - 1,
                                               node->total,
-                                              node->self,
-                                              node->pruned,
+                                              node->weights[SELF],
+                                              node->weights[PRUNED],
                                               node->count};
     }
     return true;

@@ -53,7 +53,11 @@ static bool search_span(void *state, size_t thread, const Table *zones, Span spa
     table_read(zones, span, ZONE_DUR, dur);
     table_read(zones, span, ZONE_EXTRA, extra);
     table_read(zones, span, rank_columns[search->order], value);
-    for (size_t i = 0; i < span.count; i++) {
+    /* Else every zone would beat all before it, and be sorted. */
+    bool backwards = search->order == FIND_LAST && zones->sorted;
+    int64_t least_rank = finder->least_rank;
+    for (size_t step = 0, taken = 0; step < span.count; step++) {
+        size_t i = backwards ? span.count - 1 - step : step;
         bool is_named = !finder->sites || finder->sites[site[i]];
         if (search->min_dur_ns > 0 && dur[i] < search->min_dur_ns)
             continue;
@@ -63,9 +67,12 @@ static bool search_span(void *state, size_t thread, const Table *zones, Span spa
         finder->found.matches++;
         FoundZone zone = {search->order == FIND_FIRST ? -value[i] : value[i], thread,
                           span.first + i};
-        if (zone.rank >= finder->least_rank &&
-            !vec_push(finder->scope->budget, &finder->found.zones, zone))
+        if (zone.rank < least_rank)
+            continue;
+        if (!vec_push(finder->scope->budget, &finder->found.zones, zone))
             return false;
+        if (backwards && ++taken == search->most)
+            least_rank = zone.rank;
     }
     if (finder->found.zones.count / 2 > search->most)
         keep_the_best(finder);

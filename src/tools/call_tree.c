@@ -79,7 +79,7 @@ static void write_summary(Json *json, const Trace *trace, const TreeOptions *opt
         json_string(json, "note",
                     "most samples are in Tracy's own threads and code, not the program's: "
                     "keep_profiler=true shows them");
-    else if (tree->nodes.count == 0)
+    else if (tree->total == 0)
         json_string(json, "note", "nothing is left within these filters");
     else if (of_zones && samples)
         json_string(json, "note", "this capture also has samples: try source=samples");
@@ -137,7 +137,7 @@ const Tool call_tree_tool = {
             {"limit", ARG_INTEGER, "Most nodes; by default 80", .min = 1, .max = 100000},
             {"max_depth", ARG_INTEGER, "Most levels; 1 gives a flat list", .fallback = "256",
              .min = 1, .max = 100000},
-            {"min_percent", ARG_NUMBER, "Prune lighter nodes", .fallback = "0.1", .max = 100},
+            {"min_percent", ARG_NUMBER, "Prune lighter nodes", .max = 100},
             {"keep_recursion", ARG_BOOLEAN, .help = "Give each call to itself a node of its own"},
             {"keep_profiler", ARG_BOOLEAN, .help = "Include the samples in Tracy's own code"},
             {"full_names", ARG_BOOLEAN, .help = "Keep parameters and template arguments"},
