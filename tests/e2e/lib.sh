@@ -8,10 +8,10 @@ TESTS_DIR=${TESTS_DIR:-$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)}
 TRACYD=${TRACYD:-$TESTS_DIR/../src/tracyd}
 # shellcheck source=tests/setup.sh
 source "$TESTS_DIR/setup.sh"
-export TESTS_DIR TRACYD DATA=$TESTS_DIR/data
+export TESTS_DIR TRACYD DATA=$TESTS_DIR/data EXAMPLES=$TESTS_DIR/../examples
 
 if [[ -z ${TRACYD_TEST_ISOLATED:-} ]]; then
-    unshare_flags=$([[ $EUID == 0 ]] && echo -n || echo -rn)
+    if [[ $EUID == 0 ]]; then unshare_flags=-n; else unshare_flags=-rn; fi
     if unshare "$unshare_flags" ip link set lo up 2>/dev/null; then
         TRACYD_TEST_ISOLATED=1 exec unshare "$unshare_flags" \
             bash -c 'ip link set lo up && exec bash "$@"' - "$0" "$@"
@@ -24,6 +24,8 @@ children=() passed=0 failed=0 next_port=21000
 
 clean_up() {
     local child
+    # Some commands start a server in the default state folder, and detach it.
+    [[ ! -e $XDG_STATE_HOME/tracyd/tracyd.pid ]] || "$TRACYD" call shutdown_server &>/dev/null || true
     for child in "${children[@]}"; do
         # An id that is no longer one of our jobs may belong to someone else by now.
         if jobs -p | grep -qx "$child"; then kill -KILL "$child" 2>/dev/null || true; fi
