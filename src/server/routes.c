@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "server/body.h"
 #include "server/describe.h"
-#include "server/page.h"
 #include "server/mcp.h"
+#include "server/page.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -88,10 +88,9 @@ typedef struct {
 } Route;
 
 static const Route routes[] = {
-    {"GET", "/", page_serve, .open = true},
-    {"GET", PAGE_PREFIX "NAME", page_serve, .open = true},
-    {"GET", "/tools", list_tools},       {"POST", TOOL_PREFIX "NAME", call_tool},
-    {"POST", "/mcp", mcp_answer},        {"GET", "/healthz", report_health, .open = true},
+    {"GET", "/", page_serve, .open = true}, {"GET", PAGE_PREFIX "NAME", page_serve, .open = true},
+    {"GET", "/tools", list_tools},          {"POST", TOOL_PREFIX "NAME", call_tool},
+    {"POST", "/mcp", mcp_answer},           {"GET", "/healthz", report_health, .open = true},
     {"GET", "/metrics", report_metrics},
 };
 
