@@ -19,6 +19,7 @@ extern const SqlDecoder as_integer, as_real, as_string;
 extern const SqlDecoder as_callstack;           /* 0 is NULL */
 extern const SqlDecoder as_tid, as_thread_name; /* of a thread's index */
 extern const SqlDecoder as_site_id, as_site_name, as_site_function, as_site_file, as_site_line;
+extern const SqlDecoder as_end_reason, as_exit_code, as_exit_signal; /* of a process's index */
 extern const SqlDecoder as_frame_set, as_lock_id, as_lock_name;
 
 /* A part that is one row about `item`, and one that is the rows of a stored table. */
@@ -42,6 +43,11 @@ static inline int64_t stored_value(const SqlRow *row, int column)
 
 /* clang-format off */
 #define PROCESS_COLUMN {"process_id", "The member of a group, from 0", &as_integer, FROM_PROCESS}
+#define OUTCOME_COLUMNS \
+    {"end_reason", "How the process's capture ended, as in list_instances", &as_end_reason, \
+     FROM_PROCESS}, \
+    {"exit_code", "The process's, if it is known", &as_exit_code, FROM_PROCESS}, \
+    {"signal", "The signal that ended the process, if it is known", &as_exit_signal, FROM_PROCESS}
 #define THREAD_COLUMNS(...) \
     {"tid", "Thread", &as_tid, __VA_ARGS__}, \
     {"thread_name", "That thread's name", &as_thread_name, __VA_ARGS__}

@@ -19,8 +19,20 @@ static const char *end_reason(const Trace *trace, int64_t process)
     return end_reason_name(trace->processes.items[process].end_reason);
 }
 
+static int64_t exit_code(const Trace *trace, int64_t process)
+{
+    return exit_number(trace->processes.items[process].exit, EXIT_WITH_CODE);
+}
+
+static int64_t exit_signal(const Trace *trace, int64_t process)
+{
+    return exit_number(trace->processes.items[process].exit, EXIT_BY_SIGNAL);
+}
+
 static const SqlDecoder as_known = {SQL_INTEGER, known};
-static const SqlDecoder as_end_reason = {SQL_TEXT, .text = end_reason};
+const SqlDecoder as_end_reason = {SQL_TEXT, .text = end_reason};
+const SqlDecoder as_exit_code = {SQL_INTEGER, exit_code};
+const SqlDecoder as_exit_signal = {SQL_INTEGER, exit_signal};
 
 static const SqlColumn process_columns[] = {
     {"process_id", "The member of a group, from 0", &as_integer, PART_INDEX, .key = KEY_PART},
@@ -39,7 +51,7 @@ static const SqlColumn process_columns[] = {
     {"sampling_period_ns", "Time between samples", &as_known, FIELD(Process, sampling_period)},
     {"protocol", "Tracy's wire protocol, if captured live", &as_known, FIELD(Process, protocol)},
     {"on_demand", "1 for an on-demand client", &as_integer, FIELD(Process, on_demand)},
-    {"end_reason", "As in list_instances", &as_end_reason, PART_INDEX},
+    OUTCOME_COLUMNS,
     {0},
 };
 
@@ -71,6 +83,7 @@ static const SqlColumn thread_columns[] = {
     {"name", "Its name", &as_thread_name, PART_INDEX},
     {"is_fiber", "1 for a fiber", &as_integer, FIELD(Thread, is_fiber)},
     {"zone_count", "How many zones it has", &as_zone_count, PART_INDEX},
+    OUTCOME_COLUMNS,
     PROCESS_COLUMN,
     {0},
 };

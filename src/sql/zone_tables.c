@@ -208,6 +208,7 @@ static const SqlColumn context_columns[] = {
      FIELD(GpuContext, calibrated)},
     {"placeholder", "1 if it was used but never announced", &as_integer,
      FIELD(GpuContext, placeholder)},
+    OUTCOME_COLUMNS,
     PROCESS_COLUMN,
     {0},
 };

@@ -64,6 +64,7 @@ const cJSON *arg_strings(const Call *call, const char *name);
 /* Holds an instance, or its trace, until the call ends. Both count as a use. NULL on failure. */
 Instance *call_hold_instance(Call *call, const char *instance_id);
 const Trace *call_hold_trace(Call *call, const char *instance_id);
+Trace *call_hold_snapshot(Call *call, const Instance *instance);
 
 /* Reads whichever of ARGS_FILTER the tool has. An unknown thread is an error with near matches. */
 bool call_filter(Call *call, const Trace *trace, Filter *filter);

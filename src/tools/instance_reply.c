@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "instance/file_source.h"
+#include "instance/group.h"
 #include "instance/registry.h"
+#include "tools/group_reply.h"
 
 #define WAIT_SLICE (50 * NS_PER_MS)
 
@@ -19,6 +21,15 @@ bool call_alias(Call *call, const char **alias)
                 "\"alias\" must be printable text of at most %d bytes", INSTANCE_ID_SIZE - 1);
 }
 
+static double load_progress(const Instance *instance)
+{
+    if (instance->kind != &group_source_kind)
+        return instance->kind == &file_source_kind ? file_instance_progress(instance) : 0;
+    GroupStatus group;
+    group_status(instance, &group);
+    return group.progress;
+}
+
 bool call_wait_for(Call *call, Instance *instance, double seconds)
 {
     int64_t deadline = clock_now() + seconds_to_ns(seconds);
@@ -27,17 +38,16 @@ bool call_wait_for(Call *call, Instance *instance, double seconds)
         if (instance->kind->wait(instance->source, until < deadline ? until : deadline) ||
             until >= deadline)
             return true;
-        if (instance->kind == &file_source_kind)
-            call->progress->fraction = file_instance_progress(instance);
+        call->progress->fraction = load_progress(instance);
         if (!progress_check(call->progress, call->error))
             return false;
     }
 }
 
-static void write_file_state(Json *json, const Instance *instance, const SourceStatus *status)
+static void write_load_state(Json *json, const Instance *instance, const SourceStatus *status)
 {
     if (status->state == STATE_LOADING)
-        json_rounded(json, "progress", file_instance_progress(instance), 3);
+        json_rounded(json, "progress", load_progress(instance), 3);
     Error error;
     if (status->state == STATE_FAILED && !instance->kind->snapshot(instance->source, NULL, &error))
         error_write_json(&error, json, "load_error");
@@ -48,8 +58,9 @@ void reply_instance_state(Json *json, const Instance *instance, const SourceStat
     json_string(json, "state", instance_state_name(status->state));
     json_string(json, "end_reason", end_reason_name(status->end_reason));
     json_int(json, "memory_bytes", (int64_t)status->memory_bytes);
-    if (instance->kind == &file_source_kind)
-        write_file_state(json, instance, status);
+    write_load_state(json, instance, status);
+    if (instance->kind == &group_source_kind)
+        reply_group_state(json, instance, status);
 }
 
 static void write_counts(Json *json, const Trace *trace)

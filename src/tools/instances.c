@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "instance/file_source.h"
+#include "instance/group.h"
 #include "instance/registry.h"
 #include "tools/instance_reply.h"
 
@@ -70,7 +71,7 @@ static bool unload_capture(Call *call)
         return false;
     SourceStatus status;
     instance_status(instance, &status);
-    if (state_is_connected(status.state)) {
+    if (state_is_connected(status.state) && !group_borrows_members(instance)) {
         instance->kind->stop(instance->source);
         if (!call_wait_for(call, instance, STOP_WAIT_S))
             return false;

@@ -35,18 +35,22 @@ Instance *call_hold_instance(Call *call, const char *instance_id)
     return instance;
 }
 
-const Trace *call_hold_trace(Call *call, const char *instance_id)
+Trace *call_hold_snapshot(Call *call, const Instance *instance)
 {
     if (!vec_reserve(call->budget, &call->held_traces, 1)) {
         budget_explain(call->budget, call->error);
         return NULL;
     }
-    Instance *instance = call_hold_instance(call, instance_id);
-    Trace *trace =
-        instance ? instance->kind->snapshot(instance->source, call->budget, call->error) : NULL;
+    Trace *trace = instance->kind->snapshot(instance->source, call->budget, call->error);
     if (trace)
         call->held_traces.items[call->held_traces.count++] = trace;
     return trace;
+}
+
+const Trace *call_hold_trace(Call *call, const char *instance_id)
+{
+    const Instance *instance = call_hold_instance(call, instance_id);
+    return instance ? call_hold_snapshot(call, instance) : NULL;
 }
 
 static void let_go(Call *call)

@@ -33,6 +33,8 @@ TOOL(export)
 
 /* Many processes */
 TOOL(discover_instances)
+TOOL(group)
+TOOL(list_members)
 
 /* The server */
 TOOL(task)

@@ -1,5 +1,6 @@
 #include "instance/file_source.h"
 #include "instance/registry.h"
+#include "tools/group_plan.h"
 #include "tools/instance_reply.h"
 #include "tools/view_link.h"
 
@@ -42,7 +43,9 @@ static bool load_capture(Call *call)
         return false;
     uint64_t departures = registry_last_departure(call->service->registry);
     bool reused;
-    Instance *instance = file_instance_open(call->service, path, alias, &reused, call->error);
+    Instance *instance = manifest_probe(path)
+                             ? call_open_manifest(call, path, alias, &reused)
+                             : file_instance_open(call->service, path, alias, &reused, call->error);
     if (!instance)
         return false;
 
@@ -58,8 +61,9 @@ static bool load_capture(Call *call)
 const Tool load_capture_tool = {
     "load_capture",
     "Load a capture",
-    "Load a .tracy file, a tracyd recording or a Chrome trace (JSON, plain or gzipped), and return "
-    "the instance_id that other tools take. Answers once statistics are complete, or with state "
+    "Load a .tracy file, a tracyd recording or group, or a Chrome trace (JSON, plain or gzipped), "
+    "and return the instance_id that other tools take. Answers once statistics are complete, or "
+    "with state "
     "\"loading\" after wait_s. Loading the same unchanged file again is free.",
     TOOL_CHANGES_STATE | TOOL_IDEMPOTENT,
     (const Arg[]){

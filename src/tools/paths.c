@@ -84,7 +84,7 @@ static bool is_allowed(const Call *call, const char *path)
     /* Whatever the list says, the server's own recordings can be loaded again. */
     Error unused;
     return !settings->allowed_dirs ||
-           (call->tool == &load_capture_tool &&
+           ((call->tool == &load_capture_tool || call->tool == &group_tool) &&
             path_join(folder, settings->state_dir, "recordings", &unused) &&
             is_inside(path, folder));
 }

@@ -132,7 +132,7 @@ void process_host(const Trace *trace, const Process *process, char *host, size_t
     const char *user = strstr(trace_name(trace, process->host_info), "User: ");
     const char *at = user ? memchr(user, '@', strcspn(user, "\n")) : NULL;
     text_copy(host, capacity, at ? at + 1 : "");
-    host[strcspn(host, "\r\n")] = '\0';
+    host[strcspn(host, " \r\n")] = '\0'; /* the user's full name may follow */
 }
 
 int64_t frame_duration(const Trace *trace, const FrameSet *set, uint64_t row)

@@ -27,10 +27,18 @@ typedef enum {
 } EndReason;
 
 /* How the operating system saw a process end. */
+typedef enum { EXIT_UNKNOWN, EXIT_WITH_CODE, EXIT_BY_SIGNAL } ExitKind;
+
 typedef struct {
-    enum { EXIT_UNKNOWN, EXIT_WITH_CODE, EXIT_BY_SIGNAL } kind;
+    ExitKind kind;
     uint8_t number;
 } ExitStatus;
+
+/* The exit code or the signal, or ABSENT if it did not end in that way. */
+static inline int64_t exit_number(ExitStatus status, ExitKind kind)
+{
+    return status.kind == kind ? status.number : ABSENT;
+}
 
 /* Ties a process's time 0 to clocks outside it. */
 typedef struct {
