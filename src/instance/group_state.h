@@ -36,17 +36,17 @@ struct Group {
     Budget *data_budget; /* the members' share of it, with the group's memory limit */
     atomic_size_t references;
     Trigger marker;
-    bool borrows;
     Progress progress; /* cancelled when the group is to stop */
     atomic_bool started_by_hand, abandoned;
+    bool borrows;
     void (*work)(Group *group, void *context);
     void *context;
 
     pthread_mutex_t lock;
     VEC(Member) members;
     uint32_t next_thread_number;
-    Trace *view; /* for as long as nothing changes */
     bool manifest_is_stale;
+    Trace *view; /* for as long as nothing changes */
 
     /* Changed under both locks, and read under either. It never grows past its first capacity. */
     VEC(RunningMember) running;

@@ -28,7 +28,7 @@ def plain(value, offset, key=""):
     """The value with tables as lists of objects, and times on the member's own clock."""
     if isinstance(value, dict):
         if "columns" in value:
-            value = dict(value, columns=None, rows=[dict(zip(value["columns"], row)) for row in value["rows"]])
+            value = dict(value, rows=[dict(zip(value["columns"], row)) for row in value["rows"]])
         return {name: plain(inner, offset, name) for name, inner in value.items() if name not in UNCOMPARED}
     if isinstance(value, list):
         return [plain(inner, offset, key) for inner in value]
