@@ -175,15 +175,16 @@ static bool give_final_name(const AtomicFile *file)
 
 bool atomic_file_commit(AtomicFile *file, Error *error)
 {
-    bool done = fsync(file->fd) == 0 && (file->temporary[0] || give_temporary_name(file)) &&
-                give_final_name(file);
+    bool done = (file->skips_sync || fsync(file->fd) == 0) &&
+                (file->temporary[0] || give_temporary_name(file)) && give_final_name(file);
     if (!done && errno == EEXIST)
         refuse_overwrite(file->path, error);
     else if (!done)
         error_set_errno(error, errno, "cannot write %s", file->path);
     atomic_file_discard(file);
 
-    int folder = done ? open_folder_of(file->path, O_RDONLY | O_DIRECTORY) : -1;
+    int folder =
+        done && !file->skips_sync ? open_folder_of(file->path, O_RDONLY | O_DIRECTORY) : -1;
     if (folder >= 0) {
         fsync(folder);
         close(folder);

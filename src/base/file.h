@@ -34,6 +34,7 @@ bool make_folders(const char *path, mode_t mode, Error *error);
 typedef struct {
     int fd; /* open to read and write */
     bool overwrite;
+    bool skips_sync; /* may be set, for a file that need not survive a power cut */
     char path[PATH_MAX];
     char temporary[PATH_MAX]; /* empty while the file has no name at all */
 } AtomicFile;

@@ -1,5 +1,6 @@
 #include "trace/trace.h"
 
+#include "base/mapping.h"
 #include "base/text.h"
 #include "trace/table_write.h"
 
@@ -34,6 +35,7 @@ void trace_release(Trace *trace) /* NOLINT(misc-no-recursion) */
     strings_free(&trace->strings);
     for (size_t i = 0; i < trace->sources.count; i++)
         trace_release(trace->sources.items[i]);
+    mapping_close(trace->image);
     budget_release(trace->budget);
 }
 

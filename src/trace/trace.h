@@ -209,6 +209,7 @@ typedef struct Trace {
     atomic_size_t references;
     Budget *budget;
     VEC(struct Trace *) sources; /* whose memory this one shares */
+    struct Mapping *image;       /* if it comes from one: holds its arrays, chunks and strings */
 } Trace;
 
 /* An empty trace, with a budget of its own under `parent`. For builders and views. */
