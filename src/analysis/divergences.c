@@ -49,7 +49,7 @@ static bool read_steps(const Peers *peers, Sequence *group, size_t count, uint64
     for (size_t i = 0; i < count; i++) {
         const Table *zones = group[i].zones;
         uint64_t row = zones->first + position;
-        group[i].step = row < zones->end ? table_get(zones, row, ZONE_DEPTH) << 32 |
+        group[i].step = row < zones->end ? table_get(zones, row, ZONE_DEPTH) * ((int64_t)1 << 32) +
                                                peers->kinds[table_get(zones, row, ZONE_SITE)]
                                          : ABSENT;
         agree &= group[i].step == group[0].step;
