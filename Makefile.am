@@ -7,8 +7,14 @@ AM_LDFLAGS = -pthread
 ARFLAGS = cr
 LDADD = src/libtracyd.a $(DEPS_LIBS) -lm
 
-EXTRA_DIST = LICENSE README.md docs examples
+EXTRA_DIST = LICENSE README.md docs examples tests
 CLEANFILES =
+
+# Whole folders are distributed, and a build or a test leaves files in some of them.
+dist-hook:
+	chmod -R u+w '$(distdir)'
+	cd '$(distdir)' && find docs examples tests -depth \( -name '.d*' -o -name __pycache__ -o -name '*.[ao]' \
+		-o -name '*.log' -o -name '*.trs' -o -name '*_test' -o -name '*_fuzz' -o -name '*~' \) -exec rm -rf {} +
 
 include src/local.am
 include tests/local.am

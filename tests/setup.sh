@@ -21,6 +21,10 @@ install_packages() {
     ((${#missing[@]})) || return 0
     echo "Installing ${missing[*]}"
     [[ $EUID == 0 ]] || as_root=(sudo)
+    if [[ $EUID != 0 ]] && ! command -v sudo >/dev/null; then
+        echo "That needs root, and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+        return 1
+    fi
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
         apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
@@ -36,6 +40,7 @@ build() {
 # enter_copy NAME: goes to an up-to-date copy of the sources, for a build with other flags.
 enter_copy() {
     local copy=$ROOT/.builds/$1
+    install_packages git
     mkdir -p "$copy"
     (cd "$ROOT" && git ls-files -z --cached --others --exclude-standard |
         tar --create --null --files-from - --ignore-failed-read) | tar --extract --directory "$copy"
