@@ -153,7 +153,7 @@ int command_run(const Command *command, int argc, char **argv)
     CommandLine *line = &parser.line;
     settings_init(&line->settings);
     bool reads_flags = true;
-    while (parser.rest < argv + argc) {
+    while (parser.rest < argv + argc && *parser.rest) {
         char *word = *parser.rest++;
         if (reads_flags && strcmp(word, "--") == 0) {
             reads_flags = false;

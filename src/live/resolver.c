@@ -23,8 +23,8 @@ static void look_up(void *context)
 {
     Lookup *lookup = context;
     struct addrinfo *all = NULL;
-    if (getaddrinfo(lookup->name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &all) ==
-        0) {
+    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
+    if (getaddrinfo(lookup->name, NULL, &hints, &all) == 0 && all) {
         const struct addrinfo *best = all;
         for (const struct addrinfo *one = all; one && best->ai_family != AF_INET;
              one = one->ai_next)
