@@ -9,7 +9,7 @@ capture=$(realpath "${1:-$ROOT/tests/data/game-0.14.0.tracy}")
 tracyd=$ROOT/src/tracyd
 
 install_packages "${BUILD_PACKAGES[@]}"
-echo "Building tracyd"
+echo "Building tracyd, which takes a minute or two the first time"
 (cd "$ROOT" && build)
 
 # If a healthy server is running already, this one leaves the work to it.

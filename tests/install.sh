@@ -28,7 +28,7 @@ check_companions() {
     manual=$(MANPATH=$prefix/share/man MANWIDTH=100 man --warnings tracyd 2>"$SCRATCH/warnings")
     equal "the man page has no faults" "$(<"$SCRATCH/warnings")" ""
     for command in $(completions "$TRACYD" ""); do
-        contains "the man page has $command" "$manual" "tracyd $command"
+        check "the man page has every command" grep -q "tracyd $command" <<<"$manual"
     done
     equal "a command is completed" "$(completions "$TRACYD" ser)" serve
     equal "a flag" "$(completions "$TRACYD" compare --fail)" --fail-above
@@ -53,7 +53,7 @@ install_and_use() {
     start_server
     load "$SCRATCH/game.tracy" game
     equal "it finds the hottest zone" "$(ask zone_stats '{"instance_id": "game"}' '.rows[0][0]')" job
-    equal "it serves its page" "$(curl -s "$URL/page/main.js")" "$(<"$ROOT/src/server/page/main.js")"
+    check "it serves its page" cmp <(curl -s "$URL/page/main.js") "$1.hidden/src/server/page/main.js"
     contains "and MCP" "$("$TRACYD" mcp --state-dir "$STATE" \
         <<<'{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}')" '"zone_stats"'
     stop_server
@@ -70,7 +70,7 @@ equal "the visible top level" "$(git ls-tree --name-only HEAD | grep -v '^\.' | 
 build
 # tests/run.sh runs the whole suite. One test of each kind shows that it runs from a tarball too.
 make distcheck DISTCHECK_CONFIGURE_FLAGS="--quiet $quick" \
-    check_PROGRAMS=tests/unit/chrome_test TESTS="tests/unit/chrome_test tests/e2e/http.sh"
+    check_PROGRAMS=tests/unit/chrome_test TESTS="tests/unit/chrome_test tests/e2e/http.sh" | sed '/^  *[A-Z]*  /d'
 
 cd "$SCRATCH"
 mkdir unpacked

@@ -34,7 +34,7 @@ install_packages() {
 build() {
     [[ -x configure ]] || autoreconf --install 2>&1 | sed '/installing/d'
     if [[ ! -f Makefile ]] || (($#)); then ./configure --quiet "$@"; fi
-    make -s -j"$(nproc)"
+    make -s -j"$(nproc)" >/dev/null
 }
 
 # enter_copy NAME: goes to an up-to-date copy of the sources, for a build with other flags.
