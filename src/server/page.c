@@ -18,6 +18,7 @@
     X(timeline, js, JAVASCRIPT) \
     X(flame, js, JAVASCRIPT) \
     X(zones, js, JAVASCRIPT) \
+    X(reports, js, JAVASCRIPT) \
     X(sql, js, JAVASCRIPT)
 
 /* The assembler copies each file in, and ends it with a NUL. */

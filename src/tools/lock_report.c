@@ -102,4 +102,5 @@ const Tool lock_report_tool = {
             {0},
         },
     .run = run,
+    .view = "locks",
 };

@@ -98,4 +98,5 @@ const Tool memory_report_tool = {
             {0},
         },
     .run = run,
+    .view = "memory",
 };

@@ -72,4 +72,5 @@ const Tool messages_tool = {
             {0},
         },
     .run = run,
+    .view = "messages",
 };

@@ -87,3 +87,9 @@ export function address(instance, view, params = {}) {
   const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
   return `#/${encodeURIComponent(instance)}/${view}${query && '?'}${query}`;
 }
+
+/** @param {string} target an address, which is drawn afresh even if it is the present one */
+export function go(target) {
+  if (location.hash === target) dispatchEvent(new HashChangeEvent('hashchange'));
+  else location.hash = target;
+}

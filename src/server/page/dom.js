@@ -1,4 +1,5 @@
 // Building elements. Text from traces only ever becomes text nodes, never markup.
+import { records } from './api.js';
 
 /** @typedef {Node | string | null | false | undefined} Child */
 
@@ -50,6 +51,26 @@ export function chooser(label, options, chosen, onChoice) {
   const select = element('select', { ariaLabel: label, onchange: () => onChoice(select.value) });
   select.append(...options.map((option) => new Option(option, option, false, option === chosen)));
   return select;
+}
+
+/** @type {(text: string, checked: boolean, onChange: (checked: boolean) => void) => HTMLElement} */
+export function checkbox(text, checked, onChange) {
+  const box = element('input', { type: 'checkbox', checked });
+  box.onchange = () => onChange(box.checked);
+  return element('label', {}, box, ` ${text}`);
+}
+
+/**
+ * A line of input with its button, which Enter presses too.
+ * @param {Partial<HTMLInputElement>} properties
+ * @param {string} action
+ * @param {(text: string) => void} submit
+ */
+export function entry(properties, action, submit) {
+  const input = element('input', { ariaLabel: properties.placeholder, ...properties });
+  const press = button(action, () => submit(input.value.trim()));
+  input.onkeydown = (event) => void (event.key === 'Enter' && press.click());
+  return element('span', { className: 'entry' }, input, press);
 }
 
 /**
@@ -138,6 +159,15 @@ export function table(records, columns, truncated = false) {
     records.length ? element('table', {}, element('tr', {}, ...titles), ...rows) : note('None.'),
     truncated && element('p', {}, note(`Only the first ${records.length} rows are shown.`)),
   );
+}
+
+/**
+ * @param {string} title
+ * @param {any} part a table in a reply
+ * @param {(string | Column)[]} columns
+ */
+export function section(title, part, columns) {
+  return [element('h2', {}, title), table(records(part), columns, part.truncated)];
 }
 
 /**

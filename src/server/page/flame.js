@@ -1,7 +1,7 @@
 // The call tree as a flame graph, roots at the top. A click widens a node to the whole canvas.
 import { address, records } from './api.js';
 import { colourOf, Drawing, ROW } from './canvas.js';
-import { chooser, controls, duration, element, fill, note } from './dom.js';
+import { checkbox, chooser, controls, duration, element, fill, note } from './dom.js';
 
 /** @typedef {{name: string, depth: number, start: number, total: number, self: number}} Node */
 
@@ -53,11 +53,12 @@ export function flame({ root, instance, params, call }) {
   }
 
   return async () => {
-    const { source, direction } = params;
-    const tree = await call('call_tree', { source, direction, limit: 4000, min_percent: 0.02 });
-    /** @type {(name: string) => (value: string) => void} */
+    const { source, direction, keep_profiler } = params;
+    const size = { limit: 4000, min_percent: 0.02 };
+    const tree = await call('call_tree', { source, direction, keep_profiler, ...size });
+    /** @type {(name: string) => (value: string | boolean) => void} */
     const change = (name) => (value) => {
-      location.hash = address(instance, 'flame', { ...params, [name]: value });
+      location.hash = address(instance, 'flame', { ...params, [name]: value || null });
     };
     const pruned = tree.pruned || tree.truncated ? ' The smallest nodes are left out.' : '';
     fill(
@@ -65,8 +66,11 @@ export function flame({ root, instance, params, call }) {
       controls(
         chooser('Source', ['zones', 'samples'], tree.source, change('source')),
         chooser('Direction', ['top_down', 'bottom_up'], tree.direction, change('direction')),
-        note(`Click a node to widen it.${pruned} ${tree.note ?? ''}`),
+        tree.source === 'samples' &&
+          checkbox("Tracy's own code", Boolean(keep_profiler), change('keep_profiler')),
+        note(`Click a node to widen it.${pruned}`),
       ),
+      tree.note && controls(note(`Note: ${tree.note}.`)),
     );
     const isTime = 'total_ns' in tree;
     const total = isTime ? tree.total_ns : tree.samples;

@@ -1,7 +1,8 @@
 // Frame times as bars, each the worst frame of its stretch. A click explains that frame.
 import { address, records } from './api.js';
 import { colour, Drawing } from './canvas.js';
-import { chooser, controls, duration, element, facts, fill, link, note, table } from './dom.js';
+import { chooser, controls, duration, element, facts, fill, link, note, section } from './dom.js';
+import { MESSAGE_COLUMNS } from './reports.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
 
@@ -20,10 +21,11 @@ function drawBars(drawing, stats, chosen, choose) {
   // A square root keeps ordinary frames visible beside a hitch.
   const top = (/** @type {number} */ ns) =>
     HEIGHT - (HEIGHT - TOP) * Math.sqrt(Math.max(ns, 0) / (stats.max_ns || 1));
-  const [ordinary, hitch, highlight] = ['accent', 'bad', 'text'].map(colour);
+  const [ordinary, hitch, highlight] = ['accent', 'bad', 'line'].map(colour);
   drawing.clear(HEIGHT);
   bars.forEach(({ frame, dur }, i) => {
-    const fill = dur > stats.hitch_threshold_ns ? hitch : frame === chosen ? highlight : ordinary;
+    const fill = dur > stats.hitch_threshold_ns ? hitch : ordinary;
+    if (frame === chosen) drawing.rectangle(i * width - 1, 0, width + 1, HEIGHT, highlight);
     drawing.rectangle(i * width, top(dur), Math.max(width - 1, 1), HEIGHT, fill);
     drawing.targets.push({
       ...{ x: i * width, y: 0, width, height: HEIGHT },
@@ -52,10 +54,7 @@ function drawBars(drawing, stats, chosen, choose) {
 function explanation(instance, frame) {
   const range = { from_ns: frame.ts, to_ns: frame.ts + Math.max(frame.dur, 1) };
   /** @type {(title: string, part: any, columns: string[]) => HTMLElement[]} */
-  const section = (title, part, columns) =>
-    part?.rows.length
-      ? [element('h2', {}, title), table(records(part), columns, part.truncated)]
-      : [];
+  const ifAny = (title, part, columns) => (part?.rows.length ? section(title, part, columns) : []);
   return [
     element(
       'p',
@@ -63,12 +62,12 @@ function explanation(instance, frame) {
       `${frame.summary} `,
       link(address(instance, 'timeline', range), 'Show on the timeline'),
     ),
-    ...section('Zones against the typical frame', frame, [
+    ...ifAny('Zones against the typical frame', frame, [
       ...['name', 'thread', 'excess_ns', 'self_ns', 'typical_self_ns'],
       ...['count', 'typical_count', 'text'],
     ]),
-    ...section('Messages', frame.messages, ['ts', 'thread', 'severity', 'text']),
-    ...section('Lock waits', frame.lock_waits, ['lock', 'waiter', 'holder', 'blocked_ns', 'count']),
+    ...ifAny('Messages', frame.messages, MESSAGE_COLUMNS),
+    ...ifAny('Lock waits', frame.lock_waits, ['lock', 'waiter', 'holder', 'blocked_ns', 'count']),
   ];
 }
 
@@ -102,7 +101,10 @@ export function frames({ root, instance, params, call, attempt }) {
     });
     const others = stats.other_sets ? records(stats.other_sets) : [];
     const sets = [{ frame_set: stats.frame_set, process_id: stats.process_id }, ...others];
-    const labels = sets.map((set) => `${set.frame_set} (process ${set.process_id})`);
+    const isGroup = sets.some((set) => set.process_id !== stats.process_id);
+    const labels = sets.map(
+      (set) => `${set.frame_set}${isGroup ? ` (process ${set.process_id})` : ''}`,
+    );
     const { count, p50_ns, p90_ns, p99_ns, max_ns, hitches } = stats;
     fill(
       summary,

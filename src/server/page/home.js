@@ -1,18 +1,17 @@
 // The front page: the instances, the captures on disk, and the latest evictions.
-import { address, callTool, records } from './api.js';
-import { button, bytes, controls, element, fill, link, note, table } from './dom.js';
+import { address, callTool, go } from './api.js';
+import { bytes, controls, element, entry, fill, link, note, section, table } from './dom.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
 
 const CATALOG_EVERY = 5; // refreshes; it is read from disk
 
+/** @param {Reply} reply */
+const showInstance = ({ instance_id }) => go(address(instance_id, 'overview'));
+
 /** @param {string} path */
-export async function loadAndShow(path) {
-  const { instance_id } = await callTool('load_capture', { path, wait_s: 1 });
-  const target = address(instance_id, 'overview');
-  if (location.hash === target) location.reload();
-  location.hash = target;
-}
+export const loadAndShow = (path) =>
+  callTool('load_capture', { path, wait_s: 1 }).then(showInstance);
 
 /** @param {Reply} instance */
 export function stateLabel({ state, end_reason, stalled, progress }) {
@@ -38,7 +37,7 @@ function untilEviction({ evicted_in_s: left, state }) {
 /** @param {Reply} list */
 function instanceTable(list) {
   if (!list.instances.length) {
-    return note('None. Load a capture here, or call load_capture or live_connect.');
+    return note('None yet. Load a capture, or connect to a running program.');
   }
   return table(list.instances, [
     { title: 'instance', cell: (row) => link(address(row.id, 'overview'), row.id) },
@@ -57,10 +56,13 @@ function instanceTable(list) {
 /** @type {import("./api.js").View} */
 export function home({ root, attempt }) {
   const [instances, captures] = [element('section'), element('section')];
-  const path = element('input', { size: 60, ariaLabel: 'Path', placeholder: 'Path of a capture' });
-  const load = () => attempt(() => loadAndShow(path.value.trim()));
-  path.onkeydown = (event) => void (event.key === 'Enter' && load());
-  fill(root, instances, controls(path, button('Load', load)), captures);
+  const load = entry({ size: 50, placeholder: 'Path of a capture' }, 'Load', (path) =>
+    attempt(() => loadAndShow(path)),
+  );
+  const connect = entry({ placeholder: 'localhost:8086', ariaLabel: 'Address' }, 'Connect', (to) =>
+    attempt(() => callTool('live_connect', { address: to || null }).then(showInstance)),
+  );
+  fill(root, instances, controls(load, connect), captures);
 
   const pathColumn = {
     title: 'path',
@@ -74,11 +76,6 @@ export function home({ root, attempt }) {
             row.path,
           )),
   };
-  /** @type {(title: string, part: any, columns: string[]) => HTMLElement[]} */
-  const section = (title, part, columns) => [
-    element('h2', {}, title),
-    table(records(part), [...columns, pathColumn], part.truncated),
-  ];
 
   let refreshes = 0;
   return async () => {
@@ -94,16 +91,14 @@ export function home({ root, attempt }) {
     if (stored.catalog_problem) return fill(captures, note(stored.catalog_problem));
     fill(
       captures,
-      note(' '),
       ...section('Recent captures', stored.captures, [
-        'program',
-        'started',
-        'status',
-        'end_reason',
-        'size_bytes',
+        ...['program', 'started', 'status', 'end_reason', 'size_bytes'],
+        pathColumn,
       ]),
-      ...(stored.captures_dir ? section('Files', stored.files, ['modified', 'size_bytes']) : []),
-      ...section('Evictions', stored.evictions, ['at', 'instance_id', 'reason']),
+      ...(stored.captures_dir
+        ? section('Files', stored.files, ['modified', 'size_bytes', pathColumn])
+        : []),
+      ...section('Evictions', stored.evictions, ['at', 'instance_id', 'reason', pathColumn]),
     );
   };
 }

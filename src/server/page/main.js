@@ -1,10 +1,11 @@
 // Chooses the view from the address, #/INSTANCE/VIEW?PARAMETERS, and keeps it up to date.
 import { address, callTool, rememberToken, ToolError } from './api.js';
-import { button, byId, element, fill, link, note } from './dom.js';
+import { button, byId, element, entry, fill, link, note, readable } from './dom.js';
 import { flame } from './flame.js';
 import { frames } from './frames.js';
 import { home, loadAndShow, stateLabel } from './home.js';
 import { overview } from './overview.js';
+import { locks, memory, messages } from './reports.js';
 import { sql } from './sql.js';
 import { timeline } from './timeline.js';
 import { zones } from './zones.js';
@@ -16,6 +17,9 @@ const views = new Map([
   ['timeline', ['Timeline', timeline]],
   ['flame', ['Flame graph', flame]],
   ['zones', ['Zones', zones]],
+  ['memory', ['Memory', memory]],
+  ['locks', ['Locks', locks]],
+  ['messages', ['Messages', messages]],
   ['sql', ['SQL', sql]],
 ]);
 
@@ -24,13 +28,10 @@ let visits = 0;
 let redraw = () => {};
 
 function tokenForm() {
-  const input = element('input', { type: 'password', ariaLabel: 'Token', placeholder: 'Token' });
-  const submit = () => {
-    rememberToken(input.value.trim());
+  return entry({ type: 'password', placeholder: 'Token' }, 'Use this token', (token) => {
+    rememberToken(token);
     show();
-  };
-  input.onkeydown = (event) => void (event.key === 'Enter' && submit());
-  return element('span', {}, input, ' ', button('Use this token', submit));
+  });
 }
 
 /** @param {unknown} error */
@@ -49,7 +50,7 @@ function showProblem(error) {
 /**
  * @param {string} instance
  * @param {string} current
- * @param {import("./api.js").Args} filters
+ * @param {Record<string, string>} filters
  * @param {HTMLElement} state
  */
 function showNavigation(instance, current, filters, state) {
@@ -60,13 +61,26 @@ function showNavigation(instance, current, filters, state) {
       title,
     ),
   );
-  const applied = Object.entries(filters).filter(([, value]) => value !== undefined);
-  const filterNote = applied.length > 0 && [
-    note(applied.map(([name, value]) => `${name}=${value}`).join(' ')),
+  fill(byId('navigation'), element('b', {}, instance), ...tabs, state);
+
+  const { process_id, thread, from_ns, to_ns } = filters;
+  const applied = [
+    process_id && `process ${process_id}`,
+    thread && `thread ${thread}`,
+    from_ns && `from ${readable('ts', Number(from_ns))}`,
+    to_ns && `to ${readable('ts', Number(to_ns))}`,
+  ].filter(Boolean);
+  byId('filter').hidden = !applied.length || current === 'sql';
+  fill(
+    byId('filter'),
+    note(`Only ${applied.join(' ')}. `),
     link(address(instance, current), 'Clear filter'),
-  ];
-  fill(byId('navigation'), element('b', {}, instance), ...tabs, ...(filterNote || []), state);
+  );
 }
+
+// Drawing again would swallow a click, close a list or drop a selection.
+const userIsBusy = () =>
+  document.querySelector('main :active, select:focus') || getSelection()?.type === 'Range';
 
 /**
  * Draws again for as long as the view is shown and its data can change.
@@ -74,10 +88,10 @@ function showNavigation(instance, current, filters, state) {
  * @param {() => Promise<boolean>} step returns whether to go on
  */
 async function follow(isShown, step) {
-  for (let more = true; more && isShown();) {
+  for (let more = true, first = true; more && isShown(); first = false) {
     const started = performance.now();
     try {
-      if (!document.hidden) more = await step();
+      if (first || !(document.hidden || userIsBusy())) more = await step();
     } catch (error) {
       if (isShown()) showProblem(error);
       more = error instanceof ToolError && ['unreachable', 'not_ready'].includes(error.code);
@@ -106,13 +120,14 @@ function show() {
   const filters = { from_ns, to_ns, process_id, thread };
   const root = element('div');
   const state = element('span', { className: 'state' });
-  byId('problem').hidden = byId('tooltip').hidden = true;
+  byId('problem').hidden = byId('tooltip').hidden = byId('filter').hidden = true;
   byId('navigation').replaceChildren();
   byId('view').replaceChildren(root);
   document.title = instance ? `${instance} · tracyd` : 'tracyd';
   if (instance) showNavigation(instance, view, filters, state);
 
-  let onlyWatches = false;
+  // What the user asks for is a use of the instance. Following it is not.
+  let [hasDrawn, onlyWatches] = [false, false];
   /** @type {import("./api.js").Context} */
   const context = {
     root,
@@ -121,6 +136,7 @@ function show() {
     call: (tool, args) =>
       callTool(tool, { instance_id: instance, ...filters, ...args }, onlyWatches),
     attempt(work) {
+      onlyWatches = false;
       byId('problem').hidden = true;
       work().catch((error) => isShown() && showProblem(error));
     },
@@ -135,10 +151,11 @@ function show() {
     const listed = instance ? (await callTool('list_instances', {})).instances : [];
     const row = listed.findLast((/** @type {{id: string}} */ row) => row.id === instance);
     if (row) fill(state, stateLabel(row));
+    onlyWatches = hasDrawn;
     await draw();
     if (hadTrouble && isShown()) byId('problem').hidden = true;
     troubled = false;
-    onlyWatches = true;
+    hasDrawn = true;
     return !instance || ['loading', 'waiting', 'recording'].includes(row?.state);
   });
 }

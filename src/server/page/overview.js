@@ -9,6 +9,9 @@ const VIEW_OF_TOOL = {
   zone_stats: 'zones',
   zone_detail: 'timeline',
   call_tree: 'flame',
+  memory_report: 'memory',
+  lock_report: 'locks',
+  messages: 'messages',
   query: 'sql',
 };
 
@@ -28,11 +31,13 @@ export function overview({ root, instance, call }) {
     const reply = await call('overview');
     const findings = reply.findings.map((/** @type {import("./api.js").Reply} */ finding) =>
       element(
-        'p',
+        'div',
         { className: finding.problem ? 'finding problem' : 'finding' },
         element('b', {}, heading(finding.kind)),
         `${finding.summary} `,
         finding.next && wayOn(instance, finding.next),
+        finding.kind === 'crash' &&
+          element('pre', {}, [finding.reason ?? '', ...(finding.callstack ?? [])].join('\n')),
       ),
     );
     fill(

@@ -1,5 +1,5 @@
 // A box for SQL. Its results are shown as they come, with no units guessed.
-import { address, callTool } from './api.js';
+import { address, callTool, records } from './api.js';
 import { button, controls, element, fill, note, table } from './dom.js';
 
 const EXAMPLE = 'SELECT name, count, self_ns\nFROM zone_stats\nORDER BY self_ns DESC\nLIMIT 20';
@@ -17,11 +17,24 @@ function resultTable({ columns, rows, truncated }) {
   );
 }
 
+/** @type {(instance: string, attempt: import("./api.js").Context["attempt"]) => HTMLElement} */
+function tableList(instance, attempt) {
+  const summary = element('summary', {}, 'Tables and columns');
+  const list = element('details', {}, summary);
+  list.ontoggle = () =>
+    attempt(async () => {
+      if (!list.open) return;
+      const schema = await callTool('schema', { instance_id: instance });
+      fill(list, summary, table(records(schema), ['table', 'row_count', 'columns', 'description']));
+    });
+  return list;
+}
+
 /** @type {import("./api.js").View} */
 export function sql({ root, instance, params, attempt }) {
   const box = element('textarea', { rows: 6, spellcheck: false, ariaLabel: 'SQL' });
   box.value = params.sql ?? EXAMPLE;
-  const results = element('div');
+  const results = element('div', { className: 'results' });
 
   async function run() {
     fill(results, note('Running…'));
@@ -41,7 +54,7 @@ export function sql({ root, instance, params, attempt }) {
   box.onkeydown = (event) => {
     if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) attempt(run);
   };
-  const hint = note('Ctrl+Enter runs it. Times are nanoseconds. The schema tool lists the tables.');
+  const hint = note('Ctrl+Enter runs it. Times are nanoseconds.');
   fill(
     root,
     box,
@@ -49,6 +62,7 @@ export function sql({ root, instance, params, attempt }) {
       button('Run', () => attempt(run)),
       hint,
     ),
+    tableList(instance, attempt),
     results,
   );
 

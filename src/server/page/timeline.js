@@ -1,6 +1,6 @@
 // Zones by process and thread. The server sums them up to the size of a pixel, so a zoom or a
 // drag redraws what is at hand at once, and then asks for the new range.
-import { address, records } from './api.js';
+import { address, go, records } from './api.js';
 import { colour, colourOf, Drawing, ROW } from './canvas.js';
 import { button, controls, duration, element, facts, fill, link, note, table } from './dom.js';
 
@@ -32,12 +32,14 @@ function drawAxis(drawing, { from, to }, height) {
 }
 
 /**
- * @param {Drawing} drawing
- * @param {Reply} data
- * @param {Range} range
- * @param {(piece: Reply) => void} choose
+ * @typedef {object} Choices
+ * @property {number} [zone] the id of the zone whose details are shown
+ * @property {(piece: Reply) => void} onPiece
+ * @property {(lane: Reply) => void} onLane
  */
-function drawLanes(drawing, data, range, choose) {
+
+/** @type {(drawing: Drawing, data: Reply, range: Range, choices: Choices) => void} */
+function drawLanes(drawing, data, range, choices) {
   const lanes = records(data.lanes).map((lane) => ({ lane, depth: 1, y: 0 }));
   const pieces = records(data);
   const laneOf = (/** @type {Reply} */ piece) => lanes[piece.lane - lanes[0].lane.lane];
@@ -54,6 +56,11 @@ function drawLanes(drawing, data, range, choose) {
     drawing.rectangle(0, y - TITLE, drawing.width, 1, colour('line'));
     const title = `${lane.program ?? 'process'} ${lane.pid} › ${lane.thread ?? 'thread'} (${lane.tid})`;
     drawing.text(title, 6, y - TITLE / 2 + 1, colour('text'));
+    drawing.targets.push({
+      ...{ x: 0, y: y - TITLE, width: drawing.pen.measureText(title).width + 12, height: TITLE },
+      describe: () => 'Show only this thread, in every view',
+      choose: () => choices.onLane(lane),
+    });
   }
   const x = (/** @type {number} */ ts) =>
     ((ts - range.from) / (range.to - range.from)) * drawing.width;
@@ -61,17 +68,15 @@ function drawLanes(drawing, data, range, choose) {
     const { ts, dur, count, name, depth } = piece;
     const label = count > 1 ? `${count.toLocaleString('en')} zones` : name;
     const fill = count > 1 ? '#aab3c0' : colourOf(name);
-    drawing.box(
-      x(ts),
-      x(dur === null ? data.to_ns : ts + dur),
-      laneOf(piece).y + depth * ROW,
-      fill,
-      label,
-      {
-        describe: () => `${label}\n${dur === null ? 'never ended' : duration(dur)}`,
-        choose: () => choose(piece),
-      },
-    );
+    const [left, right] = [x(ts), x(dur === null ? data.to_ns : ts + dur)];
+    const y = laneOf(piece).y + depth * ROW;
+    if (count === 1 && piece.zone_id === choices.zone) {
+      drawing.rectangle(left - 2, y - 2, right - left + 3, ROW + 3, colour('text'));
+    }
+    drawing.box(left, right, y, fill, label, {
+      describe: () => `${label}\n${dur === null ? 'never ended' : duration(dur)}`,
+      choose: () => choices.onPiece(piece),
+    });
   }
 }
 
@@ -80,7 +85,6 @@ function zoneDetail(zone) {
   const { name, custom_name, text, thread, ts, dur, self_dur, site_p50_ns } = zone;
   const source = zone.file && `${zone.file}:${zone.line}`;
   return [
-    element('h2', {}, 'Zone'),
     facts({ name, custom_name, thread, ts, dur, self_dur, typical_ns: site_p50_ns, source, text }),
     zone.children?.rows.length > 0 &&
       table(
@@ -99,9 +103,12 @@ function listenForMoves(drawing, move) {
   const { canvas } = drawing;
   canvas.tabIndex = 0;
   canvas.addEventListener('wheel', (event) => {
+    // A pinch comes as a wheel with Ctrl. The plain wheel is left to scroll through the threads.
+    const zooms = event.ctrlKey || event.metaKey;
+    if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
     event.preventDefault();
     const pixels = event.deltaMode === event.DOM_DELTA_PIXEL ? 1 : 30;
-    const factor = 1.003 ** Math.max(-400, Math.min(400, event.deltaY * pixels));
+    const factor = zooms ? 1.005 ** Math.max(-200, Math.min(200, event.deltaY * pixels)) : 1;
     move(factor, event.offsetX / drawing.width, (event.deltaX * pixels) / drawing.width);
   });
   let grabbedAt = 0;
@@ -125,7 +132,7 @@ function listenForMoves(drawing, move) {
 /** @type {import("./api.js").View} */
 export function timeline({ root, instance, params, call, attempt }) {
   const drawing = new Drawing('Timeline');
-  const [bar, detail] = [controls(), element('div')];
+  const [bar, detail] = [controls(), element('div', { className: 'detail' })];
   fill(root, bar, drawing.canvas, detail);
 
   /** @type {Reply | undefined} */
@@ -134,19 +141,28 @@ export function timeline({ root, instance, params, call, attempt }) {
   let range;
   let firstLane = 0;
   let [fetching, stale] = [false, false];
+  let addressTimer = 0;
+
+  /** @type {Choices} */
+  const choices = {
+    onPiece(piece) {
+      if (piece.count === 1) return attempt(() => showZone(piece.zone_id));
+      const margin = Math.max(piece.dur / 10, SHORTEST_NS);
+      setRange({ from: piece.ts - margin, to: piece.ts + piece.dur + margin });
+    },
+    onLane({ process_id, tid }) {
+      location.hash = address(instance, 'timeline', { process_id, thread: tid, ...rangeArgs() });
+    },
+  };
+  const paint = () => data && drawLanes(drawing, data, shownRange(), choices);
 
   /** @param {number} zone_id */
   async function showZone(zone_id) {
     const zone = await call('zone_detail', { ...NO_FILTERS, zone_id });
     fill(detail, ...zoneDetail(zone));
+    choices.zone = zone_id;
+    paint();
     return zone;
-  }
-
-  /** @param {Reply} piece */
-  function choose(piece) {
-    if (piece.count === 1) return attempt(() => showZone(piece.zone_id));
-    const margin = Math.max(piece.dur / 10, SHORTEST_NS);
-    setRange({ from: piece.ts - margin, to: piece.ts + piece.dur + margin });
   }
 
   const shownRange = () => range ?? { from: data?.from_ns, to: data?.to_ns };
@@ -155,8 +171,12 @@ export function timeline({ root, instance, params, call, attempt }) {
   /** @param {Range} chosen */
   function setRange(chosen) {
     range = chosen;
-    if (data) drawLanes(drawing, data, range, choose);
+    paint();
     attempt(fetchAndDraw);
+    // Browsers limit how often the address may change, so it follows once the view is at rest.
+    const here = address(instance, 'timeline', { ...params, zone_id: null, ...rangeArgs() });
+    clearTimeout(addressTimer);
+    addressTimer = setTimeout(() => root.isConnected && history.replaceState(null, '', here), 300);
   }
 
   /** @type {(factor: number, centre: number, shift: number) => void} */
@@ -184,6 +204,7 @@ export function timeline({ root, instance, params, call, attempt }) {
       bar,
       button('Zoom in', () => move(0.4, 0.5, 0)),
       button('Zoom out', () => move(2.5, 0.5, 0)),
+      button('Whole capture', () => go(address(instance, 'timeline', { thread, process_id }))),
       pager('Earlier threads', firstLane - LANES),
       pager('More threads', firstLane + LANES),
       element('b', {}, duration(to_ns - from_ns)),
@@ -191,7 +212,7 @@ export function timeline({ root, instance, params, call, attempt }) {
         address(instance, 'zones', { thread, process_id, from_ns, to_ns }),
         'Statistics of this range',
       ),
-      note('Scroll to zoom, drag to move, click for details.'),
+      note('Ctrl+scroll to zoom, drag to move, click for details.'),
       shown.zones_too_deep > 0 && note(`${shown.zones_too_deep} zones lie too deep to be drawn.`),
       shown.truncated && note('Not all fits: zoom in.'),
     );
@@ -208,7 +229,7 @@ export function timeline({ root, instance, params, call, attempt }) {
         const pixels = Math.min(Math.max(Math.floor(drawing.width / 2), 1), 10000);
         const args = { ...rangeArgs(), pixels, first_lane: firstLane, lanes: LANES, limit: 100000 };
         data = await call('timeline', args);
-        drawLanes(drawing, data, shownRange(), choose);
+        paint();
         showControls(data);
       }
     } finally {

@@ -1,0 +1,55 @@
+// The views that are only tables: memory, locks and messages.
+import { element, fill, section } from './dom.js';
+
+/** @typedef {import("./api.js").View} View */
+
+const LIMIT = 500;
+export const MESSAGE_COLUMNS = ['ts', 'thread', 'severity', 'text'];
+
+/** @param {string[] | null} frames innermost first */
+function callStack(frames) {
+  const [innermost, ...callers] = frames ?? [];
+  if (!callers.length) return innermost;
+  return element('details', {}, element('summary', {}, innermost), callers.join('\n'));
+}
+
+/** @type {View} */
+export const memory =
+  ({ root, call }) =>
+  async () => {
+    const report = await call('memory_report', { limit: LIMIT });
+    fill(
+      root,
+      ...section('Pools', report.pools, [
+        ...['pool', 'peak_bytes', 'unfreed_bytes', 'unfreed_count'],
+        ...['allocated_bytes', 'allocated_count'],
+      ]),
+      ...section('Never freed', report, [
+        ...['pool', 'bytes', 'count', 'largest_bytes', 'largest_zone'],
+        { title: 'call stack', cell: (row) => callStack(row.callstack) },
+      ]),
+    );
+  };
+
+/** @type {View} */
+export const locks =
+  ({ root, call }) =>
+  async () => {
+    const report = await call('lock_report', { limit: LIMIT });
+    fill(
+      root,
+      ...section('Locks', report, [
+        ...['name', 'acquisitions', 'contended', 'blocked_ns', 'max_wait_ns'],
+        ...['hold_ns', 'max_hold_ns'],
+      ]),
+      ...section('Who blocked whom', report.blocking, ['lock', 'waiter', 'holder', 'blocked_ns']),
+    );
+  };
+
+/** @type {View} */
+export const messages =
+  ({ root, call }) =>
+  async () => {
+    const log = await call('messages', { limit: LIMIT });
+    fill(root, ...section('Messages', log, MESSAGE_COLUMNS));
+  };
