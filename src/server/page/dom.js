@@ -98,14 +98,14 @@ export const bytes = (count) => scaled(count, 1024, ['B', 'KiB', 'MiB', 'GiB']);
  */
 export function readable(name, value) {
   if (typeof value !== 'number') return String(value ?? '');
-  if (name === 'ts') return `${(value / 1e9).toFixed(6)} s`;
+  if (/(^|_)ts$/.test(name)) return `${(value / 1e9).toFixed(6)} s`;
   if (/(_ns|dur)$/.test(name)) return duration(value);
   if (name.endsWith('bytes')) return bytes(value);
   return /(id|line|frame)$/.test(name) ? String(value) : value.toLocaleString('en');
 }
 
 /** @param {string} name */
-export const heading = (name) => name.replace(/_(ns|bytes)$/, '').replaceAll('_', ' ');
+export const heading = (name) => name.replace(/_(ns|ts|bytes)$/, '').replaceAll('_', ' ');
 
 /** @param {Record<string, unknown>} values */
 export function facts(values) {

@@ -36,6 +36,7 @@ export function flame({ root, instance, params, call }) {
     const same = nodes.filter((node) => node.name === name && node.depth === depth);
     const { start, total } = same.sort((a, b) => near(a) - near(b))[0] ?? all;
     const x = (/** @type {number} */ at) => ((at - start) / (total || 1)) * drawing.width;
+    if (!all.total) return drawing.clear(0);
     drawing.clear((Math.max(0, ...nodes.map((node) => node.depth)) + 1) * ROW);
     for (const node of [all, ...nodes]) {
       if (node.start >= start + total || node.start + node.total <= start) continue;
@@ -68,7 +69,7 @@ export function flame({ root, instance, params, call }) {
         chooser('Direction', ['top_down', 'bottom_up'], tree.direction, change('direction')),
         tree.source === 'samples' &&
           checkbox("Tracy's own code", Boolean(keep_profiler), change('keep_profiler')),
-        note(`Click a node to widen it.${pruned}`),
+        tree.rows.length > 0 && note(`Click a node to widen it.${pruned}`),
       ),
       tree.note && controls(note(`Note: ${tree.note}.`)),
     );

@@ -22,7 +22,7 @@ function drawBars(drawing, stats, chosen, choose) {
   const top = (/** @type {number} */ ns) =>
     HEIGHT - (HEIGHT - TOP) * Math.sqrt(Math.max(ns, 0) / (stats.max_ns || 1));
   const [ordinary, hitch, highlight] = ['accent', 'bad', 'line'].map(colour);
-  drawing.clear(HEIGHT);
+  drawing.clear(bars.length ? HEIGHT : 0);
   bars.forEach(({ frame, dur }, i) => {
     const fill = dur > stats.hitch_threshold_ns ? hitch : ordinary;
     if (frame === chosen) drawing.rectangle(i * width - 1, 0, width + 1, HEIGHT, highlight);
@@ -75,7 +75,7 @@ function explanation(instance, frame) {
 export function frames({ root, instance, params, call, attempt }) {
   const [summary, detail] = [element('div'), element('div')];
   const drawing = new Drawing('Frame times');
-  const hint = note('Click a frame to explain it. Heights are on a square-root scale.');
+  const hint = note('');
   fill(root, summary, drawing.canvas, controls(hint), detail);
   let chosen = Number(params.frame);
   let explained = false;
@@ -117,6 +117,9 @@ export function frames({ root, instance, params, call, attempt }) {
         ),
       facts({ frames: count, p50_ns, p90_ns, p99_ns, max_ns, hitches }),
     );
+    hint.textContent = count
+      ? 'Click a frame to explain it. Heights are on a square-root scale.'
+      : 'There are no frames to draw.';
     drawBars(drawing, stats, chosen, (frame) => {
       chosen = frame;
       history.replaceState(null, '', address(instance, 'frames', { ...params, frame }));

@@ -1,5 +1,6 @@
 // The views that are only tables: memory, locks and messages.
-import { element, fill, section } from './dom.js';
+import { address, go, records } from './api.js';
+import { checkbox, controls, element, entry, fill, section, table } from './dom.js';
 
 /** @typedef {import("./api.js").View} View */
 
@@ -47,9 +48,21 @@ export const locks =
   };
 
 /** @type {View} */
-export const messages =
-  ({ root, call }) =>
-  async () => {
-    const log = await call('messages', { limit: LIMIT });
-    fill(root, ...section('Messages', log, MESSAGE_COLUMNS));
+export function messages({ root, instance, params, call }) {
+  const { text, newest_first } = params;
+  /** @param {import("./api.js").Args} changes */
+  const change = (changes) => go(address(instance, 'messages', { ...params, ...changes }));
+  const results = element('div');
+  fill(
+    root,
+    controls(
+      entry({ placeholder: 'Text', value: text ?? '' }, 'Find', (text) => change({ text })),
+      checkbox('Newest first', Boolean(newest_first), (on) => change({ newest_first: on || null })),
+    ),
+    results,
+  );
+  return async () => {
+    const log = await call('messages', { text, newest_first, limit: LIMIT });
+    fill(results, table(records(log), MESSAGE_COLUMNS, log.truncated));
   };
+}

@@ -40,6 +40,7 @@ function drawAxis(drawing, { from, to }, height) {
 
 /** @type {(drawing: Drawing, data: Reply, range: Range, choices: Choices) => void} */
 function drawLanes(drawing, data, range, choices) {
+  if (!data.lanes.rows.length) return drawing.clear(0);
   const lanes = records(data.lanes).map((lane) => ({ lane, depth: 1, y: 0 }));
   const pieces = records(data);
   const laneOf = (/** @type {Reply} */ piece) => lanes[piece.lane - lanes[0].lane.lane];
@@ -83,13 +84,14 @@ function drawLanes(drawing, data, range, choices) {
 /** @param {Reply} zone */
 function zoneDetail(zone) {
   const { name, custom_name, text, thread, ts, dur, self_dur, site_p50_ns } = zone;
+  const times = { start_ts: ts, duration_ns: dur, self_ns: self_dur, typical_ns: site_p50_ns };
   const source = zone.file && `${zone.file}:${zone.line}`;
   return [
-    facts({ name, custom_name, thread, ts, dur, self_dur, typical_ns: site_p50_ns, source, text }),
+    facts({ name, custom_name, thread, ...times, source, text }),
     zone.children?.rows.length > 0 &&
       table(
         records(zone.children),
-        ['name', 'count', 'total_ns', 'max_ns'],
+        [{ title: 'child', cell: (child) => child.name }, 'count', 'total_ns', 'max_ns'],
         zone.children.truncated,
       ),
   ];
@@ -198,6 +200,7 @@ export function timeline({ root, instance, params, call, attempt }) {
         firstLane = lane;
         attempt(fetchAndDraw);
       });
+    if (!shown.lanes.total) return fill(bar, note('There are no zones.'));
     const { thread, process_id } = params;
     const { from_ns, to_ns } = shown;
     fill(
