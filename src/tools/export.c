@@ -89,18 +89,17 @@ typedef struct {
     const char *name;
     const char *extensions[3];
     bool (*write)(Call *call, const SqlRequest *request, AtomicFile *file);
-    bool takes_sql;
     const char *default_sql;
-    bool opens_by_name;
+    bool takes_sql, opens_by_name;
 } Format;
 
 #define ALL_ZONES "SELECT * FROM zones"
 
 /* In the order of FORMAT_CHOICES. */
 static const Format formats[] = {
-    {"sqlite", {".sqlite", ".sqlite3", ".db"}, write_database, true, .opens_by_name = true},
-    {"csv", {".csv"}, write_csv, true, ALL_ZONES},
-    {"jsonl", {".jsonl", ".ndjson"}, write_json_lines, true, ALL_ZONES},
+    {"sqlite", {".sqlite", ".sqlite3", ".db"}, write_database, NULL, true, .opens_by_name = true},
+    {"csv", {".csv"}, write_csv, ALL_ZONES, .takes_sql = true},
+    {"jsonl", {".jsonl", ".ndjson"}, write_json_lines, ALL_ZONES, .takes_sql = true},
     {"chrome", {".json"}, write_chrome},
     {"folded", {".folded", ".collapsed"}, write_folded},
     {"svg", {".svg"}, write_svg},
