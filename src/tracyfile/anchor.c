@@ -1,5 +1,7 @@
 #include "tracyfile/anchor.h"
 
+#include "base/text.h"
+
 #include <inttypes.h>
 
 #define PREFIX "tracyd-anchor 1"
@@ -13,6 +15,8 @@ void anchor_format(Buffer *out, const Trace *trace, const Process *process)
         buffer_printf(out, " ticks=%" PRId64, anchor->ticks);
     if (anchor->boot_id)
         buffer_printf(out, " boot_id=%s", trace_name(trace, anchor->boot_id));
+    if (trace->partial)
+        buffer_add_text(out, " partial=1");
     if (process->end_reason != END_NONE)
         buffer_printf(out, " end_reason=%s", end_reason_name(process->end_reason));
     if (process->exit.kind != EXIT_UNKNOWN)
@@ -55,6 +59,11 @@ static void set_field(Builder *builder, Process *process, Word key, Word value)
         return;
     if (word_is(key, "first_ns") && number <= process->last_time)
         process->first_time = number;
+    if (word_is(key, "partial") && number) {
+        builder->trace->partial = true;
+        text_copy(builder->trace->warning, sizeof builder->trace->warning,
+                  "The file was saved from a capture that was cut short.");
+    }
     if (word_is(key, "wall_ns"))
         anchor->wall_ns = number;
     if (word_is(key, "wall_error_ns") && number < TIME_LIMIT)

@@ -182,6 +182,12 @@ uint64_t to_local_tid(Reader *reader, uint16_t thread)
     return reader->local_tids.items[thread];
 }
 
+void refuse_second_listing(Reader *reader, const Table *table)
+{
+    if (table->end > 0)
+        reader_damaged(reader, "a thread is listed twice");
+}
+
 void seal(Reader *reader, Table *table)
 {
     must(reader, builder_check(reader->builder, table_seal(reader->builder->budget, table)));

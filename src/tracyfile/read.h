@@ -149,6 +149,8 @@ uint32_t to_callstack(Reader *reader, uint32_t callstack);
 int64_t to_thread(Reader *reader, uint64_t tid); /* ABSENT for 0 */
 uint64_t to_local_tid(Reader *reader, uint16_t thread);
 
+/* A thread's table is filled once. Adding to it time and again would pack it anew each time. */
+void refuse_second_listing(Reader *reader, const Table *table);
 /* Frees the room that a table has for more rows. */
 void seal(Reader *reader, Table *table);
 void set_system_thread(Reader *reader, uint64_t tid, int column, int64_t value);

@@ -63,6 +63,7 @@ void read_switches(Reader *reader)
         uint32_t thread =
             must_index(reader, builder_thread(reader->builder, 0, READ(reader, uint64_t)));
         Table *switches = builder_thread_table(reader->builder, thread, TABLE_SWITCHES);
+        refuse_second_listing(reader, switches);
         int64_t clock = 0;
         FOR_LIST (reader, left)
             read_switch(reader, switches, &clock);

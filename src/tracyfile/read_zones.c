@@ -46,6 +46,7 @@ static void read_zones(Reader *reader, Timeline *timeline, uint64_t left)
 
 static void read_samples(Reader *reader, Table *samples)
 {
+    refuse_second_listing(reader, samples);
     int64_t clock = 0;
     FOR_LIST (reader, left) {
         FileSample sample = READ(reader, FileSample);
@@ -70,8 +71,7 @@ static void read_thread(Reader *reader)
     if (roots > 0) {
         Timeline *timeline = builder_timeline(builder, index);
         must(reader, timeline != NULL);
-        if (timeline->zones->end > 0)
-            reader_damaged(reader, "a thread is listed twice");
+        refuse_second_listing(reader, timeline->zones);
         read_zones(reader, timeline, roots);
         seal(reader, timeline->zones);
     }

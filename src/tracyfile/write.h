@@ -76,6 +76,7 @@ typedef struct {
     Map strings_by_hash;
     VEC(Name) names;
     Buffer label;
+    Map namesakes; /* a hash of program and pid to how many processes have them */
 
     uint64_t *tids;   /* for each thread */
     Map changed_tids; /* a hash of process and tid to its new id */
@@ -202,6 +203,7 @@ void sort_entries(Entries *entries);
 size_t group_end(const Entries *entries, size_t first);
 
 /* Preparations, in this order. */
+void plan_labels(Writer *writer);
 void plan_threads(Writer *writer);
 void plan_nesting(Writer *writer);
 void plan_sites(Writer *writer);

@@ -25,22 +25,44 @@ static void put_mark(Writer *writer, int64_t *clock, int64_t time, int32_t image
     PUT(writer, int32_t, image);
 }
 
-/* A trace without its beginning is saved as if the profiler had connected on demand, which makes
+static Rows without_startup_marks(const Writer *writer, const FrameSet *set, Rows rows)
+{
+    while (rows.first < rows.end && frame_is_startup(writer->trace, set, rows.first))
+        rows.first++;
+    return rows;
+}
+
+/* Settles which rows of the main set are saved, and returns how many opening marks must be made up.
+ * A trace without its beginning is saved as if the profiler had connected on demand, which makes
  * Tracy open it where the data is, and keeps the numbers of the frames. */
+static uint64_t plan_opening(Writer *writer, const FrameSet *set, Rows *rows)
+{
+    const Table *frames = trace_table(writer->trace, set->frames);
+    const Process *owner = &writer->trace->processes.items[set->process];
+    Process *process = &writer->process;
+    *rows = rows_in_range(writer, frames);
+    /* One member's moment of connection would hide what the others did before it. */
+    if (frame_is_startup(writer->trace, set, 0) && frames->first == 0 &&
+        rows->first <= OPENING_MARKS && !(writer->is_group && owner->on_demand)) {
+        rows->first = 0;
+        process->on_demand = owner->on_demand;
+        process->frame_offset = owner->frame_offset;
+        return 0;
+    }
+    *rows = without_startup_marks(writer, set, *rows);
+    int64_t number = frame_number(writer->trace, set, rows->first);
+    process->on_demand = rows->first > 0;
+    process->frame_offset = number > OPENING_MARKS ? (uint64_t)number - OPENING_MARKS : 0;
+    return process->on_demand ? ON_DEMAND_OPENING_MARKS : OPENING_MARKS;
+}
+
+/* `set` may be NULL. */
 static void put_main_frames(Writer *writer, const FrameSet *set)
 {
-    Process *process = &writer->process;
+    const Process *process = &writer->process;
     const Table *frames = set ? trace_table(writer->trace, set->frames) : NULL;
-    Rows rows = frames ? rows_in_range(writer, frames) : (Rows){0};
-    uint64_t added_before = 0;
-    if (frames && rows.first > 0) {
-        int64_t number = frame_number(writer->trace, set, rows.first);
-        process->on_demand = true;
-        process->frame_offset = number > OPENING_MARKS ? (uint64_t)number - OPENING_MARKS : 0;
-        added_before = ON_DEMAND_OPENING_MARKS;
-    } else if (writer->is_group) {
-        process->on_demand = false;
-    }
+    Rows rows = {0};
+    uint64_t added_before = set ? plan_opening(writer, set, &rows) : 0;
     uint64_t count = added_before + rows.end - rows.first;
     uint64_t least = process->on_demand ? ON_DEMAND_OPENING_MARKS : OPENING_MARKS;
     uint64_t added_after = count < least ? least - count : 0;
@@ -91,8 +113,14 @@ void write_frames(Writer *writer)
     writer->images.count = 0;
     put_main_frames(writer, main);
     for (size_t i = 0; i < trace->frame_sets.count; i++) {
-        Rows rows = rows_in_range(writer, trace_table(trace, trace->frame_sets.items[i].frames));
-        if (&trace->frame_sets.items[i] == main || rows.first == rows.end)
+        const FrameSet *set = &trace->frame_sets.items[i];
+        if (set == main)
+            continue;
+        /* The main sets of other processes get a name, and then every mark counts as a frame. */
+        Rows all = rows_in_range(writer, trace_table(trace, set->frames));
+        Rows rows = without_startup_marks(writer, set, all);
+        count_change(writer, CHANGE_STARTUP_MARKS, rows.first - all.first);
+        if (rows.first == rows.end)
             continue;
         add_to_count(writer, sets, 1);
         put_named_frames(writer, i, rows);

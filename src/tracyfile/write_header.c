@@ -182,6 +182,10 @@ static Text describe_member(Writer *writer, uint32_t index)
     buffer_printf(&writer->label, "from %" PRId64 " ns to %" PRId64 " ns%s%s",
                   member->first_time + writer->report.time_shift,
                   member->last_time + writer->report.time_shift, end ? ", " : "", end ? end : "");
+    if (member->exit.kind != EXIT_UNKNOWN)
+        buffer_printf(&writer->label, ", %s %u",
+                      member->exit.kind == EXIT_WITH_CODE ? "exit code" : "signal",
+                      member->exit.number);
     need(writer, !writer->label.failed);
     return (Text){writer->label.data, writer->label.size};
 }

@@ -139,6 +139,7 @@ void write_cpus(Writer *writer)
 {
     Entries slices = {0};
     gather_slices(writer, &slices);
+    file_external_thread(writer, 0); /* the first place is for threads that get none */
     PUT(writer, uint64_t, slices.count);
     for (size_t cpu = 0, end = 0; cpu < CPU_LISTS; cpu++) {
         size_t first = end;
@@ -147,6 +148,9 @@ void write_cpus(Writer *writer)
         put_slices(writer, &slices, first, end);
     }
     vec_free(&slices);
+    if (writer->external_tids.count > UINT16_MAX + 1)
+        count_change(writer, CHANGE_THREADS_UNNUMBERED,
+                     writer->external_tids.count - (UINT16_MAX + 1));
 
     size_t count = put_count(writer);
     for (Sweep sweep = {writer->trace, TABLE_SYSTEM_THREADS}; sweep_next(&sweep);) {

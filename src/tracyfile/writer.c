@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "tracyfile/write.h"
 
+#include <inttypes.h>
+
 #define X(constant, name, is_loss, meaning) {name, is_loss, meaning},
 const ChangeInfo save_changes[CHANGE_COUNT] = {SAVE_CHANGES(X)};
 #undef X
@@ -70,6 +72,14 @@ static void move_anchor(Process *process, int64_t ns)
     process->capture_time += process->capture_time ? (uint64_t)(ns / NS_PER_S) : 0;
 }
 
+/* A group's file tells of its worst ending. */
+static int gravity(const Process *process)
+{
+    if (process->end_reason == END_EXITED)
+        return process->exit.number != 0;
+    return process->end_reason == END_CRASHED ? 3 : 2;
+}
+
 static void plan_process(Writer *writer, TimeRange extent)
 {
     const Trace *trace = writer->trace;
@@ -78,8 +88,10 @@ static void plan_process(Writer *writer, TimeRange extent)
         *process = trace->processes.items[0];
     for (size_t i = 1; i < trace->processes.count; i++) {
         const Process *member = &trace->processes.items[i];
-        if (process->end_reason == END_EXITED || member->end_reason == END_CRASHED)
+        if (gravity(member) > gravity(process)) {
             process->end_reason = member->end_reason;
+            process->exit = member->exit;
+        }
         if (!process->sampling_period)
             process->sampling_period = member->sampling_period;
         for (Oddity oddity = 0; oddity < ODDITY_COUNT; oddity++)
@@ -96,6 +108,7 @@ static void plan(Writer *writer)
     writer->is_group = writer->trace->processes.count > 1;
     file_string_number(writer, plain_text(UNKNOWN_NAME));
     plan_process(writer, plan_times(writer));
+    plan_labels(writer);
     plan_threads(writer);
     plan_nesting(writer);
     plan_sites(writer);
@@ -135,7 +148,7 @@ static bool attempt_file(Writer *writer)
     return true;
 }
 
-static bool check_options(const SaveOptions *options, Error *error)
+static bool check_options(const Trace *trace, const SaveOptions *options, Error *error)
 {
     if (options->version < TRACYFILE_OLDEST_WRITTEN || options->version > TRACYFILE_NEWEST)
         return fail(error, ERROR_INVALID_ARGUMENT,
@@ -143,31 +156,44 @@ static bool check_options(const SaveOptions *options, Error *error)
                     tracy_version_text(options->version).text);
     if (options->range.from >= options->range.to)
         return fail(error, ERROR_INVALID_ARGUMENT, "from_ns must be less than to_ns");
+    TimeRange extent = trace_extent(trace);
+    if (options->range.from >= extent.to || options->range.to <= extent.from)
+        return fail(error, ERROR_INVALID_ARGUMENT,
+                    "the range holds nothing, as the capture runs from %" PRId64 " to %" PRId64
+                    " ns. Choose from_ns and to_ns within that",
+                    extent.from, extent.to);
     return true;
 }
 
-bool tracyfile_save(const Trace *trace, const char *path, const SaveOptions *options,
-                    Budget *parent, Progress *progress, SaveReport *report, Error *error)
+bool tracyfile_write(const Trace *trace, int fd, const SaveOptions *options, Budget *parent,
+                     Progress *progress, SaveReport *report, Error *error)
 {
     Writer writer = {.trace = trace, .options = *options, .progress = progress, .error = error};
     if (!options->version)
         writer.options.version = default_version(trace);
     writer.report.version = writer.options.version;
-    AtomicFile file;
-    if (!check_options(&writer.options, error) ||
-        !atomic_file_open(&file, path, options->overwrite, error))
+    if (!check_options(trace, &writer.options, error))
         return false;
 
     writer.label.budget = writer.scratch = budget_new(parent, 0);
     if (writer.scratch)
-        writer.output = output_open(file.fd, options->compression, writer.scratch, error);
+        writer.output = output_open(fd, options->compression, writer.scratch, error);
     else
         budget_explain(parent, error);
     bool written = writer.output && attempt_file(&writer);
     output_close(writer.output);
     budget_release(writer.scratch);
     *report = writer.report;
-    if (written)
+    return written;
+}
+
+bool tracyfile_save(const Trace *trace, const char *path, const SaveOptions *options,
+                    Budget *parent, Progress *progress, SaveReport *report, Error *error)
+{
+    AtomicFile file;
+    if (!atomic_file_open(&file, path, options->overwrite, error))
+        return false;
+    if (tracyfile_write(trace, file.fd, options, parent, progress, report, error))
         return atomic_file_commit(&file, error);
     atomic_file_discard(&file);
     return false;

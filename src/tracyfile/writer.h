@@ -26,7 +26,10 @@ typedef struct {
     uint64_t changes[CHANGE_COUNT]; /* see save_changes */
 } SaveReport;
 
-/* The file appears whole or not at all. `progress` may be NULL. */
+/* `fd` stays the caller's. `progress` may be NULL. */
+bool tracyfile_write(const Trace *trace, int fd, const SaveOptions *options, Budget *parent,
+                     Progress *progress, SaveReport *report, Error *error);
+/* The same, to a file that appears whole or not at all. */
 bool tracyfile_save(const Trace *trace, const char *path, const SaveOptions *options,
                     Budget *parent, Progress *progress, SaveReport *report, Error *error);
 
