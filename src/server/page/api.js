@@ -10,6 +10,7 @@
  * @property {HTMLElement} root
  * @property {string} instance
  * @property {Record<string, string>} params
+ * @property {Reply} [listed] the instance's entry in list_instances, as of this drawing
  * @property {(tool: string, args?: Args) => Promise<Reply>} call
  * @property {(work: () => Promise<unknown>) => void} attempt runs it, and shows any error
  */
@@ -18,6 +19,14 @@
  * A view sets itself up, and returns the function that draws it and follows a live instance.
  * @typedef {(context: Context) => () => Promise<void>} View
  */
+
+/** Arguments that keep `call` from adding the filters. */
+export const NO_FILTERS = {
+  from_ns: undefined,
+  to_ns: undefined,
+  thread: undefined,
+  process_id: undefined,
+};
 
 export class ToolError extends Error {
   /** @param {{code: string, message: string, path?: string}} error */

@@ -150,6 +150,7 @@ function show() {
     troubled = true;
     const listed = instance ? (await callTool('list_instances', {})).instances : [];
     const row = listed.findLast((/** @type {{id: string}} */ row) => row.id === instance);
+    context.listed = row;
     if (row) fill(state, stateLabel(row));
     onlyWatches = hasDrawn;
     await draw();

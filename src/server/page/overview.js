@@ -1,6 +1,6 @@
 // The findings of the overview tool, each linked to the view that shows more.
-import { address } from './api.js';
-import { element, facts, fill, heading, link, note } from './dom.js';
+import { address, NO_FILTERS } from './api.js';
+import { element, facts, fill, heading, link, note, section } from './dom.js';
 
 /** @type {Record<string, string>} */
 const VIEW_OF_TOOL = {
@@ -25,10 +25,27 @@ function wayOn(instance, next) {
   return link(address(instance, view, { ...next.arguments, instance_id: null }), 'Show');
 }
 
+/** @param {import("./api.js").Context} context */
+async function memberTable({ instance, call }) {
+  return section('Processes', await call('list_members', { ...NO_FILTERS, limit: 200 }), [
+    'process_id',
+    {
+      title: 'program',
+      cell: ({ process_id, program }) =>
+        link(address(instance, 'overview', { process_id }), program ?? 'unnamed'),
+    },
+    ...['pid', 'host', 'end_reason', 'exit_code'],
+    { title: 'aligned by', cell: (member) => member.method },
+    ...['offset_ns', 'error_ns', 'problem'],
+  ]);
+}
+
 /** @type {import("./api.js").View} */
-export function overview({ root, instance, call }) {
+export function overview(context) {
+  const { root, instance, call } = context;
   return async () => {
     const reply = await call('overview');
+    const members = context.listed?.kind === 'group' ? await memberTable(context) : [];
     const findings = reply.findings.map((/** @type {import("./api.js").Reply} */ finding) =>
       element(
         'div',
@@ -46,6 +63,7 @@ export function overview({ root, instance, call }) {
       ...findings,
       reply.lacks?.length > 0 &&
         note(`This capture has no ${reply.lacks.map(heading).join(', ')}.`),
+      ...members,
     );
   };
 }

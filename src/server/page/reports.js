@@ -1,11 +1,17 @@
 // The views that are only tables: memory, locks and messages.
 import { address, go, records } from './api.js';
-import { checkbox, controls, element, entry, fill, section, table } from './dom.js';
+import { checkbox, controls, element, entry, fill, section } from './dom.js';
 
 /** @typedef {import("./api.js").View} View */
 
 const LIMIT = 500;
 export const MESSAGE_COLUMNS = ['ts', 'thread', 'severity', 'text'];
+
+/** @type {typeof section} a section that names each row's process, if there are several */
+function report(title, part, columns) {
+  const hasOthers = records(part).some((row) => row.process_id > 0);
+  return section(title, part, hasOthers ? ['process_id', ...columns] : columns);
+}
 
 /** @param {string[] | null} frames innermost first */
 function callStack(frames) {
@@ -18,14 +24,14 @@ function callStack(frames) {
 export const memory =
   ({ root, call }) =>
   async () => {
-    const report = await call('memory_report', { limit: LIMIT });
+    const reply = await call('memory_report', { limit: LIMIT });
     fill(
       root,
-      ...section('Pools', report.pools, [
+      ...report('Pools', reply.pools, [
         ...['pool', 'peak_bytes', 'unfreed_bytes', 'unfreed_count'],
         ...['allocated_bytes', 'allocated_count'],
       ]),
-      ...section('Never freed', report, [
+      ...report('Never freed', reply, [
         ...['pool', 'bytes', 'count', 'largest_bytes', 'largest_zone'],
         { title: 'call stack', cell: (row) => callStack(row.callstack) },
       ]),
@@ -36,14 +42,14 @@ export const memory =
 export const locks =
   ({ root, call }) =>
   async () => {
-    const report = await call('lock_report', { limit: LIMIT });
+    const reply = await call('lock_report', { limit: LIMIT });
     fill(
       root,
-      ...section('Locks', report, [
+      ...report('Locks', reply, [
         ...['name', 'acquisitions', 'contended', 'blocked_ns', 'max_wait_ns'],
         ...['hold_ns', 'max_hold_ns'],
       ]),
-      ...section('Who blocked whom', report.blocking, ['lock', 'waiter', 'holder', 'blocked_ns']),
+      ...report('Who blocked whom', reply.blocking, ['lock', 'waiter', 'holder', 'blocked_ns']),
     );
   };
 
@@ -63,6 +69,6 @@ export function messages({ root, instance, params, call }) {
   );
   return async () => {
     const log = await call('messages', { text, newest_first, limit: LIMIT });
-    fill(results, table(records(log), MESSAGE_COLUMNS, log.truncated));
+    fill(results, ...report('Messages', log, MESSAGE_COLUMNS));
   };
 }

@@ -1,6 +1,6 @@
 // Zones by process and thread. The server sums them up to the size of a pixel, so a zoom or a
 // drag redraws what is at hand at once, and then asks for the new range.
-import { address, go, records } from './api.js';
+import { address, go, NO_FILTERS, records } from './api.js';
 import { colour, colourOf, Drawing, ROW } from './canvas.js';
 import { button, controls, duration, element, facts, fill, link, note, table } from './dom.js';
 
@@ -11,12 +11,6 @@ const LANES = 24;
 const AXIS = 24;
 const TITLE = 22;
 const SHORTEST_NS = 20;
-const NO_FILTERS = {
-  from_ns: undefined,
-  to_ns: undefined,
-  thread: undefined,
-  process_id: undefined,
-};
 
 /** @type {(drawing: Drawing, range: Range, height: number) => void} */
 function drawAxis(drawing, { from, to }, height) {
