@@ -11,6 +11,8 @@ enum { ROOT = 0, TOP_DOWN_ROOM = 1 << 14, BOTTOM_UP_ROOM = 1 << 13, ROOM_PER_KEP
 enum { SELF, PRUNED }; /* an array, to add to either without a branch */
 
 #define NONE UINT32_MAX
+/* Of the progress that is left: most trees take one pass, but it is not known beforehand. */
+#define SHARE_OF_A_PASS 0.8
 
 typedef struct {
     uint32_t parent, label; /* a parent comes before its children */
@@ -305,6 +307,7 @@ bool call_tree_build(const Scope *scope, const TreeOptions *options, CallTree *t
         !vec_push(scope->budget, &grower.levels, no_caller))
         return scope_out_of_memory(scope);
     for (bool is_done = false; !is_done;) {
+        progress_phase(scope->progress, SHARE_OF_A_PASS);
         if (!grow(&grower, &paths))
             return false;
         if (!prune(&grower, &is_done))

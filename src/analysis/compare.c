@@ -224,8 +224,11 @@ static bool measure_both(const Scope *base, const Scope *later, Comparison *resu
         return scope_out_of_memory(later);
     size_t count = result->zones.count;
     CallTimesByKind before, after;
-    if (!call_times_measure(base, kinds, count, &before) ||
-        !call_times_measure(later, kinds + base->trace->sites.count, count, &after))
+    progress_phase(base->progress, 0.5);
+    if (!call_times_measure(base, kinds, count, &before))
+        return false;
+    progress_phase(later->progress, 1);
+    if (!call_times_measure(later, kinds + base->trace->sites.count, count, &after))
         return false;
 
     result->reference_ns =

@@ -124,7 +124,8 @@ static bool walk_stacks(Walker *walker)
     const TreePaths *paths = walker->paths;
     const Scope *scope = paths->scope;
     for (size_t i = 0; i < paths->stacks.count; i++) {
-        if (i % CHUNK_ROWS == 0 && !progress_check(scope->progress, scope->error))
+        if (i % CHUNK_ROWS == 0 &&
+            !progress_report(scope->progress, i, paths->stacks.count, scope->error))
             return false;
         const SampledStack *stack = &paths->stacks.items[i];
         for (size_t depth = 0; depth < stack->count; depth++)

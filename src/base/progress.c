@@ -26,9 +26,19 @@ bool progress_check(Progress *progress, Error *error)
 
 bool progress_report(Progress *progress, uint64_t done, uint64_t total, Error *error)
 {
-    if (progress && total)
-        progress->fraction = done < total ? (double)done / (double)total : 1;
+    if (progress && total) {
+        double from = progress->phase_from, to = progress->phase_to > 0 ? progress->phase_to : 1;
+        progress->fraction = done < total ? from + (to - from) * (double)done / (double)total : to;
+    }
     return progress_check(progress, error);
+}
+
+void progress_phase(Progress *progress, double share)
+{
+    if (!progress)
+        return;
+    progress->phase_from = progress->phase_to;
+    progress->phase_to += share * (1 - progress->phase_to);
 }
 
 void progress_cancel(Progress *progress)

@@ -18,12 +18,16 @@ struct Progress {
     bool (*poll)(Progress *progress);
     void *context;
     _Atomic int64_t next_poll;
+    double phase_from, phase_to; /* the worker's; both 0 if the work has no phases */
 };
 
 /* Both return false, with a `cancelled` error, when the work should stop. They cost a clock
  * reading: call them once a block or chunk, not once an event. */
 bool progress_report(Progress *progress, uint64_t done, uint64_t total, Error *error);
 bool progress_check(Progress *progress, Error *error);
+
+/* Begins a phase: the reports that follow cover this share of what earlier phases left. */
+void progress_phase(Progress *progress, double share);
 
 void progress_cancel(Progress *progress);
 

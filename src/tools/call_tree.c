@@ -124,7 +124,7 @@ const Tool call_tree_tool = {
         "children, one depth further; pruned_* is the weight of those not shown. top_down starts "
         "at the outermost calls. bottom_up starts at where the time itself is spent, and its "
         "children are callers.",
-    .flags = TOOL_READS_TRACE,
+    .flags = TOOL_READS_TRACE | TOOL_CAN_BE_TASK,
     .args =
         (const Arg[]){
             ARG_INSTANCE,
@@ -142,6 +142,7 @@ const Tool call_tree_tool = {
             {"keep_profiler", ARG_BOOLEAN, .help = "Include the samples in Tracy's own code"},
             {"full_names", ARG_BOOLEAN, .help = "Keep parameters and template arguments"},
             ARGS_FILTER,
+            ARG_ASYNC("false"),
             {0},
         },
     .run = run,

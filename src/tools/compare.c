@@ -116,7 +116,7 @@ const Tool compare_tool = {
         "on their number of calls. A zone is slower or faster only if the change is above the "
         "threshold, clear of noise (low_percent to high_percent) and at least 1% of the busiest "
         "thread's time (impact_percent).",
-    .flags = TOOL_READS_TRACE,
+    .flags = TOOL_READS_TRACE | TOOL_CAN_BE_TASK,
     .args =
         (const Arg[]){
             ARG_INSTANCE,
@@ -128,6 +128,7 @@ const Tool compare_tool = {
              .fallback = "10", .max = 1e6},
             ARGS_FILTER,
             ARGS_PAGE,
+            ARG_ASYNC("false"),
             {0},
         },
     .run = run,

@@ -4,6 +4,8 @@
 #include "tools/instance_reply.h"
 #include "tools/view_link.h"
 
+#define LONGEST_WAIT_S 1e9
+
 static bool describe_load(Call *call, Instance *instance, bool reused, uint64_t departures)
 {
     Registry *registry = call->service->registry;
@@ -49,7 +51,9 @@ static bool load_capture(Call *call)
     if (!instance)
         return false;
 
-    bool done = call_wait_for(call, instance, arg_number(call, "wait_s"));
+    /* A task lasts as long as its load, or cancelling it could not stop that. */
+    double wait_s = arg_boolean(call, "async_mode") ? LONGEST_WAIT_S : arg_number(call, "wait_s");
+    bool done = call_wait_for(call, instance, wait_s);
     if (done)
         done = describe_load(call, instance, reused, departures);
     else if (!reused)
@@ -65,13 +69,14 @@ const Tool load_capture_tool = {
     "and return the instance_id that other tools take. Answers once statistics are complete, or "
     "with state "
     "\"loading\" after wait_s. Loading the same unchanged file again is free.",
-    TOOL_CHANGES_STATE | TOOL_IDEMPOTENT,
+    TOOL_CAN_BE_TASK | TOOL_CHANGES_STATE | TOOL_IDEMPOTENT,
     (const Arg[]){
         {"path", ARG_STRING, "The file; a bare name is looked for in TRACY_CAPTURES_DIR",
          .required = true, .is_path = true},
         ARG_ALIAS,
         {"wait_s", ARG_NUMBER, "How long to wait for the load, which goes on afterwards",
-         .fallback = "25", .max = 1e9},
+         .fallback = "25", .max = LONGEST_WAIT_S},
+        ARG_ASYNC("false"),
         {0},
     },
     load_capture,

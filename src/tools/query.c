@@ -38,7 +38,7 @@ const Tool query_tool = {
         "frames, messages, plots, allocations, lock_events, gpu_zones, samples, callstack_frames, "
         "threads. The schema tool has all tables and columns. Adds percentile(x, 0..100), median, "
         "stddev and REGEXP. The thread and time arguments narrow every table.",
-    .flags = TOOL_READS_TRACE,
+    .flags = TOOL_READS_TRACE | TOOL_CAN_BE_TASK,
     .args =
         (const Arg[]){
             ARG_INSTANCE,
@@ -46,7 +46,9 @@ const Tool query_tool = {
             ARGS_PAGE,
             ARGS_SQL_LIMITS("25"),
             ARGS_FILTER,
+            ARG_ASYNC("false"),
             {0},
         },
     .run = run,
+    .view = "sql",
 };

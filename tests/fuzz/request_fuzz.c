@@ -22,15 +22,21 @@ bool guarded_invoke(Service *service, const Invocation *invocation, Reply *reply
 bool guarded_invoke(Service *service, const Invocation *invocation, Reply *reply, Error *error)
 {
     const Tool *tool = invocation->tool;
-    /* SQL runs for as long as it is asked to, and may sort in temporary files. */
-    if (tool_only_reads(tool) && !(tool->flags & (TOOL_OPEN_WORLD | TOOL_CAN_BE_TASK)) &&
-        strcmp(tool->name, "query") != 0)
-        return real_invoke(service, invocation, reply, error);
-    cJSON *checked = args_check(tool, invocation->args, error);
-    if (checked)
-        error_set(error, ERROR_PERMISSION_DENIED, "not run by the fuzzer");
-    cJSON_Delete(checked);
-    return false;
+    cJSON *args = args_check(tool, invocation->args, error);
+    if (!args)
+        return false;
+    /* No work may outlast its input, and SQL runs for as long as it is asked to. */
+    cJSON_DeleteItemFromObjectCaseSensitive(args, "async_mode");
+    cJSON *timeout = cJSON_GetObjectItemCaseSensitive(args, "timeout_s");
+    if (timeout)
+        cJSON_SetNumberValue(timeout, 0.05);
+    Invocation tamed = *invocation;
+    tamed.args = args;
+    bool done = tool_only_reads(tool) && !(tool->flags & TOOL_OPEN_WORLD)
+                    ? real_invoke(service, &tamed, reply, error)
+                    : fail(error, ERROR_PERMISSION_DENIED, "not run by the fuzzer");
+    cJSON_Delete(args);
+    return done;
 }
 
 static void require(bool holds, const char *complaint)

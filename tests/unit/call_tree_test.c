@@ -258,6 +258,18 @@ START_TEST(a_refused_allocation_is_an_error)
     }
 }
 
+START_TEST(a_build_reports_progress_and_can_be_cancelled)
+{
+    Scope scope = model_finish(model_random(200000, LOCATIONS, DEPTH));
+    scope.progress = &(Progress){0};
+    TreeOptions options = {.max_nodes = 50, .max_depth = 9};
+    CallTree tree;
+    assert_ok(call_tree_build(&scope, &options, &tree), scope.error);
+    ck_assert(scope.progress->fraction > 0.3 && scope.progress->fraction < 1);
+    progress_cancel(scope.progress);
+    ck_assert(!call_tree_build(&scope, &options, &tree) && scope.error->code == ERROR_CANCELLED);
+}
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_heaviest_paths_are_kept_with_exact_weights, 0, 4);
@@ -266,6 +278,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, samples_are_merged_by_function);
     tcase_add_test(tests, function_names_lose_their_arguments);
     tcase_add_test(tests, the_profiler_is_told_from_code_named_after_it);
+    tcase_add_test(tests, a_build_reports_progress_and_can_be_cancelled);
     tcase_add_test(tests, exports_keep_names_as_text);
     tcase_add_loop_test(tests, a_refused_allocation_is_an_error, 0, 2);
 }

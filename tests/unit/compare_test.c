@@ -64,6 +64,19 @@ START_TEST(a_slower_call_is_held_to_the_threshold)
     ck_assert_int_eq(change_in("steady", usual, slow, 0.1).verdict, VERDICT_UNCHANGED);
 }
 
+START_TEST(progress_spans_both_sides_and_can_stop_them)
+{
+    Scope base = run(usual), later = run(usual);
+    Progress progress = {0};
+    base.progress = later.progress = &progress;
+    Comparison result;
+    assert_ok(compare_scopes(&base, &later, 0.1, &result), later.error);
+    /* Each side is one piece, which is reported before it is read. */
+    ck_assert_double_eq(progress.fraction, 0.5);
+    progress_cancel(&progress);
+    ck_assert(!compare_scopes(&base, &later, 0.1, &result) && base.error->code == ERROR_CANCELLED);
+}
+
 START_TEST(a_tiny_zone_does_not_matter)
 {
     Program other = usual;
@@ -197,6 +210,7 @@ START_TEST(divergences_come_in_order_of_time)
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_slower_call_is_held_to_the_threshold);
+    tcase_add_test(tests, progress_spans_both_sides_and_can_stop_them);
     tcase_add_test(tests, a_tiny_zone_does_not_matter);
     tcase_add_test(tests, one_stall_is_uncertain_but_regular_ones_are_not);
     tcase_add_test(tests, calls_count_for_each_frame);
