@@ -1,19 +1,30 @@
 #include "tools/view_link.h"
 
+#include "tools/args.h"
+
 #include <ctype.h>
 
+/* A link repeats its arguments, so a long one would swell the reply. */
 enum { LONGEST_LINKED_TEXT = 300 };
 
 static void add_escaped(Buffer *url, const char *text)
 {
     for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-        buffer_printf(url, isalnum(*at) || strchr("-_.@", *at) ? "%c" : "%%%02X", *at);
+        buffer_printf(url, *at == ' ' || isalnum(*at) || strchr("-_.@", *at) ? "%c" : "%%%02X",
+                      *at == ' ' ? '+' : *at);
+}
+
+static bool is_default(const Call *call, const char *name, const char *text)
+{
+    const char *fallback = args_find(call->tool, name)->fallback;
+    return fallback && strcmp(fallback, text) == 0;
 }
 
 void reply_view_link(Call *call, const char *instance_id, const char *view)
 {
     static const char *const linked[] = {"from_ns", "to_ns",  "process_id", "thread", "zone_id",
-                                         "frame",   "source", "frame_set",  "gpu",    "sql"};
+                                         "frame",   "source", "frame_set",  "gpu",    "sql",
+                                         "name",    "sort",   "direction"};
     if (!call->service->url[0])
         return;
     Buffer url = {.budget = call->budget};
@@ -25,7 +36,9 @@ void reply_view_link(Call *call, const char *instance_id, const char *view)
     for (size_t i = 0; i < COUNT_OF(linked); i++) {
         const cJSON *value = cJSON_GetObjectItemCaseSensitive(call->args, linked[i]);
         const char *text = cJSON_IsTrue(value) ? "true" : cJSON_GetStringValue(value);
-        if (text ? strlen(text) > LONGEST_LINKED_TEXT : !cJSON_IsNumber(value))
+        if (text && strlen(text) > LONGEST_LINKED_TEXT)
+            return; /* without this argument the view would show something else */
+        if (text ? is_default(call, linked[i], text) : !cJSON_IsNumber(value))
             continue;
         buffer_printf(&url, "%c%s=", separator, linked[i]);
         separator = '&';
