@@ -18,6 +18,9 @@ static int run_export(CommandLine *line)
         output = *words++;
     if (!output && !*words)
         return usage_error(line->command, "name the file to write, as in: -o trace.json");
+    if (output && strcmp(output, "-") == 0)
+        return usage_error(line->command,
+                           "export writes only files; to pipe rows, use 'tracyd query --csv'");
     const Argument *arguments = ARGUMENTS(
         {"path", output}, {"format", flag_value(line, "format")}, {"sql", flag_value(line, "sql")},
         {"overwrite", flag_value(line, "overwrite") ? "true" : NULL});

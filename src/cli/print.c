@@ -100,6 +100,12 @@ static void lay_out_csv(Page *page, yajl_val reply)
                 table.rows->u.array.len);
     if (YAJL_IS_TRUE(member_of(reply, "partial_capture")))
         fprintf(stderr, "tracyd: the rows come from a partial capture\n");
+    yajl_val hint = member_of(reply, "hint");
+    if (YAJL_IS_STRING(hint)) {
+        Error advice;
+        error_set(&advice, ERROR_INVALID_ARGUMENT, "%s", hint->u.string);
+        report_error(&advice, 0);
+    }
 }
 
 static void lay_out_any(Page *page, yajl_val reply)
