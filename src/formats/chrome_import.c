@@ -383,6 +383,15 @@ static int64_t choose_origin(const Importer *importer)
     return both_fit || early->count >= late->count ? early->earliest : late->earliest;
 }
 
+static uint64_t count_malformed(const Importer *importer)
+{
+    const Trace *trace = importer->builder->trace;
+    uint64_t malformed = importer->stray_elements;
+    for (size_t i = 0; i < trace->processes.count; i++)
+        malformed += trace->processes.items[i].oddities[ODDITY_MALFORMED_EVENT];
+    return malformed;
+}
+
 static void describe_processes(Importer *importer, const ChromeOutcome *outcome)
 {
     Trace *trace = importer->builder->trace;
@@ -393,12 +402,17 @@ static void describe_processes(Importer *importer, const ChromeOutcome *outcome)
         process->anchor = (ClockAnchor){.wall_ns = wall_ns, .wall_error_ns = NS_PER_MS};
         process->capture_time = (uint64_t)(wall_ns / NS_PER_S);
     }
+    uint64_t malformed = count_malformed(importer);
     trace->processes.items[0].oddities[ODDITY_MALFORMED_EVENT] += importer->stray_elements;
     trace->processes.items[0].oddities[ODDITY_SKIPPED_SYSTEM_TRACE] += outcome->has_system_trace;
     trace->partial = outcome->problem[0] != '\0';
     if (trace->partial)
         snprintf(trace->warning, sizeof trace->warning,
                  "Only the events before a fault were read: %s.", outcome->problem);
+    else if (malformed)
+        snprintf(trace->warning, sizeof trace->warning,
+                 "Events with no usable phase, time or value were skipped: %llu.",
+                 (unsigned long long)malformed);
 }
 
 static bool check_outcome(const Importer *importer, const ChromeOutcome *outcome, Error *error)
@@ -416,13 +430,10 @@ static bool check_outcome(const Importer *importer, const ChromeOutcome *outcome
                     "the Chrome trace is damaged before its first event: %s. Write or copy it "
                     "again.",
                     problem);
-    const Trace *trace = importer->builder->trace;
-    uint64_t malformed = importer->stray_elements;
-    for (size_t i = 0; i < trace->processes.count; i++)
-        malformed += trace->processes.items[i].oddities[ODDITY_MALFORMED_EVENT];
-    return malformed == 0 || fail(error, ERROR_DAMAGED,
-                                  "no event of the Chrome trace is usable. Each needs a \"ph\" of "
-                                  "one letter and a \"ts\" in microseconds.");
+    return count_malformed(importer) == 0 ||
+           fail(error, ERROR_DAMAGED,
+                "no event of the Chrome trace is usable. Each needs a \"ph\" of "
+                "one letter and a \"ts\" in microseconds.");
 }
 
 static Trace *import(Importer *importer, int fd, Progress *progress, Error *error)

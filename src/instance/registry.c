@@ -292,6 +292,10 @@ static void explain_absence(Registry *registry, const char *id, Error *error)
     for (size_t i = 0; i < registry->count; i++)
         near_consider(&near, registry->instances[i]->id);
     error_set(error, ERROR_NOT_FOUND, "there is no instance \"%.200s\".", id);
+    if (strchr(id, '/') || strstr(id, ".tracy")) {
+        error_append(error, " If that is a file, load_capture opens it and gives its instance_id.");
+        return;
+    }
     near_suggest(&near, error);
     error_append(error, registry->count
                             ? " list_instances shows them all."

@@ -163,9 +163,12 @@ cJSON *body_parse_json(const Buffer *body, Error *error)
     return text ? parse_json(body->budget, text, error) : NULL;
 }
 
-/* Undoes a form's encoding in place. A % that starts no escape stands for itself. */
+/* Undoes a form's encoding in place. A % that starts no escape stands for itself. No encoder leaves
+ * a space, so text that has one is as it was typed, and its + and % belong to it. */
 static bool decode_field(char *text, Error *error)
 {
+    if (strchr(text, ' '))
+        return true;
     size_t size = 0;
     for (const char *at = text; *at; at++) {
         if (*at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {

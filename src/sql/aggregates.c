@@ -41,6 +41,8 @@ static void add_to_sample(sqlite3_context *context, int count, sqlite3_value **a
         sqlite3_result_error(context, "percentile(x, p) takes one p, from 0 to 100", -1);
         return;
     }
+    if (percent > 0 && percent < 1)
+        guard_advise("percentile takes p from 0 to 100: the 99th is percentile(x, 99), not 0.99.");
     if (sample->count == sample->capacity) {
         size_t capacity = sample->capacity + sample->capacity / 2 + 16;
         double *values = sqlite3_realloc64(sample->values, capacity * sizeof *values);

@@ -117,6 +117,8 @@ static void explain_message(sqlite3 *db, const char *sql, uint64_t used_tables, 
         suggest_column(column, used_tables, error);
     else if (function)
         suggest_function(function, error);
+    else if (offset >= 0 && (size_t)offset == strspn(sql, " \t\r\n") && strstr(message, "syntax"))
+        error_append(error, " Begin with SELECT or WITH; the schema tool describes the tables.");
     else if (after_prefix(message, "ambiguous column name"))
         error_append(error, " Put its table before it, as in zones.name.");
     else if (strcmp(message, "integer overflow") == 0)

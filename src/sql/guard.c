@@ -103,6 +103,11 @@ static bool check_is_due(SqlGuard *guard, uint64_t effort)
     return true;
 }
 
+void guard_advise(const char *advice)
+{
+    entered->advice = advice;
+}
+
 bool guard_spend(uint64_t bytes)
 {
     return check_is_due(entered, bytes) ? check_all(entered) : !entered->stopped;

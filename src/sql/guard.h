@@ -20,7 +20,8 @@ typedef struct {
     Budget *budget;    /* limited to the memory cap */
     Progress progress; /* for work outside SQLite: cancelled when the guard stops */
     bool stopped;
-    Error reason; /* once stopped */
+    Error reason;       /* once stopped */
+    const char *advice; /* a literal, about something allowed that is likely a mistake; or NULL */
 
     Progress *caller;
     double timeout_s;
@@ -51,6 +52,9 @@ void guard_statement(sqlite3_stmt *statement);
 /* For slow work in the entered guard: tells of about `bytes` looked at. False once it has stopped.
  */
 bool guard_spend(uint64_t bytes);
+
+/* Sets the entered guard's `advice`. */
+void guard_advise(const char *advice);
 
 /* Stops the guard for a failure of work outside SQLite, unless it has a reason already. */
 void guard_fail(SqlGuard *guard, const Error *error);

@@ -227,8 +227,12 @@ bool sql_query_hint(const SqlQuery *query, Error *hint)
 {
     const SqlTables *tables = &query->connection->tables;
     const SqlDecoder *decoder = tables->unknown.decoder;
-    if (!decoder)
-        return false;
+    if (!decoder) {
+        const char *advice = query->connection->guard.advice;
+        if (advice)
+            error_set(hint, ERROR_INVALID_ARGUMENT, "%s", advice);
+        return advice != NULL;
+    }
     NearMatches near = {.wanted = tables->unknown.name};
     for (size_t i = 0, count = decoder->domain(tables->trace); i < count; i++)
         near_consider(&near, decoder->text(tables->trace, (int64_t)i));

@@ -234,8 +234,9 @@ static void write_zone(Json *json, const Trace *trace, const FrameZone *zone)
 static bool write_verdict(Call *call, const FrameStats *stats, Frame frame, const FrameCause *cause)
 {
     const Trace *trace = call->trace;
-    int64_t number = frame_number(trace, &trace->frame_sets.items[stats->set], frame.row);
-    bool is_hitch = frame.dur > stats->hitch_ns;
+    const FrameSet *set = &trace->frame_sets.items[stats->set];
+    int64_t number = frame_number(trace, set, frame.row);
+    bool is_hitch = frame.dur > stats->hitch_ns && !frame_is_startup(trace, set, frame.row);
     Buffer summary = {.budget = call->budget};
     buffer_printf(&summary, "Frame %lld took %s against a median of %s, which is %s hitch.",
                   (long long)number, format_duration(frame.dur).text,

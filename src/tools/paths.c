@@ -30,6 +30,21 @@ static bool decode_file_url(const char *url, char path[PATH_MAX], Error *error)
     return true;
 }
 
+/* Copying a path out of a file manager or a log often brings these along. */
+static bool check_not_wrapped(const char *typed, Error *error)
+{
+    size_t wrapping = strspn(typed, " \t\r\n\"'");
+    return !wrapping || !(typed[wrapping] == '/' || typed[wrapping] == '~') ||
+           fail(error, ERROR_INVALID_ARGUMENT,
+                "the path <%.200s> begins with a space or a quote: give it without", typed);
+}
+
+static bool is_url(const char *typed)
+{
+    size_t scheme = strspn(typed, "abcdefghijklmnopqrstuvwxyz0123456789");
+    return scheme > 1 && strncmp(typed + scheme, "://", strlen("://")) == 0;
+}
+
 static bool make_absolute(const char *base, const char *typed, char path[PATH_MAX], Error *error)
 {
     if (!text_copy(path, PATH_MAX, typed))
@@ -38,6 +53,9 @@ static bool make_absolute(const char *base, const char *typed, char path[PATH_MA
         return decode_file_url(typed, path, error);
     if (typed[0] == '/')
         return true;
+    if (is_url(typed))
+        return fail(error, ERROR_INVALID_ARGUMENT,
+                    "%.200s is a URL, and tracyd uses only local files: give a path", typed);
     if (isalpha((unsigned char)typed[0]) && typed[1] == ':' && typed[2] == '\\')
         return fail(error, ERROR_INVALID_ARGUMENT,
                     "%.200s is a Windows path; give the path as this server sees it", typed);
@@ -46,7 +64,7 @@ static bool make_absolute(const char *base, const char *typed, char path[PATH_MA
         return home ? path_join(path, home, typed + 1, error)
                     : fail(error, ERROR_INVALID_ARGUMENT, "the server has no HOME to put for ~");
     }
-    return path_join(path, base ? base : ".", typed, error);
+    return check_not_wrapped(typed, error) && path_join(path, base ? base : ".", typed, error);
 }
 
 /* Resolves the longest part of the path that exists. Returns how many names were left over. */

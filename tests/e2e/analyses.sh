@@ -66,6 +66,7 @@ miss=$(on $game messages '"text":"CACHE"' '.rows[0][0]')
 equal "a frame is found by time" "$(on $game explain_frame "\"at_ns\":$miss" .frame)" 38
 contains "a frame that is not there" "$(on $game explain_frame '"frame":122' .)" "0 to 121"
 contains "a start-up mark" "$(on $game explain_frame '"frame":0' .note)" start-up
+equal "is no hitch, however long" "$(on $game explain_frame '"frame":0' .is_hitch)" false
 contains "the last frame" "$(on $game explain_frame '"frame":121' .note)" "never ended"
 
 # Every fifth frame leaks 100 + frame bytes, and the last holds 219 more for a moment.

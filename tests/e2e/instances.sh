@@ -33,6 +33,7 @@ contains "a missing argument" "$(refusal load_capture '{}')" 'needs "path"'
 contains "an inexact integer" "$(refusal zone_stats '{"instance_id": "a", "to_ns": 9007199254740993}')" '2^53'
 contains "a misspelt thread" "$(refusal zone_stats '{"instance_id": "a", "thread": "wroker A"}')" 'Did you mean "worker A"'
 contains "a misspelt instance" "$(refusal zone_stats '{"instance_id": "aa"}')" 'Did you mean "a"'
+contains "a file for an instance" "$(refusal zone_stats '{"instance_id": "a.tracy"}')" "load_capture opens it"
 contains "the way back" "$(refusal zone_stats "{\"instance_id\": \"$first\"}")" "evicted: "
 
 mkfifo "$captures/pipe.tracy"
@@ -43,6 +44,10 @@ contains "a FIFO" "$(load_path pipe.tracy)" "is a FIFO"
 contains "a folder" "$(load_path "$home")" "is a folder"
 contains "no such file" "$(load_path none.tracy)" "No such file"
 contains "no such folder" "$(load_path "$home/none/a.tracy")" "cannot reach the folder"
+contains "a URL" "$(load_path https://example.invalid/a.tracy)" "is a URL"
+for path in " $captures/a.tracy" "\"$captures/a.tracy\""; do
+    contains "a path pasted as <$path>" "$(load_path "$path")" "a space or a quote"
+done
 contains "not a capture" "$(refusal load_capture '{"path": "text.tracy"}')" "not_a_capture: "
 contains "a cut file under a taken alias" "$(refusal load_capture '{"path": "cut.tracy", "alias": "a"}')" "damaged: "
 equal "failed loads evict nothing" "$(ids)" "$before"

@@ -54,6 +54,12 @@ contains "a misspelt zone" "$(sql game "SELECT count(*) FROM zones WHERE name = 
     'Did you mean "collide"'
 contains "a misspelt thread" "$(sql game "SELECT 1 FROM messages
     WHERE thread_name IN ('worker A', 'main thread')" .hint)" 'Did you mean "Main thread"'
+contains "a fraction for a percentile" "$(sql game 'SELECT percentile(dur, 0.99) FROM zones' .hint)" \
+    'from 0 to 100'
+contains "another dialect" "$(rows game ' SHOW TABLES')" 'the schema tool'
+equal "a link to the page" "$(sql game 'SELECT 1+1' .view 'thread: "worker A"')" \
+    "$URL/#/game/sql?thread=worker+A&sql=SELECT+1%2B1"
+equal "but none that would swell the reply" "$(sql game "SELECT 1 $(printf '%300s' '')+ 1" .view)" null
 equal "a real name with no rows" "$(sql game "SELECT 1 FROM zones WHERE name = 'fib' AND ts < 0" .hint)" null
 
 while read -r table count; do

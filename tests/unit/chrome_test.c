@@ -132,6 +132,7 @@ START_TEST(reads_every_kind)
         [ODDITY_MALFORMED_EVENT] = 2,
     };
     ck_assert_mem_eq(process->oddities, wanted, sizeof wanted);
+    ck_assert(!trace->partial && strstr(trace->warning, "were skipped: 2."));
     ck_assert_int_eq(process->anchor.wall_ns, INT64_C(1700000000000000000));
     check_sample(trace);
 }
