@@ -22,9 +22,10 @@ static bool is_default(const Call *call, const char *name, const char *text)
 
 void reply_view_link(Call *call, const char *instance_id, const char *view)
 {
-    static const char *const linked[] = {"from_ns", "to_ns",  "process_id", "thread", "zone_id",
-                                         "frame",   "source", "frame_set",  "gpu",    "sql",
-                                         "name",    "sort",   "direction"};
+    static const char *const linked[] = {"from_ns",   "to_ns", "process_id",  "thread",
+                                         "zone_id",   "frame", "source",      "frame_set",
+                                         "gpu",       "sql",   "name",        "sort",
+                                         "direction", "text",  "newest_first"};
     if (!call->service->url[0])
         return;
     Buffer url = {.budget = call->budget};

@@ -35,13 +35,16 @@ export function sql({ root, instance, params, attempt }) {
   const box = element('textarea', { rows: 6, spellcheck: false, ariaLabel: 'SQL' });
   box.value = params.sql ?? EXAMPLE;
   const results = element('div', { className: 'results' });
+  const { from_ns, to_ns, process_id, thread } = params;
+  const filters = { from_ns, to_ns, process_id, thread };
 
   async function run() {
     fill(results, note('Running…'));
-    history.replaceState(null, '', address(instance, 'sql', { sql: box.value }));
+    history.replaceState(null, '', address(instance, 'sql', { ...params, sql: box.value }));
     try {
       const result = await callTool('query', {
         instance_id: instance,
+        ...filters,
         sql: box.value,
         limit: 1000,
       });
