@@ -13,7 +13,6 @@ export TRACY_MCP_PORT=0
 
 # Three builds are quicker without the optimiser.
 quick=CFLAGS=-O0
-make() { command make -s -j"$(nproc)" "$@"; }
 files_in() { (cd "$1" && find . -type f -printf '%P\n' | sort); }
 
 # completions WORD...: what bash offers for the last word.
@@ -43,7 +42,7 @@ check_companions() {
 
 # install_and_use SOURCES: which are built, and configured for $prefix.
 install_and_use() {
-    make -C "$1" install >/dev/null
+    quiet_make -C "$1" install >/dev/null
     equal "what is installed" "$(files_in "$prefix" | xargs)" \
         "bin/tracyd share/bash-completion/completions/tracyd share/man/man1/tracyd.1 share/systemd/user/tracyd.service"
     cp "$1/tests/data/game-0.14.0.tracy" "$SCRATCH/game.tracy"
@@ -60,7 +59,7 @@ install_and_use() {
     check_companions
 
     mv "$1.hidden" "$1"
-    make -C "$1" uninstall >/dev/null
+    quiet_make -C "$1" uninstall >/dev/null
     equal "uninstalling leaves nothing" "$(files_in "$prefix")" ""
 }
 
@@ -69,8 +68,8 @@ equal "the visible top level" "$(git ls-tree --name-only HEAD | grep -v '^\.' | 
     "LICENSE Makefile.am README.md configure.ac docs examples src tests"
 build
 # tests/run.sh runs the whole suite. One test of each kind shows that it runs from a tarball too.
-make distcheck DISTCHECK_CONFIGURE_FLAGS="--quiet $quick" \
-    check_PROGRAMS=tests/unit/chrome_test TESTS="tests/unit/chrome_test tests/e2e/http.sh" | sed '/^  *[A-Z]*  /d'
+quiet_make distcheck DISTCHECK_CONFIGURE_FLAGS="--quiet $quick" \
+    check_PROGRAMS=tests/unit/chrome_test TESTS="tests/unit/chrome_test tests/e2e/http.sh"
 
 cd "$SCRATCH"
 mkdir unpacked

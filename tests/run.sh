@@ -23,7 +23,7 @@ build "${flags[@]}"
 
 rm -f tests/*/*.trs
 status=0
-VERBOSE=1 make -s -j"$(nproc)" check ${1:+TESTS="$*"} || status=$?
+VERBOSE=1 quiet_make check ${1:+TESTS="$*"} || status=$?
 
 passed=0 failed=0 skipped=0
 for result in tests/*/*.trs; do

@@ -30,11 +30,14 @@ install_packages() {
         apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# V=1 turns automake's line for each file into a command, which -s then hides.
+quiet_make() { make -s -j"$(nproc)" V=1 "$@"; }
+
 # build [CONFIGURE_ARGUMENT...]: in the current folder.
 build() {
     [[ -x configure ]] || autoreconf --install 2>&1 | sed '/installing/d'
     if [[ ! -f Makefile ]] || (($#)); then ./configure --quiet "$@"; fi
-    make -s -j"$(nproc)" >/dev/null
+    quiet_make
 }
 
 # enter_copy NAME: goes to an up-to-date copy of the sources, for a build with other flags.

@@ -16,7 +16,7 @@ enter_copy fuzz
 flags=(CC=clang CFLAGS="-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all")
 [[ ! -f Makefile ]] || flags=()
 build "${flags[@]}"
-make -s "tests/fuzz/${name}_fuzz" LDFLAGS=-fsanitize=fuzzer
+quiet_make "tests/fuzz/${name}_fuzz" LDFLAGS=-fsanitize=fuzzer
 
 corpus=$(mktemp -d)
 trap 'rm -rf "$corpus"' EXIT
