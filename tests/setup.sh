@@ -85,10 +85,21 @@ install_node_packages() {
     (cd "$folder" && npm install --silent --no-audit --no-fund && cp package.json installed.json)
 }
 
+# MCP's conformance scenarios for 2026-07-28 need a newer Node than Debian's.
+install_stateless_conformance() {
+    local prefix=$TEST_DEPS/node-22
+    command -v micromamba >/dev/null && command -v npm >/dev/null || return 0
+    [[ -x $prefix/bin/node ]] || micromamba create -y -q -p "$prefix" -c conda-forge nodejs=22 >/dev/null
+    [[ -e $prefix/conformance/node_modules/.bin/conformance ]] ||
+        npm install --silent --no-audit --no-fund --prefix "$prefix/conformance" \
+            @modelcontextprotocol/conformance@0.2.0-alpha.12
+}
+
 set_up_tests() {
     install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
     build_targets
     install_node_packages
+    install_stateless_conformance
     # The page's test needs npm too, and without it a browser would be a large download for nothing.
     if command -v npm >/dev/null; then install_packages chromium; fi
 }
