@@ -7,8 +7,11 @@ cd "$ROOT"
 install_packages clang-format clang-tidy shellcheck flake8
 install_node_packages
 
-if (($#)); then files=("$@"); else mapfile -t files < <(git ls-files); fi
-status=0
+status=0 files=("$@")
+if (($# == 0)); then
+    mapfile -t files < <(git ls-files)
+    tests/structure.py || status=1
+fi
 
 # lint PATTERN COMMAND...: runs the command on the files that match, if any do.
 lint() {

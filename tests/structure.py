@@ -1,0 +1,100 @@
+#!/usr/bin/env python3
+"""Checks the shape of the source, which no compiler or linter sees. Part of tests/lint.sh."""
+import graphlib
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+MOST_LINES = 600
+
+# A folder of src may include those in the layers before its own.
+LAYERS = [
+    {"base"},
+    {"trace"},
+    {"analysis", "live", "tracyfile"},
+    {"formats"},
+    {"instance", "sql"},
+    {"tools"},
+    {"server"},
+    {"cli"},
+]
+LAYER_OF = {folder: level for level, layer in enumerate(LAYERS) for folder in layer}
+
+COMMENT_OR_LITERAL = re.compile(r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.S)
+FUNCTION = re.compile(r"^(?!typedef)\w[\w *]*?[ *](\w+)\((?!\*)[^;{]*([;{])", re.M)
+
+
+def read(*patterns):
+    paths = sorted(path for pattern in patterns for path in ROOT.glob(pattern))
+    return {str(path.relative_to(ROOT)): path.read_text() for path in paths}
+
+
+def includes(text):
+    return re.findall(r'^#include "(.*)"', text, re.M)
+
+
+def wrong_way_includes(sources):
+    for path, text in sources.items():
+        folder = path.split("/")[1]
+        if folder not in LAYER_OF:
+            yield f"{path}: its folder is in no layer"
+            continue
+        for header in includes(text):
+            other = header.split("/")[0]
+            if other != folder and LAYER_OF.get(other, len(LAYERS)) >= LAYER_OF[folder]:
+                yield f"{path}: {folder} may not include {header}"
+    try:
+        graph = {path: [f"src/{header}" for header in includes(text)] for path, text in sources.items()}
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        yield f"headers include each other: {' '.join(error.args[1])}"
+
+
+def long_files(sources):
+    for path, text in sources.items():
+        if text.count("\n") > MOST_LINES:
+            yield f"{path}: over {MOST_LINES} lines"
+
+
+def unused_names(sources):
+    """The compiler finds unused statics. This finds what a header offers and nobody takes."""
+    code = {path: COMMENT_OR_LITERAL.sub("", text) for path, text in sources.items()}
+    words = {path: Counter(re.findall(r"\w+", text)) for path, text in code.items()}
+    uses = Counter()
+    for counts in words.values():
+        uses.update(counts)
+    for path in (path for path in code if path.endswith(".h")):
+        guard = re.findall(r"^#ifndef (\w+)", code[path], re.M)
+        for name in re.findall(r"^#define (\w+)", code[path], re.M):
+            if uses[name] == 1 and name not in guard:
+                yield f"{path}: {name} is never used"
+        for name, ending in FUNCTION.findall(code[path]):
+            is_inline = ending == "{"
+            if uses[name] <= (1 if is_inline else 2):
+                yield f"{path}: {name} is never used"
+            elif not is_inline and words[path][name] == 1 and sum(name in w for w in words.values()) == 2:
+                yield f"{path}: {name} is used in one file only, so make it static"
+
+
+def unlisted_files(sources):
+    """Automake builds, distributes and runs only what it is told of."""
+    listed = set(" ".join(read("src/local.am", "tests/local.am").values()).split())
+    scripts = [path for path, text in read("tests/e2e/*.sh").items() if text.startswith("#!")]
+    programs = [path.removesuffix(".c") for path in read("tests/unit/*_test.c", "tests/fuzz/*_fuzz.c")]
+    for path in [*sources, *read("src/server/page/*"), *scripts, *programs]:
+        if path not in listed:
+            yield f"{path}: not listed in {path.split('/')[0]}/local.am"
+
+
+def main():
+    sources = read("src/*/*.[ch]")
+    with_tests = sources | read("tests/*/*.[ch]")
+    faults = [*wrong_way_includes(sources), *long_files(with_tests), *unused_names(with_tests),
+              *unlisted_files(sources)]
+    sys.exit("\n".join(faults) or None)
+
+
+if __name__ == "__main__":
+    main()
