@@ -73,13 +73,16 @@ export class Drawing {
     const width = Math.max(Math.min(right, this.width) - x, 1);
     this.rectangle(x, y, width > 3 ? width - 1 : width, ROW - 1, fill);
     this.targets.push({ ...target, x: x - 1, y, width: width + 2, height: ROW });
-    if (width < 24) return;
-    this.pen.save();
-    this.pen.beginPath();
-    this.pen.rect(x, y, width - 4, ROW);
-    this.pen.clip();
-    this.text(label, x + 4, y + ROW / 2, '#16202c');
-    this.pen.restore();
+    if (width >= 30) this.text(this.shortened(label, width - 8), x + 4, y + ROW / 2, '#16202c');
+  }
+
+  /** @type {(text: string, room: number) => string} */
+  shortened(text, room) {
+    const needed = this.pen.measureText(text).width;
+    if (needed <= room) return text;
+    let kept = Math.floor((text.length * room) / needed);
+    while (kept > 0 && this.pen.measureText(`${text.slice(0, kept)}…`).width > room) kept--;
+    return `${text.slice(0, kept)}…`;
   }
 
   /** @param {MouseEvent} event */

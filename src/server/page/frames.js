@@ -33,17 +33,16 @@ function drawBars(drawing, stats, chosen, choose) {
       choose: () => choose(frame),
     });
   });
+  if (!bars.length) return;
   let lastLine = -Infinity;
-  for (const [name, ns] of bars.length
-    ? [
-        ['max', stats.max_ns],
-        ['median', stats.p50_ns],
-      ]
-    : []) {
+  for (const [name, ns] of Object.entries({ max: stats.max_ns, median: stats.p50_ns })) {
     if (top(ns) - lastLine < 16) continue;
     lastLine = top(ns);
     drawing.rectangle(0, lastLine, drawing.width, 0.5, colour('dim'));
-    drawing.text(`${name} ${duration(ns)}`, 6, lastLine - 9, colour('text'));
+    const label = `${name} ${duration(ns)}`;
+    const plate = drawing.pen.measureText(label).width + 12;
+    drawing.rectangle(0, lastLine - 17, plate, 16, colour('panel'));
+    drawing.text(label, 6, lastLine - 9, colour('text'));
   }
 }
 
