@@ -32,11 +32,6 @@ typedef struct {
  * earlier member, the wall clock. Returns false when out of memory. */
 bool align_members(AlignMember *members, size_t count, Budget *budget);
 
-/* When it first happened, or ABSENT. A message need only contain the text. */
-int64_t first_zone_time(const Trace *trace, const char *name);
-int64_t first_message_time(const Trace *trace, const char *text);
-int64_t main_frame_time(const Trace *trace, uint64_t number);
-
 const char *align_method_name(AlignMethod method);
 
 #endif

@@ -9,6 +9,8 @@
 #include "instance/group.h"
 #include "live/capture.h"
 
+#include <pthread.h>
+
 typedef struct {
     /* Its `path` is owned, and its `trace` is a reference: NULL while it runs, and a stand-in that
      * has no events unless `in_memory`. */

@@ -40,20 +40,6 @@ void process_apply_outcome(Process *process, const Outcome *outcome)
         process->exit = outcome->exit;
 }
 
-static int64_t marker_time(const Trace *trace, const Trigger *marker)
-{
-    switch (marker->kind) {
-    case TRIGGER_ZONE:
-        return first_zone_time(trace, marker->text);
-    case TRIGGER_MESSAGE:
-        return first_message_time(trace, marker->text);
-    case TRIGGER_FRAME:
-        return main_frame_time(trace, marker->frame);
-    default:
-        return ABSENT;
-    }
-}
-
 /* The members as they are at one moment. */
 typedef struct {
     Budget *budget;
@@ -86,7 +72,7 @@ static bool prepare_member(Group *group, Member *member, ViewMember *part, Align
 {
     /* Once seen, a marker holds, even if its event later leaves memory. */
     if (!member->marker_is_final)
-        member->marker_ts = marker_time(part->trace, &group->marker);
+        member->marker_ts = trigger_find(part->trace, &group->marker, INT64_MIN).ts;
     member->marker_is_final = member->plan.trace || member->marker_ts != ABSENT;
     member->process_count = part->trace->processes.count;
     *clock = (AlignMember){part->trace, member->marker_ts, member->plan.given_offset};
@@ -255,7 +241,7 @@ bool group_check_marker(Group *group, Error *error)
         const Trace *trace = group->members.items[i].plan.trace;
         if (!trace)
             continue;
-        if (marker_time(trace, &group->marker) != ABSENT)
+        if (trigger_find(trace, &group->marker, INT64_MIN).ts != ABSENT)
             return true;
         for (size_t k = 0; group->marker.kind == TRIGGER_ZONE && k < trace->sites.count; k++)
             near_consider(&near, trace_site_name(trace, (int64_t)k));

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "formats/chrome_import.h"
+#include "live/recording.h"
 #include "tracyfile/reader.h"
 
 #include <errno.h>
@@ -14,6 +15,7 @@ typedef struct {
 /* Formats with a magic number come before those that are guessed. */
 static const Format formats[] = {
     {tracyfile_probe, tracyfile_load},
+    {recording_probe, recording_load},
     {chrome_probe, chrome_load},
     {NULL, NULL},
 };

@@ -4,7 +4,9 @@
 #include "base/file.h"
 #include "instance/catalog.h"
 #include "instance/file_source.h"
+#include "instance/live_source.h"
 #include "instance/registry.h"
+#include "instance/storage.h"
 #include "instance/tasks.h"
 
 /* A load that cannot fit anyway should not cost anyone an instance. */
@@ -19,7 +21,9 @@ static bool open_state(Service *service, Error *error)
     if (!make_folders(service->settings.state_dir, 0700, error))
         return false;
     service->catalog = catalog_new(service->settings.state_dir);
-    return service->catalog || fail_memory(error, NULL);
+    service->storage =
+        storage_new(service->settings.state_dir, (uint64_t)(service->settings.disk_quota_mb * MIB));
+    return (service->catalog && service->storage) || fail_memory(error, NULL);
 }
 
 Service *service_open(const Settings *settings, bool keeps_state, Error *error)
@@ -62,6 +66,7 @@ void service_close(Service *service)
         service_update_catalog(service);
         registry_free(service->registry);
     }
+    storage_free(service->storage);
     catalog_free(service->catalog);
     budget_release(service->budget);
     free(service);
@@ -71,7 +76,13 @@ void service_update_catalog(Service *service)
 {
     if (!service->catalog)
         return;
+    InstanceList list;
+    registry_list(service->registry, &list);
     catalog_begin(service->catalog);
+    for (size_t i = 0; i < list.count; i++)
+        if (list.items[i]->kind == &live_source_kind)
+            live_instance_note(service, list.items[i]);
+    storage_update_catalog(service->storage, service->catalog);
     Departure departure;
     while (registry_departure_after(service->registry, service->noted_departures, &departure)) {
         service->noted_departures = departure.number;
@@ -79,12 +90,14 @@ void service_update_catalog(Service *service)
             catalog_note_departure(service->catalog, &departure);
     }
     catalog_commit(service->catalog);
+    instance_list_release(&list);
 }
 
 void service_sweep(Service *service, int64_t now)
 {
     registry_expire(service->registry, now);
     tasks_expire(service->tasks, now);
+    storage_enforce_quota(service->storage);
     service_update_catalog(service);
     mem_trim();
 }
@@ -103,6 +116,7 @@ bool service_status(Service *service, int64_t patience_ns, ServiceStatus *status
         .evictions = counts.evictions,
         .calls = service->calls,
         .failed_calls = service->failed_calls,
+        .disk_bytes = storage_used_bytes(service->storage),
     };
     return responsive;
 }

@@ -14,6 +14,7 @@ typedef struct Service {
     struct Registry *registry;
     struct Tasks *tasks;
     struct Catalog *catalog; /* NULL without a state folder */
+    struct Storage *storage; /* likewise */
     int64_t started;
     char url[128]; /* set by the server, such as http://127.0.0.1:47380; else empty */
     /* Set by the server, and called by the shutdown_server tool. It must return at once. */

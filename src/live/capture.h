@@ -4,26 +4,9 @@
 #define LIVE_CAPTURE_H
 
 #include "base/progress.h"
-#include "trace/trace.h"
+#include "live/trigger.h"
 
 typedef struct Capture Capture;
-
-typedef enum {
-    TRIGGER_NONE,
-    TRIGGER_MANUAL,
-    TRIGGER_ZONE,
-    TRIGGER_MESSAGE,
-    TRIGGER_FRAME
-} TriggerKind;
-
-typedef struct {
-    TriggerKind kind;
-    char text[256]; /* a zone's name, or a part of a message */
-    uint64_t frame;
-} Trigger;
-
-/* Reads "zone:NAME", "message:TEXT", "frame:NUMBER" or "manual". `what` names it in the error. */
-bool trigger_parse(const char *what, const char *text, Trigger *trigger, Error *error);
 
 /* Zero means "none" throughout. */
 typedef struct {
@@ -38,11 +21,6 @@ typedef struct {
 
     Trigger start_on, stop_on;
     int64_t start_after_ns, duration_ns, keep_last_ns;
-
-    /* Called once on the capture's thread, with no lock held, after the state became ENDED. It
-     * must not free the capture. */
-    void (*on_end)(void *context);
-    void *context;
 } CaptureOptions;
 
 typedef enum { CAPTURE_WAITING, CAPTURE_RECORDING, CAPTURE_ENDED } CaptureState;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "instance/file_source.h"
 #include "instance/group.h"
+#include "instance/live_source.h"
 #include "instance/registry.h"
 #include "tools/group_reply.h"
 
@@ -53,6 +54,29 @@ static void write_load_state(Json *json, const Instance *instance, const SourceS
         error_write_json(&error, json, "load_error");
 }
 
+static void write_live_state(Json *json, const Instance *instance, const SourceStatus *status)
+{
+    CaptureStatus capture;
+    capture_status(instance->source, &capture);
+    json_string(json, "program", capture.program);
+    json_int(json, "pid", (int64_t)capture.pid);
+    json_string(json, "address", capture.address);
+    json_int(json, "port", capture.port);
+    json_int(json, "protocol", capture.protocol);
+    json_bool(json, "on_demand", capture.on_demand);
+    json_rounded(json, "memory_limit_mb", (double)capture.memory_limit / MIB, 3);
+    json_int(json, "zones", (int64_t)capture.zones);
+    json_bool(json, "stalled", capture.stalled);
+    if (capture.detail[0])
+        json_string(json, "end_detail", capture.detail);
+    if (status->only_in_memory)
+        json_printf(json, "recording_problem",
+                    "%s. It is not evicted automatically; save_trace keeps it",
+                    capture.recording_problem[0] ? capture.recording_problem
+                    : capture.recording[0]       ? "its recording has been deleted"
+                                                 : "it is not being recorded");
+}
+
 void reply_instance_state(Json *json, const Instance *instance, const SourceStatus *status)
 {
     json_string(json, "state", instance_state_name(status->state));
@@ -61,6 +85,17 @@ void reply_instance_state(Json *json, const Instance *instance, const SourceStat
     write_load_state(json, instance, status);
     if (instance->kind == &group_source_kind)
         reply_group_state(json, instance, status);
+    else if (instance->kind == &live_source_kind)
+        write_live_state(json, instance, status);
+}
+
+void reply_instance(Json *json, const Instance *instance)
+{
+    SourceStatus status;
+    instance_status(instance, &status);
+    json_string(json, "instance_id", instance->id);
+    reply_instance_state(json, instance, &status);
+    json_string(json, "recording", status.path[0] ? status.path : NULL);
 }
 
 static void write_counts(Json *json, const Trace *trace)

@@ -12,6 +12,9 @@
             .help = "The instance_id to use; it replaces an idle instance of that name" \
     }
 
+/* A capture that is asked to stop ends by its own deadline, well before this. */
+#define STOP_WAIT_S 20
+
 /* Sets `*alias` to the argument, or NULL. */
 bool call_alias(Call *call, const char **alias);
 
@@ -21,6 +24,9 @@ bool call_wait_for(Call *call, Instance *instance, double seconds);
 
 /* `state`, `end_reason`, `memory_bytes`, and what else its kind has to say. */
 void reply_instance_state(Json *json, const Instance *instance, const SourceStatus *status);
+
+/* The same with `instance_id` and `recording`, for a live instance. */
+void reply_instance(Json *json, const Instance *instance);
 
 /* `partial`, any warning, and a `summary` of what the trace holds. */
 void reply_summary(Json *json, const Trace *trace);

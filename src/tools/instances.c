@@ -61,9 +61,6 @@ const Tool list_instances_tool = {
     .run = list_instances,
 };
 
-/* A capture ends by its own deadline well before this. */
-#define STOP_WAIT_S 20
-
 static bool unload_capture(Call *call)
 {
     Instance *instance = call_hold_instance(call, arg_string(call, "instance_id"));

@@ -2,7 +2,11 @@
 
 /* Instances */
 TOOL(load_capture)
+TOOL(live_connect)
+TOOL(start_capture)
+TOOL(stop_capture)
 TOOL(list_instances)
+TOOL(list_captures)
 TOOL(unload_capture)
 
 /* Zones */

@@ -23,7 +23,6 @@ Builder *builder_new(Budget *parent)
     builder->trace = trace;
     builder->budget = trace->budget;
     builder->strings.strings = &trace->strings;
-    pthread_mutex_init(&builder->lock, NULL);
     return builder;
 }
 
@@ -38,7 +37,6 @@ void builder_free(Builder *builder)
     vec_free(&builder->timelines);
     vec_free(&builder->threads_by_tid);
     map_free(&builder->strings.names);
-    pthread_mutex_destroy(&builder->lock);
     Trace *trace = builder->trace;
     mem_free(builder);
     trace_release(trace);

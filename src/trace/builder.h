@@ -1,9 +1,9 @@
 /* The one way into a trace. Decoders add things and events; readers get snapshots meanwhile, and
  * the trace itself at the end.
  *
- * One thread writes, and may set the fields of things in `trace` directly. If other threads take
- * snapshots, it holds the lock while it writes, a batch at a time, and so do they while they take
- * one. After a refused allocation `failed` stays set: the event is lost, the trace stays
+ * One thread writes, and may set the fields of things in `trace` directly. Taking a snapshot counts
+ * as writing, so threads that share a builder need a lock of their own.
+ * After a refused allocation `failed` stays set: the event is lost, the trace stays
  * consistent, and the decoder should stop soon. Zones are in timeline.h. */
 #ifndef TRACE_BUILDER_H
 #define TRACE_BUILDER_H
@@ -11,15 +11,12 @@
 #include "trace/table_write.h"
 #include "trace/trace.h"
 
-#include <pthread.h>
-
 typedef struct Timeline Timeline;
 
 typedef struct {
     Trace *trace;
     Budget *budget; /* the trace's: a decoder's own tables belong here too, so that they count */
     bool failed;
-    pthread_mutex_t lock;
     StringWriter strings;
     VEC(Map) threads_by_tid;   /* for each process */
     VEC(Timeline *) timelines; /* for each thread */

@@ -15,6 +15,13 @@
     X(ODDITY_ALLOCATED_TWICE, "allocated_twice", "an address was allocated again without a free") \
     X(ODDITY_UNKNOWN_GPU_CONTEXT, "unknown_gpu_context", \
       "a GPU context was used that was never announced; a placeholder stands for it") \
+    X(ODDITY_UNKNOWN_LOCK, "unknown_lock", "a lock was used that was never announced") \
+    X(ODDITY_UNMATCHED_EVENT, "unmatched_event", \
+      "a frame, fiber, lock or GPU zone ended that had not begun") \
+    X(ODDITY_UNUSABLE_VALUE, "unusable_value", \
+      "a plot point, GPU time or frame image made no sense, and was skipped") \
+    X(ODDITY_UNANSWERED_QUERY, "unanswered_query", \
+      "the program went before it sent a name or symbol, which shows as ???") \
     /* Imported traces */ \
     X(ODDITY_OVERLAP_WITHOUT_NESTING, "overlap_without_nesting", \
       "events overlapped without nesting, and were moved to an extra lane of their thread") \

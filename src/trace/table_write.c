@@ -221,3 +221,24 @@ void table_drop_before(Table *table, int64_t ts)
             table->chunks.count * sizeof(TableChunk));
     table->dropped_chunks += unused;
 }
+
+bool table_drop_from(Budget *budget, Table *table, int64_t ts)
+{
+    uint64_t end = table->end;
+    while (end > table->first && table_get(table, end - 1, 0) >= ts)
+        end--;
+    if (end == table->end)
+        return true;
+    int64_t *values = mem_alloc(budget, CHUNK_ROWS * row_size(table));
+    if (!values)
+        return false;
+    size_t whole = (size_t)(end / CHUNK_ROWS - table->dropped_chunks), loose = end % CHUNK_ROWS;
+    chunk_unpack(table->chunks.items[whole].chunk, table->layout, values);
+    while (table->chunks.count > whole)
+        chunk_release(table->chunks.items[--table->chunks.count].chunk);
+    table->end = end;
+    table->packed_end = end - loose;
+    bool done = loose == 0 || add_chunk(budget, table, values, loose);
+    mem_free(values);
+    return done;
+}

@@ -50,5 +50,8 @@ Table *table_share(Budget *budget, Table *table, Budget *writer_budget);
 
 /* Drops the leading rows whose column 0 is below `ts`. */
 void table_drop_before(Table *table, int64_t ts);
+/* Drops the trailing rows whose column 0 is at least `ts`, from a sealed table. After a failure it
+ * is good only for table_free. */
+bool table_drop_from(Budget *budget, Table *table, int64_t ts);
 
 #endif

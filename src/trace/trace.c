@@ -1,10 +1,13 @@
 #include "trace/trace.h"
 
+#include "base/clock.h"
 #include "base/mapping.h"
 #include "base/text.h"
 #include "trace/table_write.h"
 
+#include <inttypes.h>
 #include <lz4.h>
+#include <stdio.h>
 
 Trace *trace_new(Budget *parent)
 {
@@ -129,12 +132,36 @@ const char *end_reason_name(EndReason reason)
     return names[reason];
 }
 
-void process_host(const Trace *trace, const Process *process, char *host, size_t capacity)
+void host_in(const char *host_info, char *host, size_t capacity)
 {
-    const char *user = strstr(trace_name(trace, process->host_info), "User: ");
+    const char *user = strstr(host_info, "User: ");
     const char *at = user ? memchr(user, '@', strcspn(user, "\n")) : NULL;
     text_copy(host, capacity, at ? at + 1 : "");
     host[strcspn(host, " \r\n")] = '\0'; /* the user's full name may follow */
+}
+
+void process_host(const Trace *trace, const Process *process, char *host, size_t capacity)
+{
+    host_in(trace_name(trace, process->host_info), host, capacity);
+}
+
+void anchor_to_start_time(ClockAnchor *anchor, uint64_t seconds)
+{
+    if (seconds == 0 || seconds > UINT32_MAX)
+        return;
+    anchor->wall_ns = (int64_t)seconds * NS_PER_S + NS_PER_S / 2;
+    anchor->wall_error_ns = NS_PER_S;
+}
+
+StringId better_thread_name(const Trace *trace, uint64_t tid, StringId own, StringId system)
+{
+    if (!own || !system)
+        return own ? own : system;
+    char number[24];
+    snprintf(number, sizeof number, "%" PRIu64, tid);
+    const char *text = trace_name(trace, system);
+    bool is_telling = strcmp(text, UNKNOWN_NAME) != 0 && strcmp(text, "ntdll.dll") != 0;
+    return is_telling && strcmp(trace_name(trace, own), number) == 0 ? system : own;
 }
 
 int64_t frame_duration(const Trace *trace, const FrameSet *set, uint64_t row)

@@ -268,7 +268,13 @@ const char *plot_kind_name(PlotKind kind);
 const char *end_reason_name(EndReason reason); /* NULL for END_NONE */
 
 /* The machine's name out of Process.host_info; empty if it is not there. */
+void host_in(const char *host_info, char *host, size_t capacity);
 void process_host(const Trace *trace, const Process *process, char *host, size_t capacity);
+
+/* Sets the wall clock's part from when a program says it started, in whole seconds since 1970. */
+void anchor_to_start_time(ClockAnchor *anchor, uint64_t seconds);
+/* A client that has no name for a thread sends its number, and the system may know better. */
+StringId better_thread_name(const Trace *trace, uint64_t tid, StringId own, StringId system);
 
 /* ABSENT for a frame that never ended. */
 int64_t frame_duration(const Trace *trace, const FrameSet *set, uint64_t row);

@@ -58,12 +58,7 @@ void read_header(Reader *reader)
     process->capture_time = READ(reader, uint64_t);
     process->executable_time = READ(reader, uint64_t);
     process->host_info = read_header_text(reader);
-
-    /* The program read the wall clock as it started, and cut it to whole seconds. */
-    if (process->capture_time > 0 && process->capture_time <= UINT32_MAX) {
-        process->anchor.wall_ns = (int64_t)process->capture_time * NS_PER_S + NS_PER_S / 2;
-        process->anchor.wall_error_ns = NS_PER_S;
-    }
+    anchor_to_start_time(&process->anchor, process->capture_time);
 }
 
 static void read_core(Reader *reader, uint32_t package, uint32_t die)
@@ -292,20 +287,12 @@ static StringId system_name(Reader *reader, uint64_t tid)
     return number ? table_get(table, *number - 1, SYSTEM_NAME) : 0;
 }
 
-/* A client that has no name for a thread sends its number, and the system may know better. */
 static StringId best_thread_name(Reader *reader, uint64_t tid)
 {
     const Trace *trace = reader->builder->trace;
     const uint64_t *address = map_find(&reader->thread_names, tid);
     StringId own = address ? (StringId)*map_find(&reader->strings_by_address, *address) : 0;
-    StringId system = system_name(reader, tid);
-    if (!own || !system)
-        return own ? own : system;
-    char number[24];
-    snprintf(number, sizeof number, "%" PRIu64, tid);
-    const char *text = trace_name(trace, system);
-    bool is_telling = strcmp(text, UNKNOWN_NAME) != 0 && strcmp(text, "ntdll.dll") != 0;
-    return is_telling && strcmp(trace_name(trace, own), number) == 0 ? system : own;
+    return better_thread_name(trace, tid, own, system_name(reader, tid));
 }
 
 void name_threads(Reader *reader)

@@ -1,0 +1,42 @@
+/* Decides which part of a live stream is kept: its triggers, timers and window.
+ *
+ * Names come after the events that use them, so a trigger is noticed late. Events are therefore
+ * stored while a capture waits, and the trace is cut to the exact moments afterwards. A Keeper has
+ * the locking rules of its decoder. Times called `now` come from clock_now. */
+#ifndef LIVE_KEEPER_H
+#define LIVE_KEEPER_H
+
+#include "live/decoder.h"
+#include "live/trigger.h"
+
+/* Zero means "none" throughout. */
+typedef struct {
+    Trigger start_on, stop_on;
+    int64_t start_after_ns, duration_ns, keep_last_ns;
+} KeepRules;
+
+typedef struct {
+    KeepRules rules;
+    Decoder *decoder;
+    TimeRange chosen; /* by the triggers; while it waits, what has not been ruled out */
+    bool waiting;
+    bool done; /* no later event is wanted */
+
+    int64_t arm_at, started_at, stop_seen_at, stop_at; /* by clock_now; 0 once past, or not yet */
+    int64_t forget_at, forgettable;                    /* a time by clock_now, and the program's */
+} Keeper;
+
+Keeper keeper_new(const KeepRules *rules, Decoder *decoder, int64_t now);
+
+/* Whether keeper_look has anything to do. */
+bool keeper_is_active(const Keeper *keeper);
+/* Looks for triggers, in a snapshot charged to `budget`, and drops what is no longer wanted. While
+ * it waits, that is what came a second or two ago, or everything if memory `is_tight`. */
+void keeper_look(Keeper *keeper, int64_t now, bool is_tight, Budget *budget);
+void keeper_start(Keeper *keeper, int64_t now);
+
+/* The events to show now, leaving out the window or not. */
+TimeRange keeper_chosen(const Keeper *keeper);
+TimeRange keeper_kept(const Keeper *keeper);
+
+#endif
