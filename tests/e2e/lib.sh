@@ -106,6 +106,13 @@ load() {
         '{$path, $alias, wait_s: 250}')" '.state // .error.message')" loaded
 }
 
+# same_answers INSTANCE INSTANCE [IGNORED...]: every table and analysis agrees; see same_answers.py.
+same_answers() {
+    local output
+    output=$(python3 "$TESTS_DIR/e2e/same_answers.py" "$URL" "$@") || true
+    equal "$2 answers as $1 does" "${output/#[1-9][0-9] /}" compared
+}
+
 # state_is INSTANCE STATE
 state_is() { [[ $(ask list_instances '' ".instances[] | select(.id == \"$1\") | .state") == "$2" ]]; }
 
