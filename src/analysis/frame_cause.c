@@ -269,9 +269,14 @@ bool frame_find_cause(const Scope *scope, const FrameStats *stats, Frame frame, 
     Scope inside;
     if (!frame_scope(scope, stats->set, frame, &inside))
         return false;
-    for (size_t thread = 0; thread < trace->threads.count; thread++)
-        if (scope_has_thread(&inside, thread) && !add_thread(&search, thread, cause))
+    for (size_t thread = 0; thread < trace->threads.count; thread++) {
+        if (!filter_has_process(&inside.filter, trace->threads.items[thread].process))
+            continue;
+        if (!scope_has_thread(&inside, thread))
+            cause->skips_threads = true;
+        else if (!add_thread(&search, thread, cause))
             return false;
+    }
     mem_free(search.tally_of_site);
     vec_free(&search.tallies);
     cause->kind = rank(cause);

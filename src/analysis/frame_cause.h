@@ -27,6 +27,7 @@ typedef enum {
 
 typedef struct {
     CauseKind kind;
+    bool skips_threads; /* the scope leaves out some of the process's, so the cause may be there */
     size_t typical_frames; /* how many the typical figures are the median of */
     int64_t excess_ns;     /* over the median frame */
     VEC(FrameZone) zones;  /* suspects first, then by excess */

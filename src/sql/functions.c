@@ -10,7 +10,7 @@
 /* clang-format off */
 const char *const sql_allowed_functions[] = {
     /* Aggregates and windows */
-    "avg", "count", "group_concat", "max", "median", "min", "percentile", "stddev", "string_agg",
+    "avg", "count", "group_concat", "max", "median", "min", "percentile", "stddev",
     "sum", "total", "cume_dist", "dense_rank", "first_value", "lag", "last_value", "lead",
     "nth_value", "ntile", "percent_rank", "rank", "row_number",
     /* Values and text */
@@ -163,6 +163,38 @@ static void match_glob(sqlite3_context *context, int count, sqlite3_value **args
     match(context, count, args, true);
 }
 
+/* SQLite has concat and concat_ws only from 3.44 on. Both skip NULLs. */
+static void join(sqlite3_context *context, const char *separator, int count, sqlite3_value **args)
+{
+    sqlite3_str *text = sqlite3_str_new(sqlite3_context_db_handle(context));
+    for (int i = 0, joined = 0; i < count && !sqlite3_str_errcode(text); i++) {
+        const char *part = (const char *)sqlite3_value_text(args[i]);
+        if (!part)
+            continue;
+        sqlite3_str_appendall(text, joined++ ? separator : "");
+        sqlite3_str_append(text, part, sqlite3_value_bytes(args[i]));
+    }
+    int result = sqlite3_str_errcode(text), size = sqlite3_str_length(text);
+    char *all = sqlite3_str_finish(text);
+    if (result != SQLITE_OK)
+        sqlite3_result_error_code(context, result);
+    else if (affordable(context, (uint64_t)size))
+        sqlite3_result_text(context, all ? all : "", size, SQLITE_TRANSIENT);
+    sqlite3_free(all);
+}
+
+static void concat(sqlite3_context *context, int count, sqlite3_value **args)
+{
+    join(context, "", count, args);
+}
+
+static void concat_with_separator(sqlite3_context *context, int count, sqlite3_value **args)
+{
+    const char *separator = count ? (const char *)sqlite3_value_text(args[0]) : NULL;
+    if (separator)
+        join(context, separator, count - 1, args + 1);
+}
+
 int sql_add_functions(sqlite3 *db)
 {
     static const struct {
@@ -173,6 +205,8 @@ int sql_add_functions(sqlite3 *db)
     } replaced[] = {{"like", 2, match_like},
                     {"like", 3, match_like},
                     {"glob", 2, match_glob},
+                    {"concat", -1, concat},
+                    {"concat_ws", -1, concat_with_separator},
                     {"instr", 2, call_built_in, search_steps},
                     {"replace", 3, call_built_in, search_steps},
                     {"trim", 2, call_built_in, search_steps},

@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #define EXACT_INTEGER_LIMIT 9007199254740992.0 /* from here on a double skips integers */
+#define INTEGER_LIMIT 0x1p61 /* so that sums and differences of two cannot overflow */
 
 static const struct {
     const char *schema, *phrase;
@@ -84,9 +85,15 @@ static cJSON *convert_number(const Arg *arg, const cJSON *value, Error *error)
         snprintf(wanted, sizeof wanted, "from %.15g to %.15g", arg->min, arg->max);
         return refuse(arg, wanted, value, error);
     }
-    if (fabs(number) >= EXACT_INTEGER_LIMIT)
-        return refuse(arg, "below 2^53, to be exact in JSON", value, error);
-    return created(cJSON_CreateNumber(number), error);
+    if (fabs(number) < EXACT_INTEGER_LIMIT)
+        return created(cJSON_CreateNumber(number), error);
+    /* A time past 104 days stays text, which arg_integer reads exactly. */
+    const char *digits = cJSON_GetStringValue(value);
+    if (!whole || fabs(number) >= INTEGER_LIMIT)
+        return refuse(arg, whole ? "below 2^61" : "below 2^53", value, error);
+    if (!digits || digits[strspn(digits, "-0123456789")])
+        return refuse(arg, "digits in quotes from 2^53 on, to be exact in JSON", value, error);
+    return created(cJSON_CreateString(digits), error);
 }
 
 static cJSON *convert_boolean(const Arg *arg, const cJSON *value, Error *error)
@@ -291,7 +298,8 @@ double arg_number(const Call *call, const char *name)
 
 int64_t arg_integer(const Call *call, const char *name)
 {
-    return (int64_t)arg_number(call, name);
+    const char *digits = arg_string(call, name);
+    return digits ? strtoll(digits, NULL, 10) : (int64_t)arg_number(call, name);
 }
 
 bool arg_boolean(const Call *call, const char *name)

@@ -37,13 +37,14 @@ struct Call {
         "async_mode", ARG_BOOLEAN, "Return a task_id at once; poll it with the task tool", \
             .fallback = (by_default) \
     }
+#define THREAD_HELP "Only threads with this tid or name or, if none has it, containing it"
 /* clang-format off */
 #define ARGS_RANGE \
     {"from_ns", ARG_INTEGER, .help = "Only what begins at or after this time"}, \
     {"to_ns", ARG_INTEGER, .help = "Only what begins before this time"}
 #define ARG_PROCESS {"process_id", ARG_INTEGER, .help = "Only this member of a group"}
 #define ARGS_FILTER \
-    {"thread", ARG_STRING, .help = "Only the threads with this name or tid"}, ARG_PROCESS, ARGS_RANGE
+    {"thread", ARG_STRING, .help = THREAD_HELP}, ARG_PROCESS, ARGS_RANGE
 #define ARGS_PAGE \
     {"limit", ARG_INTEGER, "Most rows; by default as many as fit in about 8 KB", .min = 1, \
      .max = 100000}, \

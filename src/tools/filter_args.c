@@ -1,3 +1,4 @@
+#include "analysis/name_match.h"
 #include "base/text.h"
 #include "tools/call.h"
 
@@ -34,12 +35,15 @@ static bool read_process(Call *call, const Trace *trace, Filter *filter)
     return true;
 }
 
-static bool is_named(const Trace *trace, const Thread *thread, const char *wanted)
+/* A number is a tid or a whole name, never a part of one. */
+static MatchKind match_thread(const Trace *trace, const Thread *thread, const char *wanted)
 {
     char tid[24];
     snprintf(tid, sizeof tid, "%" PRIu64, thread->tid);
-    const char *name = trace_string(trace, thread->name);
-    return strcmp(tid, wanted) == 0 || (name && strcmp(name, wanted) == 0);
+    MatchKind kind = name_compare(wanted, trace_string(trace, thread->name));
+    if (strcmp(tid, wanted) == 0)
+        return MATCH_EXACT;
+    return kind == MATCH_PART && !wanted[strspn(wanted, "0123456789")] ? MATCH_NONE : kind;
 }
 
 static bool refuse_thread(Call *call, const Trace *trace, const Filter *filter, const char *wanted)
@@ -54,25 +58,43 @@ static bool refuse_thread(Call *call, const Trace *trace, const Filter *filter, 
     return false;
 }
 
+/* Also narrows the processes to those that have such a thread. */
+static bool read_thread(Call *call, const Trace *trace, Filter *filter, bool *threads)
+{
+    const char *wanted = arg_string(call, "thread");
+    MatchKind best = MATCH_NONE;
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        MatchKind kind = match_thread(trace, &trace->threads.items[i], wanted);
+        if (threads[i] && kind > best)
+            best = kind;
+    }
+    if (best == MATCH_NONE)
+        return refuse_thread(call, trace, filter, wanted);
+    bool *processes = mem_zeroed(call->budget, trace->processes.count, sizeof *processes);
+    if (!processes)
+        return call_out_of_memory(call);
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        const Thread *thread = &trace->threads.items[i];
+        threads[i] &= match_thread(trace, thread, wanted) == best;
+        processes[thread->process] |= threads[i];
+    }
+    filter->processes = processes;
+    return true;
+}
+
 bool call_filter(Call *call, const Trace *trace, Filter *filter)
 {
     *filter = NO_FILTER;
     if (!read_range(call, &filter->range) || !read_process(call, trace, filter))
         return false;
-    const char *wanted = arg_string(call, "thread");
-    if (!wanted && !filter->processes)
+    if (!arg_given(call, "thread") && !filter->processes)
         return true;
 
     bool *threads = mem_zeroed(call->budget, trace->threads.count, sizeof *threads);
     if (!threads)
         return call_out_of_memory(call);
-    bool any = false;
-    for (size_t i = 0; i < trace->threads.count; i++) {
-        const Thread *thread = &trace->threads.items[i];
-        threads[i] = filter_has_process(filter, thread->process) &&
-                     (!wanted || is_named(trace, thread, wanted));
-        any |= threads[i];
-    }
+    for (size_t i = 0; i < trace->threads.count; i++)
+        threads[i] = filter_has_process(filter, trace->threads.items[i].process);
     filter->threads = threads;
-    return any || !wanted || refuse_thread(call, trace, filter, wanted);
+    return !arg_given(call, "thread") || read_thread(call, trace, filter, threads);
 }

@@ -44,6 +44,7 @@ void finding_say(Overview *overview, const char *format, ...) PRINTF_LIKE(2, 3);
 Json *finding_begin(Overview *overview, FindingKind kind);
 /* Passes on the overview's own filters. `process` may be ABSENT. */
 void finding_next(Overview *overview, Json *finding, const char *tool, int64_t process);
+void finding_next_unfiltered(Overview *overview, Json *finding, const char *tool);
 void finding_end(Json *finding, bool has_next);
 
 /* Each adds the findings of its subject, if there are any. Frames come before memory. */

@@ -41,7 +41,7 @@ static void write_crash(Overview *overview, size_t process, int64_t crashes)
     json_int(json, "ts", crash->ts);
     json_callstack(json, "callstack", trace, crash->callstack, CRASH_FRAMES);
     write_open_zones(json, trace, zones, row);
-    finding_next(overview, json, "query", ABSENT);
+    finding_next_unfiltered(overview, json, "query");
     json_string(json, "sql",
                 "SELECT c.process_id, function, file, line FROM crashes c "
                 "LEFT JOIN callstack_frames USING (callstack_id) ORDER BY ts, depth");

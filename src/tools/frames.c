@@ -311,7 +311,7 @@ const Tool explain_frame_tool = {
             {"frame", ARG_INTEGER, .help = "Its number; by default the worst frame"},
             {"at_ns", ARG_INTEGER, .help = "Instead, the last frame to begin by this time"},
             ARG_FRAME_SET,
-            {"thread", ARG_STRING, .help = "Only the threads with this name or tid"},
+            {"thread", ARG_STRING, .help = THREAD_HELP},
             ARG_PROCESS,
             ARGS_PAGE,
             {0},

@@ -39,23 +39,37 @@ static bool passes_on(const Call *call, const char *tool_name, const char *argum
     return tool && args_find(tool, argument) && arg_given(call, argument);
 }
 
-void finding_next(Overview *overview, Json *finding, const char *tool, int64_t process)
+/* A time that had to come in quotes keeps them. */
+static void pass_on_time(const Call *call, Json *finding, const char *tool, const char *name)
 {
-    const Call *call = overview->call;
+    if (!passes_on(call, tool, name))
+        return;
+    if (arg_string(call, name))
+        json_string(finding, name, arg_string(call, name));
+    else
+        json_int(finding, name, arg_integer(call, name));
+}
+
+void finding_next_unfiltered(Overview *overview, Json *finding, const char *tool)
+{
     json_object(finding, "next");
     json_string(finding, "tool", tool);
     json_object(finding, "arguments");
-    json_string(finding, "instance_id", call->instance->id);
+    json_string(finding, "instance_id", overview->call->instance->id);
+}
+
+void finding_next(Overview *overview, Json *finding, const char *tool, int64_t process)
+{
+    const Call *call = overview->call;
+    finding_next_unfiltered(overview, finding, tool);
     if (process != ABSENT && call->trace->processes.count > 1)
         json_int(finding, "process_id", process);
     else if (passes_on(call, tool, "process_id"))
         json_int(finding, "process_id", arg_integer(call, "process_id"));
     if (passes_on(call, tool, "thread"))
         json_string(finding, "thread", arg_string(call, "thread"));
-    if (passes_on(call, tool, "from_ns"))
-        json_int(finding, "from_ns", arg_integer(call, "from_ns"));
-    if (passes_on(call, tool, "to_ns"))
-        json_int(finding, "to_ns", arg_integer(call, "to_ns"));
+    pass_on_time(call, finding, tool, "from_ns");
+    pass_on_time(call, finding, tool, "to_ns");
 }
 
 void finding_end(Json *finding, bool has_next)

@@ -123,4 +123,7 @@ void describe_frame_cause(Buffer *out, const Trace *trace, const FrameCause *cau
         describe_zone(out, trace, cause);
     if (cause->thread != ABSENT)
         describe_waiting(out, trace, cause);
+    if (cause->skips_threads)
+        buffer_add_text(out,
+                        " That goes by the chosen threads alone: the cause may be on another.");
 }

@@ -22,15 +22,26 @@ Rows rows_begin(Call *call, const char *const *columns, size_t count)
     return rows;
 }
 
+/* A row's size is known only once it is written. The first always stays, so that paging moves on.
+ */
+static void drop_row_over_limit(Rows *rows)
+{
+    if (rows->truncated || rows->written < 2 || rows->json->out.size <= rows->byte_limit)
+        return;
+    json_rewind(rows->json, &rows->before_row);
+    rows->written--;
+    rows->truncated = true;
+}
+
 bool rows_next(Rows *rows)
 {
+    drop_row_over_limit(rows);
     if (rows->truncated || rows->seen++ < rows->offset)
         return false;
-    const Buffer *out = &rows->json->out;
-    rows->truncated = rows->written == rows->limit || out->failed ||
-                      (rows->written && out->size >= rows->byte_limit);
+    rows->truncated = rows->written == rows->limit || rows->json->out.failed;
     if (rows->truncated)
         return false;
+    rows->before_row = *rows->json;
     if (rows->written++)
         json_end_array(rows->json);
     json_array(rows->json, NULL);
@@ -39,6 +50,7 @@ bool rows_next(Rows *rows)
 
 void rows_end(Rows *rows)
 {
+    drop_row_over_limit(rows);
     if (rows->written)
         json_end_array(rows->json);
     json_end_array(rows->json);

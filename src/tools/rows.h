@@ -18,6 +18,7 @@ typedef struct {
     uint64_t offset, limit; /* may be changed before the first row */
     size_t byte_limit;      /* likewise; applies to the whole reply */
     uint64_t seen, written;
+    Json before_row; /* a mark, to take the last row back */
     bool truncated, is_paged;
 } Rows;
 

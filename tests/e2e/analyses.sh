@@ -38,6 +38,11 @@ equal "and are passed on" "$(on $game overview '"thread":"worker A"' '.findings[
 equal "a crash comes first" "$(on crash overview '' '.findings[0] | [.kind, .open_zones,
     .reason[:14], any(.callstack[]; startswith("crash "))]')" \
     '["crash",["doomed","outer"],"Invalid memory",true]'
+equal "whatever the filters" "$(ask query "$(on crash overview '"to_ns":5' \
+    '.findings[0].next.arguments')" 'any(.rows[]; .[1] == "crash")')" true
+contains "a thread filter may hide the cause" \
+    "$(on $game explain_frame '"thread":"worker A"' .summary)" "may be on another"
+equal "a part of a thread's name" "$(on $game zone_stats '"thread":"Worker","name":"job"' '.rows[0][3]')" 240
 equal "made-up marks are no frames" "$(on crash overview '' '.lacks[0]')" frames
 
 for pair in $game:2 on-demand:3; do

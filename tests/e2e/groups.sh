@@ -24,6 +24,11 @@ check "every table and analysis agrees with the member alone" test "$(answers ga
 contains "and not with another" "$(answers game-slow)" "game-slow: zone_stats"
 equal "statistics cover all members" "$(ask zone_stats '{"instance_id": "three", "name": "physics"}' '[.rows[][3]] | add')" 360
 contains "the overview too" "$(call overview '{"instance_id": "three"}')" '"processes":3'
+for process in 0 2; do
+    tid=$(rows three "SELECT tid FROM threads WHERE process_id = $process AND name = 'worker A'" | tr -d '[]')
+    equal "a thread brings only its own process's frames" "$(ask overview "instance_id=three&thread=$tid" \
+        '.findings[] | select(.kind == "hitch").next.arguments.process_id')" $process
+done
 slowest=$(ask find_zones '{"instance_id": "three", "name": "load asset", "process_id": 1}' '.rows[0][0]')
 contains "a zone's id leads to it" "$(call zone_detail "{\"instance_id\": \"three\", \"zone_id\": $slowest}")" 'größe_2'
 contains "the timeline shows each process" "$(call timeline '{"instance_id": "three"}')" 'process_id'

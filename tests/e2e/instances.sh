@@ -31,6 +31,12 @@ contains "a wrong type" "$(refusal zone_stats '{"instance_id": "a", "limit": "ma
 contains "an unknown argument" "$(refusal zone_stats '{"instance_id": "a", "limt": 1}')" 'Did you mean "limit"'
 contains "a missing argument" "$(refusal load_capture '{}')" 'needs "path"'
 contains "an inexact integer" "$(refusal zone_stats '{"instance_id": "a", "to_ns": 9007199254740993}')" '2^53'
+for pair in 9007199254740993:0 9007199254740994:1; do
+    equal "in quotes it is exact" "$(ask zone_stats '{"instance_id": "a", "from_ns": "9007199254740993",
+        "to_ns": "'"${pair%:*}"'"}' '[.rows // empty] | length')" "${pair#*:}"
+done
+equal "a long row waits for the next page" "$(ask query '{"instance_id": "a",
+    "sql": "SELECT printf('\''%3000d'\'', id) FROM zones"}' '[(.rows | length), .next_offset]')" "[2,2]"
 contains "a misspelt thread" "$(refusal zone_stats '{"instance_id": "a", "thread": "wroker A"}')" 'Did you mean "worker A"'
 contains "a misspelt instance" "$(refusal zone_stats '{"instance_id": "aa"}')" 'Did you mean "a"'
 contains "a file for an instance" "$(refusal zone_stats '{"instance_id": "a.tracy"}')" "load_capture opens it"

@@ -1,5 +1,6 @@
 /* The limits around a query, its functions and its error messages. */
 #include "base/thread.h"
+#include "sql/functions.h"
 #include "tracyfile/reader.h"
 #include "unit/sql_support.h"
 
@@ -76,6 +77,7 @@ static const char *const refusals[][2] = {
     {"SELECT " LONG_TEXT " LIKE printf('%%%.*cb', 1000, 'a')", "too long"},
     {"SELECT " LONG_TEXT " GLOB printf('*%.*cb', 1000, 'a')", "too long"},
     {"SELECT " LONG_TEXT " || " LONG_TEXT, "a value 1000000"},
+    {"SELECT concat(" LONG_TEXT ", " LONG_TEXT ")", "a value 1000000"},
 };
 
 START_TEST(refusals_name_the_cause)
@@ -123,6 +125,8 @@ static const char *const answers[][2] = {
     {"SELECT stddev(value) FROM json_each('[1000000001, 1000000004, null, 1000000007]')", "[3]"},
     {"SELECT round(stddev(value) OVER (ROWS 2 PRECEDING), 6) FROM json_each('[5, 5, 5, 8, 11]')",
      "[null],[0],[0],[1.732051],[3]"},
+    {"SELECT concat('a', NULL, 1), concat(NULL), concat_ws(', ', '', NULL, 2), concat_ws(NULL, 1)",
+     "[\"a1\",\"\",\", 2\",null]"},
     {"SELECT 'script 12' REGEXP '^script \\d+$', 'Größe' REGEXP '(?i)^gr.ße', 'a' REGEXP 'b', "
      "NULL REGEXP 'a', CAST(x'ff61' AS TEXT) REGEXP 'a'",
      "[1,1,0,null,1]"},
@@ -141,6 +145,21 @@ static const char *const answers[][2] = {
 START_TEST(functions_give_these_answers)
 {
     ck_assert_str_eq(answer(game, answers[_i][0]), answers[_i][1]);
+}
+END_TEST
+
+/* Else an error would suggest a function that fails in turn. */
+START_TEST(every_allowed_function_exists)
+{
+    for (const char *const *name = sql_allowed_functions; *name; name++) {
+        char sql[64];
+        snprintf(sql, sizeof sql, "SELECT \"%s\"(1)", *name);
+        Error error;
+        SqlRequest request = request_for(game, sql);
+        char *rows = try_request(&request, &error);
+        ck_assert_msg(rows || !strstr(error.message, "no such function"), "%s", error.message);
+        mem_free(rows);
+    }
 }
 END_TEST
 
@@ -268,6 +287,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, functions_give_these_answers, 0, COUNT_OF(answers));
     tcase_add_loop_test(tests, the_deadline_holds, 0, COUNT_OF(endless));
     tcase_add_loop_test(tests, a_caller_that_goes_stops_the_work, 0, COUNT_OF(endless));
+    tcase_add_test(tests, every_allowed_function_exists);
     tcase_add_test(tests, memory_is_capped_and_charged);
     tcase_add_test(tests, any_allocation_may_fail);
     tcase_add_test(tests, other_users_of_sqlite_are_not_limited);
