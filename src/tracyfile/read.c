@@ -24,7 +24,8 @@ void reader_out_of_memory(Reader *reader)
     longjmp(reader->exit, 1);
 }
 
-void reader_check_growth(Reader *reader)
+/* Refuses a file that takes far more than its size can explain. */
+static void check_growth(Reader *reader)
 {
     uint64_t size = input_file_size(reader->input);
     uint64_t memory = budget_used(reader->scratch) + budget_used(reader->builder->budget);
@@ -53,7 +54,7 @@ static void next_block(Reader *reader)
     reader->next = block->data;
     reader->end = block->data + block->size;
     reader->unpacked += block->size;
-    reader_check_growth(reader);
+    check_growth(reader);
     if (!progress_report(reader->progress, block->offset, input_file_size(reader->input),
                          reader->error))
         longjmp(reader->exit, 1);

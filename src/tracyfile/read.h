@@ -70,8 +70,6 @@ typedef struct {
 
 _Noreturn void reader_damaged(Reader *reader, const char *format, ...) PRINTF_LIKE(2, 3);
 _Noreturn void reader_out_of_memory(Reader *reader);
-/* Refuses a file that takes far more than its size can explain. */
-void reader_check_growth(Reader *reader);
 bool reader_at_end(Reader *reader);
 const void *reader_take_across_blocks(Reader *reader, size_t size);
 

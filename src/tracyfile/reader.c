@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+enum { FREE_CALLSTACKS = 1 << 18 };
+
 static const struct {
     const char *name;
     void (*read)(Reader *reader);
@@ -77,10 +79,11 @@ static void keep_part(Reader *reader)
              "Only a part was loaded: %.200s. All that comes later in the file is missing, and "
              "zones whose end is missing count as open.",
              reader->error->message);
-    while (trace->callstacks.count <= reader->last_callstack) {
+    /* Call stacks that were cut off become empty ones. Their number is only the file's word. */
+    if (reader->last_callstack > FREE_CALLSTACKS + reader->unpacked / sizeof(Callstack))
+        reader_damaged(reader, "it is cut short, and uses call stack %u", reader->last_callstack);
+    while (trace->callstacks.count <= reader->last_callstack)
         must_index(reader, builder_add_callstack(reader->builder, 0, NULL, 0));
-        reader_check_growth(reader);
-    }
     name_threads(reader);
 }
 

@@ -315,6 +315,32 @@ START_TEST(a_small_file_cannot_claim_much)
 }
 END_TEST
 
+START_TEST(a_cut_file_cannot_claim_millions_of_call_stacks)
+{
+    Trace *whole = must_load(data_path("crash.tracy"));
+    const Crash *crash = &whole->processes.items[0].crash;
+    const uint64_t start[] = {whole->threads.items[crash->thread].tid, (uint64_t)crash->ts};
+    Buffer content = content_of(data_path("crash.tracy"));
+    FileCrash *record = memmem(content.data, content.size, start, sizeof start);
+    ck_assert_ptr_nonnull(record);
+    Error error;
+    Trace *part = NULL;
+    size_t size = 0;
+    while (!part)
+        part = load_content(CONTAINER_LZ4, &content, size += 20, &error);
+    trace_release(part);
+
+    record->callstack = _i ? 5000000 : 5000;
+    part = load_content(CONTAINER_LZ4, &content, size, &error);
+    if (_i)
+        assert_refusal(part, &error, ERROR_DAMAGED, "uses call stack 5000000");
+    else
+        ck_assert(part && part->partial && part->callstacks.count == 5001);
+    trace_release(part);
+    trace_release(whole);
+}
+END_TEST
+
 START_TEST(each_allocation_of_a_load_may_fail)
 {
     const char *paths[] = {data_path("saved-0.14.0.tracy"), data_path("game-lz4-3-streams.tracy"),
@@ -369,6 +395,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, what_a_cut_file_keeps_is_true_and_stays_partial_when_saved);
     tcase_add_test(tests, changed_content_loads_or_is_refused_with_its_place);
     tcase_add_test(tests, a_small_file_cannot_claim_much);
+    tcase_add_loop_test(tests, a_cut_file_cannot_claim_millions_of_call_stacks, 0, 2);
     tcase_add_loop_test(tests, each_allocation_of_a_load_may_fail, 0, 3);
     tcase_add_test(tests, a_load_can_be_cancelled);
 }
