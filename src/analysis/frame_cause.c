@@ -183,7 +183,7 @@ static int likeliest_first(const void *left, const void *right)
     if (frame_zone_excess(a) != frame_zone_excess(b))
         return frame_zone_excess(a) > frame_zone_excess(b) ? -1 : 1;
     if (a->thread != b->thread)
-        return a->thread < b->thread ? -1 : 1;
+        return ORDER_OF(a->thread, b->thread);
     return ORDER_OF(a->site, b->site);
 }
 

@@ -80,7 +80,7 @@ static int longest_first(const void *left, const void *right)
 {
     const Frame *a = left, *b = right;
     if (a->dur != b->dur)
-        return a->dur > b->dur ? -1 : 1;
+        return ORDER_OF(b->dur, a->dur);
     return ORDER_OF(a->row, b->row);
 }
 

@@ -235,9 +235,9 @@ static int most_blocked_first(const void *left, const void *right)
 {
     const LockStats *a = left, *b = right;
     if (a->blocked_ns != b->blocked_ns)
-        return a->blocked_ns > b->blocked_ns ? -1 : 1;
+        return ORDER_OF(b->blocked_ns, a->blocked_ns);
     if (a->wait_ns != b->wait_ns)
-        return a->wait_ns > b->wait_ns ? -1 : 1;
+        return ORDER_OF(b->wait_ns, a->wait_ns);
     return ORDER_OF(a->lock, b->lock);
 }
 
@@ -245,7 +245,7 @@ static int longest_blocking_first(const void *left, const void *right)
 {
     const Blocking *a = left, *b = right;
     if (a->blocked_ns != b->blocked_ns)
-        return a->blocked_ns > b->blocked_ns ? -1 : 1;
+        return ORDER_OF(b->blocked_ns, a->blocked_ns);
     return memcmp(a, b, offsetof(Blocking, count));
 }
 

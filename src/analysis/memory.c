@@ -196,7 +196,7 @@ static int most_unfreed_first(const void *left, const void *right)
 {
     const PoolStats *a = left, *b = right;
     if (a->unfreed_bytes != b->unfreed_bytes)
-        return a->unfreed_bytes > b->unfreed_bytes ? -1 : 1;
+        return ORDER_OF(b->unfreed_bytes, a->unfreed_bytes);
     return ORDER_OF(a->pool, b->pool);
 }
 
@@ -204,9 +204,9 @@ static int most_bytes_first(const void *left, const void *right)
 {
     const AllocationGroup *a = left, *b = right;
     if (a->bytes != b->bytes)
-        return a->bytes > b->bytes ? -1 : 1;
+        return ORDER_OF(b->bytes, a->bytes);
     if (a->first_ts != b->first_ts)
-        return a->first_ts < b->first_ts ? -1 : 1;
+        return ORDER_OF(a->first_ts, b->first_ts);
     return ORDER_OF(a->callstack, b->callstack);
 }
 

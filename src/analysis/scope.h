@@ -23,7 +23,4 @@ static inline bool scope_has_thread(const Scope *scope, size_t thread)
            filter_has_thread(&scope->filter, (int64_t)thread);
 }
 
-/* For comparison functions: -1, 0 or 1. */
-#define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
-
 #endif

@@ -14,9 +14,7 @@ static void add_quoted(Buffer *out, const char *text, size_t size)
     for (size_t at = 0; at < size;) {
         unsigned char byte = (unsigned char)text[at];
         size_t length = byte < 0x80 ? 1 : utf8_length(text + at, size - at);
-        bool is_c1_control = length == 2 && byte == 0xc2 && (unsigned char)text[at + 1] < 0xa0;
-        if (length && byte >= 0x20 && byte != 0x7f && byte != '"' && byte != '\\' &&
-            !is_c1_control) {
+        if (length && !utf8_is_control(text + at) && byte != '"' && byte != '\\') {
             at += length;
             continue;
         }

@@ -7,6 +7,8 @@
 
 #include "base/buffer.h"
 
+#define EXACT_INTEGER_LIMIT 0x1p53 /* from here on a double, and so most readers, skip integers */
+
 /* Start one as `Json json = {.out.budget = budget}`. A copy of it is a mark for json_rewind. */
 typedef struct {
     Buffer out;

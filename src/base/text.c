@@ -1,14 +1,14 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { COMPARED_BYTES = 64, SUGGESTED_BYTES = 120 };
 
-static bool is_continuation(char byte)
+size_t utf8_mark_size(const void *text, size_t size)
 {
-    return ((unsigned char)byte & 0xc0) == 0x80;
+    return size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 }
 
 size_t utf8_length(const char *text, size_t size)
@@ -22,7 +22,7 @@ size_t utf8_length(const char *text, size_t size)
         return 0;
     uint32_t code = lead & (0x7fU >> length);
     for (size_t i = 1; i < length; i++) {
-        if (!is_continuation(text[i]))
+        if (!utf8_continues(text[i]))
             return 0;
         code = code << 6 | ((unsigned char)text[i] & 0x3fU);
     }
@@ -35,7 +35,7 @@ size_t utf8_prefix(const char *text, size_t size, size_t limit)
     if (size <= limit)
         return size;
     size_t end = limit;
-    while (end > 0 && limit - end < 3 && is_continuation(text[end]))
+    while (end > 0 && limit - end < 3 && utf8_continues(text[end]))
         end--;
     return end;
 }
@@ -63,15 +63,29 @@ bool text_copy(char *out, size_t capacity, const char *text)
     return kept == size;
 }
 
+size_t text_percent_decode(char *text)
+{
+    size_t size = 0;
+    for (const char *at = text; *at; at++) {
+        if (*at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+            text[size++] = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
+            at += 2;
+        } else {
+            text[size++] = *at;
+        }
+    }
+    text[size] = '\0';
+    return size;
+}
+
 void text_printable(char *out, size_t capacity, const char *text)
 {
     size_t size = strlen(text), used = 0;
     for (size_t at = 0; at < size;) {
         unsigned char byte = (unsigned char)text[at];
         size_t length = utf8_length(text + at, size - at);
-        bool is_c1_control = length == 2 && byte == 0xc2 && (unsigned char)text[at + 1] < 0xa0;
         char piece[8] = {0};
-        if (length == 0 || byte < 0x20 || byte == 0x7f || is_c1_control) {
+        if (length == 0 || utf8_is_control(text + at)) {
             length = 1;
             if (byte == '\n' || byte == '\t')
                 snprintf(piece, sizeof piece, "\\%c", byte == '\n' ? 'n' : 't');
@@ -88,6 +102,13 @@ void text_printable(char *out, size_t capacity, const char *text)
         at += length;
     }
     out[used] = '\0';
+}
+
+void error_print(FILE *out, const char *lead, const Error *error)
+{
+    char text[4 * sizeof error->message];
+    text_printable(text, sizeof text, error->message);
+    fprintf(out, "%s: %s\n", lead, text);
 }
 
 /* Edit distance between the first bytes of two names, ignoring case. */

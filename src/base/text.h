@@ -5,8 +5,24 @@
 
 #include "base/buffer.h"
 
+#include <stdio.h>
+
 #define UTF8_REPLACEMENT "\xef\xbf\xbd"
 
+static inline bool utf8_continues(char byte)
+{
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+/* Whether a valid character is a control character, of the second set (U+0080 to U+009F) too. */
+static inline bool utf8_is_control(const char *character)
+{
+    unsigned char lead = (unsigned char)character[0];
+    return lead < 0x20 || lead == 0x7f || (lead == 0xc2 && (unsigned char)character[1] < 0xa0);
+}
+
+/* The size of the byte-order mark at the start of the text, or 0. */
+size_t utf8_mark_size(const void *text, size_t size);
 /* The length of the valid UTF-8 character at `text`, or 0. `size` is at least 1. */
 size_t utf8_length(const char *text, size_t size);
 /* The longest prefix of at most `limit` bytes that does not split a character. */
@@ -17,9 +33,16 @@ void text_add_utf8(Buffer *out, const char *text, size_t size);
 /* Copies into a fixed array, cutting between characters. Returns whether all of it fitted. */
 bool text_copy(char *out, size_t capacity, const char *text);
 
+/* Turns each %XX into its byte, in place; any other % stays. Returns the new size, which is more
+ * than the string's length if there was a %00. */
+size_t text_percent_decode(char *text);
+
 /* Copies for a terminal or log: one line of valid UTF-8, with control characters spelled out, as
  * in \n and \x1b. Cut short if `capacity` is under 4 * strlen(text) + 1. */
 void text_printable(char *out, size_t capacity, const char *text);
+
+/* Prints "LEAD: MESSAGE" as one printable line. */
+void error_print(FILE *out, const char *lead, const Error *error);
 
 /* Collects the few known names nearest to a misspelt one. Start it as `{.wanted = name}`. The
  * names are borrowed. */

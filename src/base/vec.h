@@ -36,6 +36,9 @@
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
+/* For comparison functions: -1, 0 or 1. */
+#define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
+
 #define vec_sort(vec, compare) \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, vec_item_size(vec), compare) : (void)0)
 

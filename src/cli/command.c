@@ -38,9 +38,7 @@ void command_print_list(FILE *out)
 
 int report_error(const Error *error, int status)
 {
-    char text[4 * sizeof error->message];
-    text_printable(text, sizeof text, error->message);
-    fprintf(stderr, "tracyd: %s\n", text);
+    error_print(stderr, "tracyd", error);
     return status;
 }
 

@@ -30,13 +30,10 @@ static int run_status(CommandLine *line)
     Client client;
     Error error;
     ServerState state = client_probe(&client, line->settings.state_dir, &error);
-    if (state == SERVER_HEALTHY) {
+    if (state == SERVER_HEALTHY)
         printf("healthy: pid %d at http://%s\n", client.pid, address_format(&client.address).text);
-    } else {
-        char text[4 * sizeof error.message];
-        text_printable(text, sizeof text, error.message);
-        printf("%s: %s\n", state == SERVER_HUNG ? "hung" : "not running", text);
-    }
+    else
+        error_print(stdout, state == SERVER_HUNG ? "hung" : "not running", &error);
     return (int)state;
 }
 

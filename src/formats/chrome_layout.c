@@ -9,8 +9,6 @@ enum { ROUNDING_NS = 1 };
 /* How far out an end event looks for a begin event of its name. */
 enum { NAME_SEARCH_DEPTH = 64 };
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* One stack of properly nested slices: a thread of the trace. */
 typedef struct {
     Timeline *timeline;
@@ -76,8 +74,8 @@ static int compare_edges(const void *left, const void *right)
 {
     const Edge *a = left, *b = right;
     if (edge_scope(a) != edge_scope(b))
-        return ORDER(edge_scope(a), edge_scope(b));
-    return a->ts != b->ts ? ORDER(a->ts, b->ts) : ORDER(a->order, b->order);
+        return ORDER_OF(edge_scope(a), edge_scope(b));
+    return a->ts != b->ts ? ORDER_OF(a->ts, b->ts) : ORDER_OF(a->order, b->order);
 }
 
 typedef struct {
@@ -148,8 +146,8 @@ static int compare_slices(const void *left, const void *right)
 {
     const Slice *a = left, *b = right;
     if (a->ts != b->ts)
-        return ORDER(a->ts, b->ts);
-    return a->rank != b->rank ? ORDER(b->rank, a->rank) : ORDER(a->order, b->order);
+        return ORDER_OF(a->ts, b->ts);
+    return a->rank != b->rank ? ORDER_OF(b->rank, a->rank) : ORDER_OF(a->order, b->order);
 }
 
 static void sort_slices(Slices *slices)
@@ -338,7 +336,7 @@ static bool place_slices(Layout *layout, Slices *slices, int64_t thread)
 static int compare_moments(const void *left, const void *right)
 {
     const Moment *a = left, *b = right;
-    return a->ts != b->ts ? ORDER(a->ts, b->ts) : ORDER(a->order, b->order);
+    return a->ts != b->ts ? ORDER_OF(a->ts, b->ts) : ORDER_OF(a->order, b->order);
 }
 
 static bool place_moments(Layout *layout)

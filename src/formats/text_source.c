@@ -1,6 +1,7 @@
 #include "formats/text_source.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <string.h>
@@ -31,10 +32,9 @@ static bool is_gzip(const uint8_t *head, size_t size)
 static size_t find_encoding(const uint8_t *head, size_t size, Encoding *encoding)
 {
     *encoding = ENCODING_UTF8;
-    if (size >= 3 && memcmp(head, "\xef\xbb\xbf", 3) == 0)
-        return 3;
-    if (size < 2)
-        return 0;
+    size_t mark = utf8_mark_size(head, size);
+    if (mark || size < 2)
+        return mark;
     if (memcmp(head, "\xff\xfe", 2) == 0 || !head[1])
         *encoding = ENCODING_UTF16_LE;
     else if (memcmp(head, "\xfe\xff", 2) == 0 || !head[0])

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -18,19 +17,6 @@ static void add_escaped(Buffer *out, const char *key, const char *text)
             buffer_printf(out, "%%%02x", *at);
         else
             buffer_add(out, at, 1);
-}
-
-static void unescape(char *text)
-{
-    char *out = text;
-    for (const char *at = text; *at; at++, out++) {
-        *out = *at;
-        if (*at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-            *out = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
-            at += 2;
-        }
-    }
-    *out = '\0';
 }
 
 void manifest_add_header(Buffer *out, const char *align_on)
@@ -107,7 +93,7 @@ static bool read_line(char *line, GroupPlan *plan, PlannedMember *member, bool *
         const char *key = strsep(&value, "=");
         if (!value)
             return false;
-        unescape(value);
+        text_percent_decode(value);
         if (*is_member && !set_field(member, key, value))
             return false;
         if (strcmp(kind, "align") == 0 && strcmp(key, "on") == 0 &&

@@ -162,7 +162,7 @@ static Place *find_port(Places *places, uint16_t port)
 static int compare_inodes(const void *left, const void *right)
 {
     const LocalSocket *a = left, *b = right;
-    return (a->inode > b->inode) - (a->inode < b->inode);
+    return ORDER_OF(a->inode, b->inode);
 }
 
 /* Leaves in `listening`, with a port other than 0, only the sockets that are new. */

@@ -1,4 +1,5 @@
 #include "server/access.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -30,8 +31,7 @@ bool token_read(Token *token, const Settings *settings, Error *error)
     char text[2 * sizeof token->text];
     text[fread(text, 1, sizeof text - 1, file)] = '\0';
     fclose(file);
-    size_t byte_order_mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    return set_token(token, text + byte_order_mark, settings->token_file, error);
+    return set_token(token, text + utf8_mark_size(text, strlen(text)), settings->token_file, error);
 }
 
 bool access_init(Access *access, const Settings *settings, Error *error)

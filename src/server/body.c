@@ -45,7 +45,7 @@ static const char *as_text(const Buffer *body, Error *error)
     const char *text = buffer_text(body);
     size_t valid = plain_text_length(text, body->size);
     if (valid == body->size)
-        return text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+        return text + utf8_mark_size(text, body->size);
 
     if (body->size >= 2 && (!text[0] != !text[1] || memcmp(text, "\xff\xfe", 2) == 0 ||
                             memcmp(text, "\xfe\xff", 2) == 0))
@@ -169,16 +169,9 @@ static bool decode_field(char *text, Error *error)
 {
     if (strchr(text, ' '))
         return true;
-    size_t size = 0;
-    for (const char *at = text; *at; at++) {
-        if (*at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-            text[size++] = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
-            at += 2;
-        } else {
-            text[size++] = (char)(*at == '+' ? ' ' : *at);
-        }
-    }
-    text[size] = '\0';
+    for (char *plus = text; (plus = strchr(plus, '+'));)
+        *plus = ' ';
+    size_t size = text_percent_decode(text);
     return plain_text_length(text, size) == size ||
            refuse(error, "a form field decodes to a NUL or to bytes that are not UTF-8. Write %% "
                          "as %%25, as curl's --data-urlencode does, or send JSON");

@@ -54,9 +54,7 @@ static void emit_failure(const Errand *errand, const Error *error)
 {
     if (errand->cancelled)
         return;
-    char text[4 * sizeof error->message];
-    text_printable(text, sizeof text, error->message);
-    fprintf(stderr, "tracyd: %s\n", text);
+    error_print(stderr, "tracyd", error);
     Json json = {.out.budget = errand->budget};
     rpc_write_error(&(Rpc){errand->id, .out = &json}, RPC_INTERNAL_ERROR, error->message, NULL);
     if (!errand->is_notification && !json.out.failed)

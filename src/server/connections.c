@@ -1,7 +1,7 @@
 #include "server/connections.h"
 
 #include "base/clock.h"
-#include "server/address.h"
+#include "server/peer_owner.h"
 
 #include <stdlib.h>
 #include <unistd.h>

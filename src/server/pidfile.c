@@ -1,5 +1,6 @@
 #include "server/pidfile.h"
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/file.h"
 
@@ -40,25 +41,24 @@ int pidfile_take_turn(const char *folder, int64_t patience_ns)
     return fd;
 }
 
-/* Puts a locked file in place whole, and returns it open. These files mean nothing after a power
- * cut, so unlike an AtomicFile it does not wait for the disk. */
+/* Puts a locked file in place whole, and returns it open. */
 static int replace(const char *folder, const char *name, const char *line, Error *error)
 {
-    char path[PATH_MAX], temporary[PATH_MAX + 16];
-    if (!path_join(path, folder, name, error))
+    char path[PATH_MAX];
+    AtomicFile file;
+    if (!path_join(path, folder, name, error) || !atomic_file_open(&file, path, true, error))
         return -1;
-    snprintf(temporary, sizeof temporary, "%s.%d", path, getpid());
-    int fd = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd >= 0) {
-        fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
-        if (dprintf(fd, "%s\n", line) > 0 && rename(temporary, path) == 0)
-            return fd;
-    }
-    error_set_errno(error, errno, "cannot write %s", path);
-    unlink(temporary);
-    if (fd >= 0)
+    file.skips_sync = true;
+    fcntl(file.fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
+    int fd = dprintf(file.fd, "%s\n", line) > 0 ? fcntl(file.fd, F_DUPFD_CLOEXEC, 0) : -1;
+    if (fd < 0) {
+        error_set_errno(error, errno, "cannot write %s", path);
+        atomic_file_discard(&file);
+    } else if (!atomic_file_commit(&file, error)) {
         close(fd);
-    return -1;
+        fd = -1;
+    }
+    return fd;
 }
 
 int pidfile_publish(const char *folder, const Address *address, Error *error)
@@ -83,7 +83,7 @@ void pidfile_withdraw(const char *folder, int fd)
     bool still_named = fstat(fd, &ours) == 0 && ours.st_nlink > 0;
     char path[PATH_MAX];
     Error unused;
-    for (size_t i = 0; still_named && i < sizeof names / sizeof *names; i++)
+    for (size_t i = 0; still_named && i < COUNT_OF(names); i++)
         if (path_join(path, folder, names[i], &unused))
             unlink(path);
     close(fd);

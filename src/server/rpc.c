@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#define EXACT_INTEGER_LIMIT 0x1p53
-
 const char *rpc_identifier(Budget *budget, const cJSON *value)
 {
     Json json = {.out.budget = budget};

@@ -15,11 +15,6 @@ static const char *after_prefix(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
-static bool is_continuation(char byte)
-{
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
 static bool is_word_byte(char byte)
 {
     return isalnum((unsigned char)byte) || byte == '_';
@@ -38,7 +33,7 @@ static void show_place(const char *sql, const char *place, Error *error)
     size_t line = 1, column = 1;
     const char *start = sql;
     for (const char *at = sql; at < place; at++) {
-        column += !is_continuation(*at);
+        column += !utf8_continues(*at);
         if (*at == '\n') {
             line++;
             column = 1;
@@ -46,7 +41,7 @@ static void show_place(const char *sql, const char *place, Error *error)
         }
     }
     start = place - MIN(place - start, SHOWN_BEFORE);
-    while (start < place && is_continuation(*start))
+    while (start < place && utf8_continues(*start))
         start++;
     error_append(error, ", at line %zu, column %zu: `%.*s>>>%.*s`", line, column,
                  (int)(place - start), start,

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <strings.h>
 
-#define EXACT_INTEGER_LIMIT 9007199254740992.0 /* from here on a double skips integers */
 #define INTEGER_LIMIT 0x1p61 /* so that sums and differences of two cannot overflow */
 
 static const struct {

@@ -6,12 +6,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-static bool is_escape(const char *at)
-{
-    return at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]) &&
-           !(at[1] == '0' && at[2] == '0');
-}
-
 static bool decode_file_url(const char *url, char path[PATH_MAX], Error *error)
 {
     const char *at = url + strlen("file://");
@@ -20,14 +14,10 @@ static bool decode_file_url(const char *url, char path[PATH_MAX], Error *error)
     if (*at != '/')
         return fail(error, ERROR_INVALID_ARGUMENT,
                     "%.200s names another host; a local file is written file:///path", url);
-    for (; *at; at += is_escape(at) ? 3 : 1) {
-        *path = *at;
-        if (is_escape(at))
-            *path = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
-        path++;
-    }
-    *path = '\0';
-    return true;
+    text_copy(path, PATH_MAX, at);
+    size_t size = text_percent_decode(path);
+    return size == strlen(path) ||
+           fail(error, ERROR_INVALID_ARGUMENT, "%.200s holds %%00, which no path can", url);
 }
 
 /* Copying a path out of a file manager or a log often brings these along. */

@@ -94,8 +94,8 @@ static int compare_keyed(const void *left, const void *right)
 {
     const Keyed *a = left, *b = right;
     if (a->key != b->key)
-        return a->key < b->key ? -1 : 1;
-    return (a->index > b->index) - (a->index < b->index);
+        return ORDER_OF(a->key, b->key);
+    return ORDER_OF(a->index, b->index);
 }
 
 bool table_order(const Table *table, Budget *budget, uint64_t **order)

@@ -284,12 +284,12 @@ static int compare_entries(const void *left, const void *right)
 {
     const Entry *a = left, *b = right;
     if (a->group != b->group)
-        return a->group < b->group ? -1 : 1;
+        return ORDER_OF(a->group, b->group);
     if (a->order != b->order)
-        return a->order < b->order ? -1 : 1;
+        return ORDER_OF(a->order, b->order);
     if (a->owner != b->owner)
-        return a->owner < b->owner ? -1 : 1;
-    return (a->row > b->row) - (a->row < b->row);
+        return ORDER_OF(a->owner, b->owner);
+    return ORDER_OF(a->row, b->row);
 }
 
 void sort_entries(Entries *entries)

@@ -8,6 +8,7 @@
 #include "server/crash.h"
 #include "server/health.h"
 #include "server/http.h"
+#include "server/peer_owner.h"
 #include "server/pidfile.h"
 #include "unit/support.h"
 
