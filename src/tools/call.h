@@ -4,6 +4,7 @@
 #define TOOLS_CALL_H
 
 #include "tools/tool.h"
+#include "tools/values.h"
 #include "trace/filter.h"
 #include "trace/trace.h"
 
@@ -70,13 +71,17 @@ Trace *call_hold_snapshot(Call *call, const Instance *instance);
 /* Reads whichever of ARGS_FILTER the tool has. An unknown thread is an error with near matches. */
 bool call_filter(Call *call, const Trace *trace, Filter *filter);
 
+typedef const char *ThingName(const Trace *trace, size_t index);
+
+/* Sets `*picked` to a mask of the `count` things that the argument means (see name_match.h), or to
+ * NULL if it was not given. `noun` is for the error, which has near matches. */
+bool call_pick(Call *call, const char *argument, const char *noun, size_t count, ThingName *name_of,
+               const bool **picked);
+
 /* Makes a user's path absolute and free of links, and checks that it may be used. It need not
  * exist, but its folder must. */
 bool call_path(Call *call, const char *typed, char resolved[PATH_MAX]);
 
 #define call_out_of_memory(call) fail_memory((call)->error, (call)->budget)
-
-/* Writes ABSENT as null. */
-void json_int_or_null(Json *json, const char *key, int64_t value);
 
 #endif

@@ -2,7 +2,6 @@
 #include "analysis/stacks.h"
 #include "tools/call_scope.h"
 #include "tools/rows.h"
-#include "tools/stack_json.h"
 
 enum { DEFAULT_NODES = 80, SHOWN_THREADS = 6, NAME_BYTES = 160 };
 

@@ -1,7 +1,6 @@
 #include "analysis/compare.h"
 #include "tools/call_scope.h"
 #include "tools/rows.h"
-#include "tools/stack_json.h"
 
 #include <math.h>
 

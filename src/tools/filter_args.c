@@ -98,3 +98,21 @@ bool call_filter(Call *call, const Trace *trace, Filter *filter)
     filter->threads = threads;
     return !arg_given(call, "thread") || read_thread(call, trace, filter, threads);
 }
+
+bool call_pick(Call *call, const char *argument, const char *noun, size_t count, ThingName *name_of,
+               const bool **picked)
+{
+    *picked = NULL;
+    NameMatch match = {.near.wanted = arg_string(call, argument)};
+    if (!match.near.wanted)
+        return true;
+    for (size_t i = 0; i < count; i++)
+        name_offer(&match, name_of(call->trace, i));
+    if (!name_was_found(&match, noun, call->error))
+        return false;
+    bool *mask = mem_zeroed(call->budget, count, sizeof *mask);
+    for (size_t i = 0; mask && i < count; i++)
+        mask[i] = name_compare(match.near.wanted, name_of(call->trace, i)) == match.best;
+    *picked = mask;
+    return mask || call_out_of_memory(call);
+}

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "tools/findings.h"
 #include "tools/phrases.h"
-#include "tools/stack_json.h"
 #include "trace/zones.h"
 
 enum { CRASH_FRAMES = 6, OPEN_ZONES = 8, NAME_BYTES = 80, MESSAGE_BYTES = 200 };

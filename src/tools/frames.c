@@ -3,8 +3,6 @@
 #include "tools/event_rows.h"
 #include "tools/phrases.h"
 #include "tools/rows.h"
-#include "tools/stack_json.h"
-#include "tools/things.h"
 #include "trace/zones.h"
 
 enum { DEFAULT_ROWS = 10, SIDE_ROWS = 10, TEXT_BYTES = 200 };

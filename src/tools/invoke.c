@@ -210,11 +210,3 @@ void error_write_json(const Error *error, Json *json, const char *key)
         json_string(json, "path", error->path);
     json_end_object(json);
 }
-
-void json_int_or_null(Json *json, const char *key, int64_t value)
-{
-    if (value == ABSENT)
-        json_null(json, key);
-    else
-        json_int(json, key, value);
-}

@@ -1,7 +1,6 @@
 #include "tools/call_scope.h"
 #include "tools/event_rows.h"
 #include "tools/rows.h"
-#include "tools/things.h"
 
 enum { BLOCKING_ROWS = 20 };
 

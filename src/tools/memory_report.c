@@ -1,8 +1,6 @@
 #include "analysis/memory.h"
 #include "tools/call_scope.h"
 #include "tools/rows.h"
-#include "tools/stack_json.h"
-#include "tools/things.h"
 
 enum { POOL_ROWS = 20, STACK_FRAMES = 6 };
 

@@ -1,8 +1,6 @@
 #include "tools/call_scope.h"
 #include "tools/event_rows.h"
 #include "tools/rows.h"
-#include "tools/stack_json.h"
-#include "tools/things.h"
 
 enum { TEXT_BYTES = 1000, SIDE_TEXT_BYTES = 200 };
 

@@ -1,7 +1,6 @@
 #include "analysis/plots.h"
 #include "tools/call_scope.h"
 #include "tools/rows.h"
-#include "tools/things.h"
 
 #include <math.h>
 

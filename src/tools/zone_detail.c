@@ -1,7 +1,6 @@
 #include "analysis/zone_search.h"
 #include "tools/call_scope.h"
 #include "tools/rows.h"
-#include "tools/stack_json.h"
 #include "trace/zones.h"
 
 #include <inttypes.h>

@@ -18,6 +18,7 @@ first=$(load_path "$home/größe 1/a b.tracy")
 contains "the id comes from the name" "$first" "a b@"
 # shellcheck disable=SC2088 # the server expands it
 equal "a path from home" "$(load_path "~/größe 1/a b.tracy")" "$first"
+contains "a NUL in a file URL" "$(call load_capture '{"path": "file:///a%00b"}')" "no path can"
 equal "a file URL" "$(load_path "file://$home/gr%C3%B6%C3%9Fe%201/a%20b.tracy")" "$first"
 cp "$DATA/crash.tracy" "$home/größe 1/a b.tracy"
 changed=$(load_path "$home/größe 1/a b.tracy")

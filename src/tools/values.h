@@ -1,9 +1,15 @@
-/* Call stacks in replies. */
-#ifndef TOOLS_STACK_JSON_H
-#define TOOLS_STACK_JSON_H
+/* How a trace's values are written in replies. No locking. */
+#ifndef TOOLS_VALUES_H
+#define TOOLS_VALUES_H
 
 #include "base/json.h"
 #include "trace/trace.h"
+
+/* Writes ABSENT as null. */
+void json_int_or_null(Json *json, const char *key, int64_t value);
+
+/* Writes two values of a row: a thread's tid and its name. Both are null if it is ABSENT. */
+void json_thread_cells(Json *json, const Trace *trace, int64_t thread);
 
 /* An array of texts such as "load (src/assets.cpp:96)", innermost first, without the profiler's
  * frames at that end. Past `limit` frames, a last text says how many more there are. Writes null

@@ -1,4 +1,4 @@
-#include "tools/stack_json.h"
+#include "tools/values.h"
 
 #include "analysis/stacks.h"
 #include "base/text.h"
@@ -43,4 +43,19 @@ void json_excerpt(Json *json, const char *key, const char *text, size_t limit)
     else
         json_printf(json, key, "%.*s... (%zu bytes)", (int)utf8_prefix(text, size, limit), text,
                     size);
+}
+
+void json_int_or_null(Json *json, const char *key, int64_t value)
+{
+    if (value == ABSENT)
+        json_null(json, key);
+    else
+        json_int(json, key, value);
+}
+
+void json_thread_cells(Json *json, const Trace *trace, int64_t thread)
+{
+    const Thread *found = thread == ABSENT ? NULL : &trace->threads.items[thread];
+    json_int_or_null(json, NULL, found ? (int64_t)found->tid : ABSENT);
+    json_string(json, NULL, found ? trace_string(trace, found->name) : NULL);
 }
