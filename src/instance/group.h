@@ -29,6 +29,8 @@ typedef struct {
 
 void group_status(const Instance *instance, GroupStatus *status);
 
+void process_apply_outcome(Process *process, const Outcome *outcome);
+
 /* Whether it is a group whose running members are other instances, which go on without it. */
 bool group_borrows_members(const Instance *instance);
 

@@ -110,7 +110,6 @@ bool group_set_marker(Group *group, const char *align_on, Error *error);
 bool group_check_marker(Group *group, Error *error);
 /* A trace of one process and no events: like the first of `original`, or else called `name`. */
 Trace *trace_stand_in(Budget *parent, const Trace *original, const char *name);
-void process_apply_outcome(Process *process, const Outcome *outcome);
 
 /* From group_disk.c. */
 void group_write_manifest(Group *group); /* for the worker */

@@ -152,6 +152,9 @@ void on_site(Decoder *decoder, const Event *event)
         Site *site = &decoded_trace(decoder)->sites.items[number - 1];
         site->line = wire_u32(event->fields + 24);
         site->color = wire_color(event->fields + 28);
+        /* Or it would go by its function's name until its own has come. */
+        if (wire_u64(event->fields))
+            site->name = store_name(decoder, UNKNOWN_NAME, strlen(UNKNOWN_NAME));
         want_text(decoder, wire_u64(event->fields), FOR_SITE_NAME, number - 1);
         want_text(decoder, wire_u64(event->fields + 8), FOR_SITE_FUNCTION, number - 1);
         want_text(decoder, wire_u64(event->fields + 16), FOR_SITE_FILE, number - 1);

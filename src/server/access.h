@@ -3,8 +3,8 @@
 #ifndef SERVER_ACCESS_H
 #define SERVER_ACCESS_H
 
+#include "base/address.h"
 #include "instance/settings.h"
-#include "server/address.h"
 
 typedef struct {
     char text[256]; /* empty for none; padded with NULs */

@@ -1,7 +1,7 @@
 #include "server/connections.h"
 
 #include "base/clock.h"
-#include "server/peer_owner.h"
+#include "base/peer_owner.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -75,10 +75,8 @@ void connection_set_working(Connection *connection, bool working)
 
 bool connection_from_owner(Connection *connection)
 {
-    uid_t owner;
     if (!connection->owner_checked)
-        connection->from_owner =
-            socket_peer_owner(connection->socket, &owner) && (owner == 0 || owner == geteuid());
+        connection->from_owner = socket_peer_is_us(connection->socket);
     connection->owner_checked = true;
     return connection->from_owner;
 }

@@ -36,28 +36,14 @@ typedef struct {
     bool stream_ended;
 } Transfer;
 
-static int listen_on(const Address *address)
-{
-    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0)
-        return -1;
-    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-        bind(fd, &address->any, address_size(address)) == 0 && listen(fd, SOMAXCONN) == 0)
-        return fd;
-    int number = errno;
-    close(fd);
-    errno = number;
-    return -1;
-}
-
 int http_listen(Address *address, Error *error)
 {
     unsigned preferred = address_port(address);
-    int fd = listen_on(address);
+    int fd = address_listen(address);
     for (unsigned step = 1; fd < 0 && errno == EADDRINUSE && step <= NEARBY_PORTS; step++) {
         bool nearby = step < NEARBY_PORTS && preferred + step <= UINT16_MAX;
         address_set_port(address, nearby ? preferred + step : 0);
-        fd = listen_on(address);
+        fd = address_listen(address);
     }
     if (fd < 0)
         error_set_errno(error, errno, "cannot listen on %s", address_format(address).text);

@@ -4,8 +4,8 @@
 #ifndef SERVER_PIDFILE_H
 #define SERVER_PIDFILE_H
 
+#include "base/address.h"
 #include "base/error.h"
-#include "server/address.h"
 
 #include <stdint.h>
 

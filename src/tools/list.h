@@ -39,6 +39,7 @@ TOOL(export)
 TOOL(discover_instances)
 TOOL(group)
 TOOL(list_members)
+TOOL(relay)
 
 /* The server */
 TOOL(task)

@@ -9,35 +9,29 @@ static bool has_loose_rows(const Table *table)
            table->kind != TABLE_FRAMES;
 }
 
-static bool lies_within(const Table *table, TimeRange kept)
+static uint64_t count_within(const Table *table, TimeRange kept)
 {
     uint64_t count = 0;
     Span span;
     for (Scan scan = table_scan(table, kept); scan_next(&scan, &span);)
         count += span.count;
-    return count == table_count(table);
+    return count;
 }
 
-static bool copy_rows(Budget *budget, Table *copy, Scan scan)
+/* The first row also fills the part of its chunk that lies before `first`. */
+static bool copy_rows(Budget *budget, Table *copy, uint64_t first, Scan scan)
 {
+    copy->dropped_chunks = first / CHUNK_ROWS;
+    copy->first = copy->end = copy->packed_end = first - first % CHUNK_ROWS;
     for (Span span; scan_next(&scan, &span);)
-        for (uint64_t row = span.first; row < span.first + span.count; row++) {
+        for (uint64_t row = span.first; row<span.first + span.count; row += copy->end> first) {
             int64_t *values = table_append(budget, copy);
             if (!values)
                 return false;
             table_get_row(scan.table, row, values);
         }
+    copy->first = first;
     return table_seal(budget, copy);
-}
-
-static bool filter_rows(Budget *budget, Table **table, TimeRange kept)
-{
-    Table *copy = table_new(budget, (*table)->kind);
-    bool done = copy && copy_rows(budget, copy, table_scan(*table, kept));
-    table_free(done ? *table : copy);
-    if (done)
-        *table = copy;
-    return done;
 }
 
 static bool cut_rows(Budget *budget, Table **table, TimeRange kept)
@@ -45,7 +39,17 @@ static bool cut_rows(Budget *budget, Table **table, TimeRange kept)
     table_drop_before(*table, kept.from);
     if (!table_drop_from(budget, *table, kept.to))
         return false;
-    return !has_loose_rows(*table) || lies_within(*table, kept) || filter_rows(budget, table, kept);
+    uint64_t count = has_loose_rows(*table) ? count_within(*table, kept) : table_count(*table);
+    if (count == table_count(*table))
+        return true;
+    /* Numbered from the end, so that new rows keep their numbers as a window moves on. */
+    Table *copy = table_new(budget, (*table)->kind);
+    bool done = copy && (count == 0 ||
+                         copy_rows(budget, copy, (*table)->end - count, table_scan(*table, kept)));
+    table_free(done ? *table : copy);
+    if (done)
+        *table = copy;
+    return done;
 }
 
 /* The columns that an event's end fills in, the duration first. */

@@ -145,6 +145,16 @@ void process_host(const Trace *trace, const Process *process, char *host, size_t
     host_in(trace_name(trace, process->host_info), host, capacity);
 }
 
+void process_describe_end(const Process *process, Buffer *out)
+{
+    if (process->end_reason == END_NONE)
+        return;
+    buffer_add_text(out, end_reason_name(process->end_reason));
+    if (process->exit.kind != EXIT_UNKNOWN)
+        buffer_printf(out, ", %s %u", process->exit.kind == EXIT_WITH_CODE ? "exit code" : "signal",
+                      process->exit.number);
+}
+
 void anchor_to_start_time(ClockAnchor *anchor, uint64_t seconds)
 {
     if (seconds == 0 || seconds > UINT32_MAX)

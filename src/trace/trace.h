@@ -7,6 +7,7 @@
 #ifndef TRACE_TRACE_H
 #define TRACE_TRACE_H
 
+#include "base/buffer.h"
 #include "trace/oddities.h"
 #include "trace/stats.h"
 #include "trace/strings.h"
@@ -270,6 +271,9 @@ const char *end_reason_name(EndReason reason); /* NULL for END_NONE */
 /* The machine's name out of Process.host_info; empty if it is not there. */
 void host_in(const char *host_info, char *host, size_t capacity);
 void process_host(const Trace *trace, const Process *process, char *host, size_t capacity);
+
+/* Appends how it ended, as in "exited, exit code 0", if that is known. */
+void process_describe_end(const Process *process, Buffer *out);
 
 /* Sets the wall clock's part from when a program says it started, in whole seconds since 1970. */
 void anchor_to_start_time(ClockAnchor *anchor, uint64_t seconds);

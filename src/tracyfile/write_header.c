@@ -177,15 +177,11 @@ static void put_app_info(Writer *writer, size_t lines, Text text)
 static Text describe_member(Writer *writer, uint32_t index)
 {
     const Process *member = &writer->trace->processes.items[index];
-    const char *end = end_reason_name(member->end_reason);
     labelled(writer, index, "");
-    buffer_printf(&writer->label, "from %" PRId64 " ns to %" PRId64 " ns%s%s",
+    buffer_printf(&writer->label, "from %" PRId64 " ns to %" PRId64 " ns%s",
                   member->first_time + writer->report.time_shift,
-                  member->last_time + writer->report.time_shift, end ? ", " : "", end ? end : "");
-    if (member->exit.kind != EXIT_UNKNOWN)
-        buffer_printf(&writer->label, ", %s %u",
-                      member->exit.kind == EXIT_WITH_CODE ? "exit code" : "signal",
-                      member->exit.number);
+                  member->last_time + writer->report.time_shift, member->end_reason ? ", " : "");
+    process_describe_end(member, &writer->label);
     need(writer, !writer->label.failed);
     return (Text){writer->label.data, writer->label.size};
 }

@@ -1,6 +1,7 @@
 /* Access, connections, the pid file, a stuck registry and the crash handler. */
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/peer_owner.h"
 #include "base/thread.h"
 #include "instance/registry.h"
 #include "server/access.h"
@@ -8,7 +9,6 @@
 #include "server/crash.h"
 #include "server/health.h"
 #include "server/http.h"
-#include "server/peer_owner.h"
 #include "server/pidfile.h"
 #include "unit/support.h"
 

@@ -1,10 +1,12 @@
-#include "server/address.h"
+#include "base/address.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 bool address_parse(Address *address, const char *host, size_t size)
 {
@@ -97,4 +99,18 @@ Address address_to_reach(const Address *listener)
     else if (!is_v6(listener) && listener->v4.sin_addr.s_addr == htonl(INADDR_ANY))
         address.v4.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
     return address;
+}
+
+int address_listen(const Address *address)
+{
+    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0)
+        return -1;
+    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+        bind(fd, &address->any, address_size(address)) == 0 && listen(fd, SOMAXCONN) == 0)
+        return fd;
+    int number = errno;
+    close(fd);
+    errno = number;
+    return -1;
 }

@@ -1,4 +1,4 @@
-#include "server/peer_owner.h"
+#include "base/peer_owner.h"
 
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
@@ -101,4 +101,10 @@ bool socket_peer_owner(int fd, uid_t *owner)
     *owner = found.idiag_uid;
     /* A socket that its owner has closed has no inode, and is listed as root's. */
     return found.idiag_inode != 0;
+}
+
+bool socket_peer_is_us(int fd)
+{
+    uid_t owner;
+    return socket_peer_owner(fd, &owner) && (owner == 0 || owner == geteuid());
 }

@@ -1,6 +1,6 @@
 /* Socket addresses of either family. Nothing here owns memory or locks. */
-#ifndef SERVER_ADDRESS_H
-#define SERVER_ADDRESS_H
+#ifndef BASE_ADDRESS_H
+#define BASE_ADDRESS_H
 
 #include <netinet/in.h>
 #include <stdbool.h>
@@ -28,5 +28,8 @@ struct in6_addr address_as_v6(const Address *address); /* ::ffff:a.b.c.d for IPv
 bool address_is_loopback(const Address *address);
 /* Where this machine reaches a listener: loopback for a wildcard, else the address itself. */
 Address address_to_reach(const Address *listener);
+
+/* A non-blocking listening socket, or -1 with errno set. */
+int address_listen(const Address *address);
 
 #endif
