@@ -26,7 +26,9 @@ done
 
 "$tracyd" call load_capture path="$capture" alias=sample wait_s=600 >/dev/null
 printf '\nThe hottest zones of %s:\n\n' "$capture"
-"$tracyd" call zone_stats instance_id=sample limit=5 --table
+"$tracyd" call query instance_id=sample --table sql='
+    SELECT name, count, self_ns, total_ns, p50_ns, p99_ns FROM zone_stats ORDER BY self_ns DESC LIMIT 5' |
+    sed '/^view /d; /^$/d'
 
 cat <<END
 

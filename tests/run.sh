@@ -19,6 +19,8 @@ if [[ ${1:-} == --sanitize=* ]]; then
     flags+=(CFLAGS="-O1 -g -fno-omit-frame-pointer -fsanitize=$sanitizers -fno-sanitize-recover=all")
     [[ ! -f Makefile ]] || flags=()
 fi
+# The tree may have been configured before Check was installed, as by the quickstart.
+if grep -qsx 'CHECK_LIBS = *' Makefile; then ./config.status --quiet --recheck; fi
 build "${flags[@]}"
 
 rm -f tests/*/*.trs

@@ -1,4 +1,5 @@
 #include "cli/print.h"
+#include "live/protocol.h"
 #include "tracyfile/version.h"
 
 #include <stdlib.h>
@@ -7,8 +8,11 @@
 static void print_version(void)
 {
     printf("tracyd %s\n"
-           "reads files of Tracy " TRACYFILE_READS ", and writes those of " TRACYFILE_WRITES "\n",
+           "reads files of Tracy " TRACYFILE_READS ", and writes those of " TRACYFILE_WRITES "\n"
+           "speaks Tracy's protocols",
            PACKAGE_VERSION);
+    for (size_t i = PROTOCOL_COUNT; i-- > 0;)
+        printf(" %u%s", protocols[i].number, i ? "," : "\n");
 }
 
 int main(int argc, char **argv)

@@ -7,7 +7,7 @@ const [url, tag] = process.argv.slice(2);
 
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, timeout: 120000 });
 const page = await browser.newPage({ viewport: { width: 1280, height: 720 } });
-page.setDefaultTimeout(120000);
+page.setDefaultTimeout(60000);
 const faults = [];
 page.on('pageerror', (error) => faults.push(error.message));
 page.on(
@@ -19,9 +19,16 @@ page.on('request', (request) => request.url().startsWith(url) || faults.push(req
 const call = async (tool, args) =>
   (await fetch(`${url}/tools/${tool}`, { method: 'POST', body: JSON.stringify(args) })).json();
 const see = (text) => page.getByText(text).first().waitFor();
-const tab = (name) => page.getByRole('link', { name, exact: true }).click();
+
+// Follows a link, and returns once the old view has gone.
+async function tab(name) {
+  const old = await page.locator('main > div').elementHandle();
+  await page.getByRole('link', { name, exact: true }).click();
+  await old.waitForElementState('hidden');
+}
+
 const firstCell = (text) =>
-  page.locator('tr:nth-child(2) td:first-child', { hasText: text }).waitFor();
+  page.locator('tr:nth-child(2) td:first-child', { hasText: text }).first().waitFor();
 
 async function picture(name) {
   assert.equal(
@@ -58,6 +65,18 @@ async function testViews() {
   await tab('game');
   await see('3780 bytes');
   await picture('overview');
+  await page.locator('.finding', { hasText: 'leak' }).getByRole('link').click();
+  await see('churn_memory');
+  await picture('memory');
+
+  await tab('Locks');
+  await firstCell('job queue');
+  await tab('Messages');
+  await page.getByRole('textbox').fill('perf_event');
+  await page.keyboard.press('Enter');
+  await page.waitForURL(/text=perf_event/);
+  await see('perf_event_paranoid');
+  assert.equal(await page.locator('tr').count(), 2);
 
   await tab('Frames');
   await see('Frame 38 took');
@@ -73,6 +92,7 @@ async function testViews() {
   await page.getByRole('button', { name: 'Zoom in' }).click();
   const { from_ns, to_ns } = (await zoomed).postDataJSON();
   assert.ok(Math.abs(to_ns - from_ns - 0.4 * 1321157) < 3);
+  await page.waitForURL(new RegExp(`from_ns=${from_ns}&to_ns=${to_ns}`));
 
   await tab('Clear filter');
   await tab('Flame graph');
@@ -93,6 +113,8 @@ async function testViews() {
   await firstCell('5161');
   await page.getByRole('cell', { name: '9007199254740993' }).last().waitFor();
   await picture('sql');
+  await page.getByText('Tables and columns').click();
+  await see('self_dur');
   await page.getByRole('textbox').fill('SELECT * FROM zone');
   await page.getByRole('button', { name: 'Run' }).click();
   await page.locator('#problem', { hasText: 'zones' }).waitFor();
@@ -109,6 +131,32 @@ async function testLinksAndMarkup() {
     assert.equal(await page.locator('img').count(), 0);
   }
   assert.equal(await page.title(), `${tag} · tracyd`);
+}
+
+async function testGroup() {
+  await call('group', { instance_ids: ['game', 'slow'], alias: 'both', align_on: 'zone:update' });
+  await page.goto(`${url}/#/both/overview`);
+  await see('10,322');
+  await picture('group');
+  await page.getByRole('link', { name: 'workload' }).last().click();
+  await see('Only process 1');
+  await see('not to these counts');
+  await tab('Timeline');
+  await see('Statistics of this range');
+  await pointAt('Show only this thread', 34);
+  await click();
+  await see('Only process 1 thread');
+  await tab('Zones');
+  await page.getByRole('row', { name: /^job 120 / }).waitFor();
+}
+
+async function testToken() {
+  await page.evaluate(() => sessionStorage.setItem('token', 'wrong'));
+  await page.goto(`${url}/#/game/zones`);
+  await page.getByPlaceholder('Token').fill(process.env.TRACYD_TOKEN);
+  assert.equal(await page.locator('td').count(), 0);
+  await page.keyboard.press('Enter');
+  await firstCell('job');
 }
 
 async function testFollowing() {
@@ -133,6 +181,8 @@ async function testFollowing() {
 try {
   await testViews();
   await testLinksAndMarkup();
+  await testGroup();
+  await testToken();
   await testFollowing();
   assert.deepEqual(faults, []);
 } finally {

@@ -12,8 +12,10 @@ tag='<img src=x onerror="document.title=1">'
 jq -n --arg tag "$tag" '[{ph: "X", name: $tag, ts: 0, dur: 900, pid: 1, tid: 1, args: {text: $tag}},
     {ph: "M", name: "thread_name", pid: 1, tid: 1, args: {name: $tag}}]' >"$SCRATCH/markup.json"
 
+export TRACYD_TOKEN=open-sesame
 start_server
 load "$DATA/game-0.14.0.tracy" game
+load "$DATA/game-slow.tracy" slow
 load "$SCRATCH/markup.json" "$tag"
 start_target workload-0.13.1 late 600
 equal "a live instance" "$(ask live_connect "{\"port\": $TARGET_PORT, \"alias\": \"live\", \"wait_s\": 100}" .state)" recording

@@ -1,6 +1,6 @@
 // The findings of the overview tool, each linked to the view that shows more.
 import { address, NO_FILTERS } from './api.js';
-import { element, facts, fill, heading, link, note, section } from './dom.js';
+import { controls, element, facts, fill, heading, link, note, section } from './dom.js';
 
 /** @type {Record<string, string>} */
 const VIEW_OF_TOOL = {
@@ -42,7 +42,7 @@ async function memberTable({ instance, call }) {
 
 /** @type {import("./api.js").View} */
 export function overview(context) {
-  const { root, instance, call } = context;
+  const { root, instance, params, call } = context;
   return async () => {
     const reply = await call('overview');
     const members = context.listed?.kind === 'group' ? await memberTable(context) : [];
@@ -57,9 +57,11 @@ export function overview(context) {
           element('pre', {}, [finding.reason ?? '', ...(finding.callstack ?? [])].join('\n')),
       ),
     );
+    const isFiltered = Object.keys(NO_FILTERS).some((name) => params[name]);
     fill(
       root,
       facts({ program: reply.program, duration_ns: reply.duration_ns, ...reply.counts }),
+      isFiltered && controls(note('The filter applies to the findings, not to these counts.')),
       ...findings,
       reply.lacks?.length > 0 &&
         note(`This capture has no ${reply.lacks.map(heading).join(', ')}.`),
