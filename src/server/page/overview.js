@@ -2,6 +2,8 @@
 import { address, NO_FILTERS } from './api.js';
 import { controls, element, facts, fill, heading, link, note, section } from './dom.js';
 
+const ANY_OF = new Intl.ListFormat('en', { type: 'disjunction' });
+
 /** @type {Record<string, string>} */
 const VIEW_OF_TOOL = {
   explain_frame: 'frames',
@@ -64,7 +66,7 @@ export function overview(context) {
       isFiltered && controls(note('The filter applies to the findings, not to these counts.')),
       ...findings,
       reply.lacks?.length > 0 &&
-        note(`This capture has no ${reply.lacks.map(heading).join(', ')}.`),
+        note(`This capture has no ${ANY_OF.format(reply.lacks.map(heading))}.`),
       ...members,
     );
   };
