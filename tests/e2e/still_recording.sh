@@ -54,7 +54,7 @@ recording=$(ask list_instances '' '.instances[0].recording')
 equals_its_recording() {
     call load_capture "path=$recording&alias=replayed&wait_s=250" >/dev/null
     python3 "$TESTS_DIR/e2e/same_answers.py" "$URL" live replayed >"$SCRATCH/differences"
-    grep -qzx $'[0-9]\{2,\} compared\n' "$SCRATCH/differences"
+    [[ $(<"$SCRATCH/differences") =~ ^[0-9]{2,}\ compared$ ]]
 }
 check "every table and analysis equals the recording's" eventually equals_its_recording
 cat "$SCRATCH/differences"
