@@ -86,6 +86,28 @@ static void suggest_function(const char *name, Error *error)
     near_suggest(&near, error);
 }
 
+/* Pasted text brings these along, and SQLite takes them for letters. */
+static bool explain_lookalike(const char *sql, Error *error)
+{
+    static const char *const spaces[] = {"\u00a0", "\u202f", "\u200b", "\u3000"};
+    static const char *const quotes[] = {"\u2018", "\u2019", "\u201c", "\u201d"};
+    bool quoted = false;
+    for (const char *at = sql; *at; at++) {
+        quoted ^= *at == '\'';
+        for (size_t i = 0; !quoted && i < COUNT_OF(spaces); i++) {
+            bool is_space = after_prefix(at, spaces[i]);
+            if (!is_space && !after_prefix(at, quotes[i]))
+                continue;
+            error_append(error, " There is a %s",
+                         is_space ? "no-break or other special space" : "curly quote");
+            show_place(sql, at, error);
+            error_append(error, ". Type a plain one.");
+            return true;
+        }
+    }
+    return false;
+}
+
 static void explain_message(sqlite3 *db, const char *sql, uint64_t used_tables, Error *error)
 {
     const char *message = sqlite3_errmsg(db);
@@ -104,6 +126,8 @@ static void explain_message(sqlite3 *db, const char *sql, uint64_t used_tables, 
     if (place)
         show_place(sql, place, error);
     error_append(error, ".");
+    if ((table || column || function || strstr(message, "syntax")) && explain_lookalike(sql, error))
+        return;
     if (column && place && (*place == '"' || (place > sql && place[-1] == '"')))
         error_append(error, " Text goes in 'single' quotes.");
     if (table)

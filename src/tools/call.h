@@ -81,6 +81,8 @@ bool call_pick(Call *call, const char *argument, const char *noun, size_t count,
 /* Makes a user's path absolute and free of links, and checks that it may be used. It need not
  * exist, but its folder must. */
 bool call_path(Call *call, const char *typed, char resolved[PATH_MAX]);
+/* Likewise, but a missing file is an error, with the nearest name in its folder. */
+bool call_existing_path(Call *call, const char *typed, char resolved[PATH_MAX]);
 
 #define call_out_of_memory(call) fail_memory((call)->error, (call)->budget)
 

@@ -39,11 +39,12 @@ static bool read_process(Call *call, const Trace *trace, Filter *filter)
 static MatchKind match_thread(const Trace *trace, const Thread *thread, const char *wanted)
 {
     char tid[24];
-    snprintf(tid, sizeof tid, "%" PRIu64, thread->tid);
+    snprintf(tid, sizeof tid, "%" PRId64, (int64_t)thread->tid); /* as replies show it */
+    ;
     MatchKind kind = name_compare(wanted, trace_string(trace, thread->name));
     if (strcmp(tid, wanted) == 0)
         return MATCH_EXACT;
-    return kind == MATCH_PART && !wanted[strspn(wanted, "0123456789")] ? MATCH_NONE : kind;
+    return kind == MATCH_PART && !wanted[strspn(wanted, "-0123456789")] ? MATCH_NONE : kind;
 }
 
 static bool refuse_thread(Call *call, const Trace *trace, const Filter *filter, const char *wanted)

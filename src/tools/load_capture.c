@@ -41,7 +41,7 @@ static bool load_capture(Call *call)
 {
     char path[PATH_MAX];
     const char *alias;
-    if (!call_alias(call, &alias) || !call_path(call, arg_string(call, "path"), path))
+    if (!call_alias(call, &alias) || !call_existing_path(call, arg_string(call, "path"), path))
         return false;
     uint64_t departures = registry_last_departure(call->service->registry);
     bool reused;

@@ -3,8 +3,12 @@
 #include "tools/call.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <unistd.h>
+
+enum { MOST_NEAR_ENTRIES = 10000, FARTHEST_NEAR_ENTRY = 4 };
 
 static bool decode_file_url(const char *url, char path[PATH_MAX], Error *error)
 {
@@ -97,6 +101,42 @@ static bool is_allowed(const Call *call, const char *path)
             is_inside(path, folder));
 }
 
+static bool has_accents(const char *text)
+{
+    while (*text && (unsigned char)*text < 0x80)
+        text++;
+    return *text;
+}
+
+/* Appends the entry of `folder` that is nearest to the first name in `rest`, if one is near. */
+static void suggest_entry(const char *folder, const char *rest, Error *error)
+{
+    char wanted[NAME_MAX + 1], best[NAME_MAX + 1] = "";
+    rest += strspn(rest, "/");
+    snprintf(wanted, sizeof wanted, "%.*s", (int)strcspn(rest, "/"), rest);
+    size_t least = FARTHEST_NEAR_ENTRY + 1;
+    DIR *entries = opendir(folder);
+    const struct dirent *entry;
+    for (int seen = 0; entries && seen < MOST_NEAR_ENTRIES && (entry = readdir(entries)); seen++) {
+        NearMatches near = {.wanted = wanted};
+        near_consider(&near, entry->d_name);
+        size_t distance = near.distances[0];
+        bool nearer =
+            distance < least || (distance == least && strlen(entry->d_name) < strlen(best));
+        if (nearer && distance < strlen(wanted) && entry->d_name[0] != '.' &&
+            strcmp(entry->d_name, wanted) != 0) {
+            least = distance;
+            text_copy(best, sizeof best, entry->d_name);
+        }
+    }
+    if (entries)
+        closedir(entries);
+    if (*best)
+        error_append(error, ". Did you mean \"%s\"?", best);
+    if (has_accents(best) && has_accents(wanted))
+        error_append(error, " Accents that look alike can be encoded differently: copy that name.");
+}
+
 bool call_path(Call *call, const char *typed, char resolved[PATH_MAX])
 {
     const Settings *settings = &call->service->settings;
@@ -120,6 +160,23 @@ bool call_path(Call *call, const char *typed, char resolved[PATH_MAX])
     const char *name = path_base_name(path);
     if (missing == 1 && strcmp(name, "..") != 0)
         return path_join(resolved, strcmp(real, "/") == 0 ? "" : real, name, call->error);
-    return fail_errno(call->error, access(path, F_OK) != 0 ? errno : ENOENT,
-                      "cannot reach the folder of %.500s", path);
+    error_set_errno(call->error, access(path, F_OK) != 0 ? errno : ENOENT,
+                    "cannot reach the folder of %.500s", path);
+    if (missing > 0)
+        suggest_entry(real, path + strlen(existing), call->error);
+    return false;
+}
+
+bool call_existing_path(Call *call, const char *typed, char resolved[PATH_MAX])
+{
+    if (!call_path(call, typed, resolved))
+        return false;
+    if (access(resolved, F_OK) == 0 || errno != ENOENT)
+        return true;
+    error_set_errno(call->error, ENOENT, "cannot read %.500s", resolved);
+    char folder[PATH_MAX];
+    const char *name = path_base_name(resolved);
+    text_copy(folder, (size_t)(name - resolved) + 1, resolved);
+    suggest_entry(folder, name, call->error);
+    return false;
 }

@@ -53,7 +53,7 @@ Phrase phrase_thread(const Trace *trace, size_t thread)
     if (name && strcmp(name, UNKNOWN_NAME) != 0)
         return phrase_quoted(name);
     Phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "thread %llu", (unsigned long long)found->tid);
+    snprintf(phrase.text, sizeof phrase.text, "thread %lld", (long long)found->tid);
     return phrase;
 }
 

@@ -51,6 +51,11 @@ contains "a FIFO" "$(load_path pipe.tracy)" "is a FIFO"
 contains "a folder" "$(load_path "$home")" "is a folder"
 contains "no such file" "$(load_path none.tracy)" "No such file"
 contains "no such folder" "$(load_path "$home/none/a.tracy")" "cannot reach the folder"
+mkdir "$captures/läufe"
+contains "a file without its extension" "$(load_path text)" 'Did you mean "text.tracy"?'
+contains "an accent in two parts" "$(load_path $'la\xcc\x88ufe/a.tracy')" 'Did you mean "läufe"? Accents'
+echo '[{"ph": "X", "name": "a", "ts": 0, "dur": 1, "pid": 1, "tid": -1}]' >"$captures/minus.json"
+equal "a negative tid" "$("$TRACYD" query "$captures/minus.json" 'SELECT tid FROM zones' thread=-1 --csv)" $'tid\n-1'
 contains "a URL" "$(load_path https://example.invalid/a.tracy)" "is a URL"
 for path in " $captures/a.tracy" "\"$captures/a.tracy\""; do
     contains "a path pasted as <$path>" "$(load_path "$path")" "a space or a quote"

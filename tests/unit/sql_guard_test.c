@@ -59,6 +59,8 @@ static const char *const refusals[][2] = {
     {"SELECT 1\nFROM zones z\nWHERE z.durr > 1", "line 3, column 7"},
     {"SELECT 1 FROM zones WHERE name = \"fib\"", "'single' quotes"},
     {"SELECT 'é', 1 FROM zone", "column 20: `SELECT 'é', 1 FROM >>>zone`. Did you mean \"zones\""},
+    {"SELECT 'a\u00a0b',\u00a0ts FROM zones", "special space, at line 1, column 14"},
+    {"SELECT 1 FROM zones WHERE name = \u2018fib\u2019", "curly quote"},
     {"SELECT mediann(1)", "Did you mean \"median\""},
     {"SELECT 1 FORM zones", ">>>zones"},
     {"SELECT (1", "(1>>>`"},
