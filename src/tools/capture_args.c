@@ -37,19 +37,22 @@ bool parse_target(const char *typed, CaptureOptions *options, Error *error)
     /* Without brackets, a second colon means a bare IPv6 address. */
     if (bracket ? colon != bracket + 1 : colon != memchr(host, ':', size))
         colon = NULL;
+    /* The resolver would take a number alone for an IPv4 address. It is meant as a port. */
+    bool only_port = size && strspn(host, "0123456789") == size;
+    const char *digits = only_port ? host : colon ? colon + 1 : NULL;
     if (bracket)
         host++;
-    size = (size_t)((bracket ? bracket : colon ? colon : end) - host);
+    size = only_port ? 0 : (size_t)((bracket ? bracket : colon ? colon : end) - host);
 
     char *digits_end = NULL;
-    long port = colon ? strtol(colon + 1, &digits_end, 10) : 1;
-    if (size >= sizeof options->address || (colon && digits_end != end) || port < 1 ||
+    long port = digits ? strtol(digits, &digits_end, 10) : 1;
+    if (size >= sizeof options->address || (digits && digits_end != end) || port < 1 ||
         port > UINT16_MAX || end[strspn(end, "/ ")])
         return fail(error, ERROR_INVALID_ARGUMENT,
                     "\"%.200s\" is not an address; write HOST, HOST:PORT or [IPV6]:PORT, with a "
                     "port from 1 to 65535",
                     typed);
-    if (colon)
+    if (digits)
         options->port = (uint16_t)port;
     memcpy(options->address, host, size);
     options->address[size] = '\0';

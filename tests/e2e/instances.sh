@@ -56,6 +56,12 @@ contains "a file without its extension" "$(load_path text)" 'Did you mean "text.
 contains "an accent in two parts" "$(load_path $'la\xcc\x88ufe/a.tracy')" 'Did you mean "läufe"? Accents'
 echo '[{"ph": "X", "name": "a", "ts": 0, "dur": 1, "pid": 1, "tid": -1}]' >"$captures/minus.json"
 equal "a negative tid" "$("$TRACYD" query "$captures/minus.json" 'SELECT tid FROM zones' thread=-1 --csv)" $'tid\n-1'
+for address in localhost:1 127.0.0.1:1 '[::1]:1' tcp://localhost:1/ :1 1; do
+    check "the address $address" grep -Eq '^nothing_listening: (127.0.0.1|::1) port 1 ' \
+        <<<"$(refusal live_connect "{\"address\": \"$address\"}")"
+done
+contains "a port twice" "$(refusal live_connect '{"address": "localhost:1", "port": 2}')" "give only one"
+contains "no port" "$(refusal live_connect '{"address": "localhost:http"}')" "is not an address"
 contains "a URL" "$(load_path https://example.invalid/a.tracy)" "is a URL"
 for path in " $captures/a.tracy" "\"$captures/a.tracy\""; do
     contains "a path pasted as <$path>" "$(load_path "$path")" "a space or a quote"
