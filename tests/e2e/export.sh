@@ -62,6 +62,18 @@ check "a task can be cancelled" eventually is_cancelled
 check "and leaves no file" test ! -e endless.csv
 stop_server
 
+mkdir "$SCRATCH/outside"
+ln -s ../outside link
+ln -s ../outside/new.csv dangling.csv
+start_server --allowed-dirs "$SCRATCH/out:$DATA"
+load "$DATA/game-0.14.0.tracy" game
+for name in ../outside/a.csv link/a.csv; do
+    equal "$name is not allowed" "$(write "$name" .error.code 'SELECT 1')" permission_denied
+done
+equal "a dangling link is replaced" "$(write dangling.csv .row_count 'SELECT 1' 'overwrite: true')" 1
+equal "and not followed" "$(ls -A "$SCRATCH/outside")" ''
+stop_server
+
 cp "$DATA/game-0.14.0.tracy" game.tracy
 tracyd() { "$TRACYD" "$@"; }
 while read -r example; do

@@ -52,6 +52,17 @@ wait "$PID"
 equal "SIGTERM ends a running call with an answer" "$(jq -r .error.code "$SCRATCH/interrupted")" cancelled
 check "the pid and port files go" test ! -e "$STATE/tracyd.pid" -a ! -e "$STATE/tracyd.port"
 
+start_server --log-limit-mb 0.01 --sweep-interval-s 0.01
+forger=$SCRATCH/$'a\nheartbeat forged\e[1m.tracy'
+cp "$DATA/crash.tracy" "$forger"
+load "$forger" forger
+check "a name cannot forge a line of the log" grep -qF 'a\nheartbeat forged\x1b[1m' "$SCRATCH/children.log"
+start_is_rotated_out() { [[ -s $STATE/tracyd.log.1 ]] && ! grep -q listening "$STATE"/tracyd.log*; }
+check "the log is rotated, and the oldest goes" eventually start_is_rotated_out
+stop_server
+check "it keeps to twice its limit" test "$(cat "$STATE"/tracyd.log* | wc -c)" -lt 22000
+check "and is still written" grep -q stopped "$STATE"/tracyd.log*
+
 strip -o "$SCRATCH/stripped" "$TRACYD"
 TRACYD=$SCRATCH/stripped start_server
 load "$DATA/game-0.14.0.tracy" game
