@@ -11,7 +11,7 @@ typedef struct {
     ZoneStats stats;           /* by canonical site */
 } Tally;
 
-static inline bool tally_zone(Tally *tally, int64_t site, int64_t dur, int64_t self, bool reentrant)
+static bool tally_zone(Tally *tally, int64_t site, int64_t dur, int64_t self, bool reentrant)
 {
     uint32_t index = tally->canonical[site];
     if (index == LEFT_OUT)
@@ -30,10 +30,17 @@ static bool tally_span(void *state, size_t thread, const Table *zones, Span span
     table_read(zones, span, ZONE_DUR, dur);
     table_read(zones, span, ZONE_SELF, self);
     table_read(zones, span, ZONE_REENTRANT, reentrant);
-    for (size_t i = 0; i < span.count; i++)
-        if (!tally_zone(state, site[i], dur[i], self[i], reentrant[i]))
-            return false;
-    return true;
+    Tally *tally = state;
+    size_t kept = 0;
+    for (size_t i = 0; i < span.count; i++) {
+        site[kept] = tally->canonical[site[i]];
+        dur[kept] = dur[i];
+        self[kept] = self[i];
+        reentrant[kept] = reentrant[i];
+        kept += site[kept] != LEFT_OUT;
+    }
+    ZoneColumns columns = {site, dur, self, reentrant};
+    return zone_stats_add_many(tally->budget, &tally->stats, columns, kept) == kept;
 }
 
 static bool tally_merge(Tally *tally, const ZoneStats *source)

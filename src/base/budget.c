@@ -5,14 +5,22 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define LARGEST_BLOCK (SIZE_MAX / 4)
+#define SLAB_SIZE (MIB / 2)
+#define SLAB_THRESHOLD (16 * SLAB_SIZE)
 
 typedef struct Block {
     struct Block *previous, *next;
     Budget *budget;
-    size_t size; /* this header included */
+    size_t size; /* this header included. 0 in a slab, which `previous` then points to */
 } Block;
+
+typedef struct {
+    Block header;
+    size_t filled, blocks;
+} Slab;
 
 typedef struct {
     size_t wanted, used, limit; /* limit is 0 when the system refused */
@@ -27,7 +35,8 @@ struct Budget {
     BudgetReclaim *reclaim;
     void *reclaim_context;
     pthread_mutex_t lock; /* guards the rest */
-    Block blocks;
+    Block blocks, slabs;
+    Slab *open_slab;
     Refusal refusal;
 };
 
@@ -56,6 +65,7 @@ Budget *budget_new(Budget *parent, size_t limit)
     atomic_init(&budget->references, 1);
     pthread_mutex_init(&budget->lock, NULL);
     budget->blocks.previous = budget->blocks.next = &budget->blocks;
+    budget->slabs.previous = budget->slabs.next = &budget->slabs;
     return budget;
 }
 
@@ -71,6 +81,10 @@ void budget_release(Budget *budget)
         for (Block *block = budget->blocks.next, *next; block != &budget->blocks; block = next) {
             next = block->next;
             free(block);
+        }
+        for (Block *slab = budget->slabs.next, *next; slab != &budget->slabs; slab = next) {
+            next = slab->next;
+            munmap(slab, SLAB_SIZE);
         }
         Budget *parent = budget->parent;
         budget_refund(parent, budget->used);
@@ -166,15 +180,14 @@ void budget_explain(Budget *budget, Error *error)
                   "out of memory: the system refused an allocation. Unload an instance and retry");
 }
 
-static void link_block(Block *block)
+static void link_block(Block *block, Block *list)
 {
-    Budget *budget = block->budget;
-    pthread_mutex_lock(&budget->lock);
-    block->previous = &budget->blocks;
-    block->next = budget->blocks.next;
+    pthread_mutex_lock(&block->budget->lock);
+    block->previous = list;
+    block->next = list->next;
     block->next->previous = block;
-    budget->blocks.next = block;
-    pthread_mutex_unlock(&budget->lock);
+    list->next = block;
+    pthread_mutex_unlock(&block->budget->lock);
 }
 
 static void unlink_block(Block *block)
@@ -197,7 +210,7 @@ static void *allocate(Budget *budget, Block *old, size_t size, bool zeroed)
     Block *block = zeroed ? calloc(1, total) : realloc(old, total);
     if (!block) {
         if (old)
-            link_block(old);
+            link_block(old, &budget->blocks);
         budget_refund(budget, growth);
         note_refusal(budget, (Refusal){.wanted = size});
         return NULL;
@@ -206,7 +219,7 @@ static void *allocate(Budget *budget, Block *old, size_t size, bool zeroed)
         budget_refund(budget, before - total);
     block->budget = budget;
     block->size = total;
-    link_block(block);
+    link_block(block, &budget->blocks);
     return block + 1;
 }
 
@@ -240,11 +253,75 @@ void *mem_resize(Budget *budget, void *block, size_t size)
     return allocate(budget, block ? (Block *)block - 1 : NULL, size, false);
 }
 
+static Slab *new_slab(Budget *budget)
+{
+    if (!budget_charge(budget, SLAB_SIZE))
+        return NULL;
+    Slab *slab = mmap(NULL, SLAB_SIZE, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (slab == MAP_FAILED) {
+        budget_refund(budget, SLAB_SIZE);
+        note_refusal(budget, (Refusal){.wanted = SLAB_SIZE});
+        return NULL;
+    }
+    *slab = (Slab){{.budget = budget, .size = SLAB_SIZE}, sizeof *slab};
+    link_block(&slab->header, &budget->slabs);
+    return slab;
+}
+
+/* From `fresh`, which then becomes the open slab, or else from the open one if it has room. */
+static Block *take_from_slab(Budget *budget, Slab *fresh, size_t total)
+{
+    pthread_mutex_lock(&budget->lock);
+    Slab *slab = budget->open_slab = fresh ? fresh : budget->open_slab;
+    Block *block = NULL;
+    if (slab && SLAB_SIZE - slab->filled >= total) {
+        block = (Block *)((char *)slab + slab->filled);
+        *block = (Block){&slab->header};
+        slab->filled += total;
+        slab->blocks++;
+    }
+    pthread_mutex_unlock(&budget->lock);
+    return block;
+}
+
+void *mem_alloc_lasting(Budget *budget, size_t size)
+{
+    if (budget->used < SLAB_THRESHOLD || size > SLAB_SIZE / 8)
+        return mem_alloc(budget, size);
+    size_t total = sizeof(Block) + (size + 15) / 16 * 16;
+    Block *block = take_from_slab(budget, NULL, total);
+    Slab *fresh = block ? NULL : new_slab(budget);
+    if (fresh)
+        block = take_from_slab(budget, fresh, total);
+    return block ? block + 1 : NULL;
+}
+
+static void leave_slab(Block *block)
+{
+    Slab *slab = (Slab *)block->previous;
+    Budget *budget = slab->header.budget;
+    pthread_mutex_lock(&budget->lock);
+    bool is_empty = --slab->blocks == 0;
+    if (is_empty && budget->open_slab == slab)
+        budget->open_slab = NULL;
+    pthread_mutex_unlock(&budget->lock);
+    if (!is_empty)
+        return;
+    unlink_block(&slab->header);
+    budget_refund(budget, SLAB_SIZE);
+    munmap(slab, SLAB_SIZE);
+}
+
 void mem_free(void *block)
 {
     if (!block)
         return;
     Block *header = (Block *)block - 1;
+    if (header->size == 0) {
+        leave_slab(header);
+        return;
+    }
     unlink_block(header);
     budget_refund(header->budget, header->size);
     free(header);

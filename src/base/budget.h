@@ -13,6 +13,7 @@
 #include <stdint.h>
 
 #define MIB ((size_t)1 << 20)
+#define RARELY(condition) __builtin_expect(condition, 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 typedef struct Budget Budget;
@@ -51,6 +52,9 @@ void *mem_alloc(Budget *budget, size_t size);
 void *mem_zeroed(Budget *budget, size_t count, size_t size);
 void *mem_copy(Budget *budget, const void *data, size_t size);
 char *mem_string(Budget *budget, const char *text);
+/* For the many small blocks of a large trace, which go together or oldest first, and are never
+ * resized. They share slabs, which spares page faults; a slab is refunded once it is empty. */
+void *mem_alloc_lasting(Budget *budget, size_t size);
 /* `block` may be NULL; if not, it came from `budget`, and stays valid on failure. */
 void *mem_resize(Budget *budget, void *block, size_t size);
 void mem_free(void *block); /* accepts NULL */

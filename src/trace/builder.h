@@ -89,13 +89,10 @@ static inline Table *builder_process_table(Builder *builder, size_t process, Tab
 /* Appends a row, given a value for every column. Returns its number, or -1. */
 static inline int64_t builder_append(Builder *builder, Table *table, const int64_t *values)
 {
-    int64_t *row = table_append(builder->budget, table);
-    if (!row) {
-        builder->failed = true;
-        return -1;
-    }
-    memcpy(row, values, (size_t)table->layout->count * sizeof *row);
-    return (int64_t)table->end - 1;
+    if (table_append(builder->budget, table, values))
+        return (int64_t)table->end - 1;
+    builder->failed = true;
+    return -1;
 }
 
 /* As in builder_add_row(builder, table, [SAMPLE_TS] = ts, [SAMPLE_CALLSTACK] = stack). Columns

@@ -4,24 +4,46 @@
 #error "tracyd, like Tracy's formats, needs a little-endian machine"
 #endif
 
-static PackedColumn measure(const int64_t *values, size_t stride, size_t rows, int64_t absent)
+static bool never_decreases(const int64_t *values, size_t rows)
 {
-    PackedColumn column = {.min = INT64_MAX, .max = INT64_MIN};
-    for (size_t row = 0; row < rows; row++) {
-        int64_t value = values[row * stride];
-        column.min = value < column.min ? value : column.min;
-        column.max = value > column.max ? value : column.max;
+#pragma GCC unroll 4
+    for (size_t row = 1; row < rows; row++)
+        if (values[row] < values[row - 1])
+            return false;
+    return true;
+}
+
+/* New extremes are rare, so one well-predicted test for each value finds both. */
+static void find_extremes(PackedColumn *column, const int64_t *values, size_t rows)
+{
+    int64_t min = values[0], max = values[0];
+    uint64_t range = 0;
+#pragma GCC unroll 4
+    for (size_t row = 1; row < rows; row++) {
+        if (!RARELY((uint64_t)values[row] - (uint64_t)min > range))
+            continue;
+        min = values[row] < min ? values[row] : min;
+        max = values[row] > max ? values[row] : max;
+        range = (uint64_t)max - (uint64_t)min;
     }
+    column->min = min;
+    column->max = max;
+}
+
+static PackedColumn measure(const int64_t *values, size_t rows, int64_t absent)
+{
+    PackedColumn column = {values[0], values[rows - 1], .sorted = never_decreases(values, rows)};
+    if (!column.sorted)
+        find_extremes(&column, values, rows);
     /* The absent value is the least that a column can hold. */
     column.has_absent = column.min == absent;
     if (column.has_absent && column.max == absent)
-        return (PackedColumn){.min = INT64_MAX, .max = INT64_MIN, .has_absent = true};
+        return (PackedColumn){INT64_MAX, INT64_MIN, .has_absent = true, .sorted = true};
     if (column.has_absent) {
         column.min = column.max;
-        for (size_t row = 0; row < rows; row++) {
-            int64_t value = values[row * stride];
-            column.min = value != absent && value < column.min ? value : column.min;
-        }
+        for (size_t row = 0; row < rows; row++)
+            column.min =
+                values[row] != absent && values[row] < column.min ? values[row] : column.min;
     }
     uint64_t largest = (uint64_t)column.max - (uint64_t)column.min + column.has_absent;
     int bits = largest ? 64 - __builtin_clzll(largest) : 0;
@@ -30,30 +52,74 @@ static PackedColumn measure(const int64_t *values, size_t stride, size_t rows, i
     return column;
 }
 
-static void pack(char *out, PackedColumn column, const int64_t *values, size_t stride, size_t rows,
-                 int64_t absent)
+typedef struct {
+    char *next;
+    uint64_t pending;
+    unsigned filled;
+} BitWriter;
+
+static inline void put_bits(BitWriter *writer, uint64_t code, unsigned bits)
 {
-    uint64_t base = (uint64_t)column.min - column.has_absent, pending = 0;
-    unsigned filled = 0;
-    for (size_t row = 0; row < rows; row++) {
-        int64_t value = values[row * stride];
-        uint64_t code = column.has_absent && value == absent ? 0 : (uint64_t)value - base;
-        pending |= code << filled;
-        memcpy(out, &pending, sizeof pending);
-        filled += column.bits;
-        out += filled / 8;
-        pending = column.bits == 64 ? 0 : pending >> (filled & 56);
-        filled %= 8;
+    writer->pending |= code << writer->filled;
+    memcpy(writer->next, &writer->pending, sizeof writer->pending);
+    writer->filled += bits;
+    writer->next += writer->filled / 8;
+    writer->pending >>= writer->filled & 56;
+    writer->filled %= 8;
+}
+
+/* Joins `group` values at a time, a constant, into at most 56 bits. Returns the rows it took. */
+static inline __attribute__((always_inline)) size_t
+put_groups(BitWriter *writer, PackedColumn column, const int64_t *values, size_t rows, int group)
+{
+    uint64_t bases = 0;
+    for (int i = 0; i < group; i++)
+        bases = (bases << column.bits) + (uint64_t)column.min;
+    size_t row = 0;
+    for (; rows - row >= (size_t)group; row += (size_t)group) {
+        uint64_t joined = 0;
+#pragma GCC unroll 8
+        for (int i = group - 1; i >= 0; i--)
+            joined = (joined << column.bits) + (uint64_t)values[row + (size_t)i];
+        put_bits(writer, joined - bases, column.bits * (unsigned)group);
+    }
+    return row;
+}
+
+static void pack(char *out, PackedColumn column, const int64_t *values, size_t rows, int64_t absent)
+{
+    BitWriter writer = {out};
+    size_t row = 0;
+    if (!column.has_absent && column.bits <= 7)
+        row = put_groups(&writer, column, values, rows, 8);
+    else if (!column.has_absent && column.bits <= 14)
+        row = put_groups(&writer, column, values, rows, 4);
+    else if (!column.has_absent && column.bits <= 18)
+        row = put_groups(&writer, column, values, rows, 3);
+    else if (!column.has_absent && column.bits <= 28)
+        row = put_groups(&writer, column, values, rows, 2);
+
+    uint64_t base = (uint64_t)column.min - column.has_absent;
+    for (; row < rows; row++) {
+        uint64_t code =
+            column.has_absent && values[row] == absent ? 0 : (uint64_t)values[row] - base;
+        if (column.bits == 64)
+            memcpy(out + row * sizeof code, &code, sizeof code);
+        else
+            put_bits(&writer, code, column.bits);
     }
 }
 
-Chunk *chunk_pack(Budget *budget, const TableLayout *layout, const int64_t *values, size_t rows)
+Chunk *chunk_pack(Budget *budget, const TableLayout *layout, const int64_t *values, size_t stride,
+                  size_t rows)
 {
     PackedColumn columns[TABLE_MAX_COLUMNS];
-    size_t stride = (size_t)layout->count;
-    size_t size = sizeof(Chunk) + stride * sizeof(PackedColumn);
-    for (size_t i = 0; i < stride; i++) {
-        columns[i] = measure(values + i, stride, rows, column_absent_value(layout->types[i]));
+    size_t count = (size_t)layout->count, size = sizeof(Chunk) + count * sizeof(PackedColumn);
+    /* Absent values may yet be filled in, and the chunk then be replaced. */
+    bool lasts = rows == CHUNK_ROWS && layout->types[0] == COLUMN_TIME;
+    for (size_t i = 0; i < count; i++) {
+        columns[i] = measure(values + i * stride, rows, column_absent_value(layout->types[i]));
+        lasts &= !columns[i].has_absent || layout->types[i] >= COLUMN_STRING;
         columns[i].offset = (uint32_t)size;
         size += (rows * columns[i].bits + 7) / 8;
     }
@@ -61,7 +127,7 @@ Chunk *chunk_pack(Budget *budget, const TableLayout *layout, const int64_t *valu
     size_t data_end = size;
     size = (size + 15) / 8 * 8;
 
-    Chunk *chunk = mem_alloc(budget, size);
+    Chunk *chunk = (lasts ? mem_alloc_lasting : mem_alloc)(budget, size);
     if (!chunk)
         return NULL;
     memset(chunk, 0, sizeof *chunk);
@@ -69,22 +135,20 @@ Chunk *chunk_pack(Budget *budget, const TableLayout *layout, const int64_t *valu
     chunk->rows = (uint32_t)rows;
     chunk->size = (uint32_t)size;
     memset((char *)chunk + data_end, 0, size - data_end);
-    for (size_t i = 0; i < stride; i++) {
+    for (size_t i = 0; i < count; i++) {
         chunk->columns[i] = columns[i];
         if (columns[i].bits)
-            pack((char *)chunk + columns[i].offset, columns[i], values + i, stride, rows,
+            pack((char *)chunk + columns[i].offset, columns[i], values + i * stride, rows,
                  column_absent_value(layout->types[i]));
     }
     return chunk;
 }
 
-void chunk_unpack(const Chunk *chunk, const TableLayout *layout, int64_t *values)
+void chunk_unpack(const Chunk *chunk, const TableLayout *layout, int64_t *values, size_t stride)
 {
-    size_t stride = (size_t)layout->count;
     for (int column = 0; column < layout->count; column++)
-        for (size_t row = 0; row < chunk->rows; row++)
-            values[row * stride + (size_t)column] =
-                chunk_get(chunk, column, row, layout->types[column], 0);
+        chunk_read(chunk, column, 0, chunk->rows, layout->types[column], 0,
+                   values + (size_t)column * stride);
 }
 
 void chunk_read(const Chunk *chunk, int column, size_t first, size_t count, ColumnType type,
@@ -93,6 +157,7 @@ void chunk_read(const Chunk *chunk, int column, size_t first, size_t count, Colu
     const PackedColumn packed = chunk->columns[column];
     uint64_t base = (uint64_t)packed.min - packed.has_absent + (uint64_t)bias;
     if (!packed.has_absent) {
+#pragma GCC unroll 4
         for (size_t i = 0; i < count; i++)
             out[i] = (int64_t)(base + chunk_code(chunk, &packed, first + i));
         return;

@@ -17,6 +17,7 @@ typedef struct {
     uint32_t offset; /* of the packed bits, from the start of the chunk */
     uint8_t bits;    /* 0 to 56, or 64 */
     bool has_absent;
+    bool sorted; /* it never decreases */
 } PackedColumn;
 
 typedef struct {
@@ -31,9 +32,11 @@ static inline int64_t column_absent_value(ColumnType type)
     return type >= COLUMN_STRING ? 0 : ABSENT;
 }
 
-/* `values` holds `rows` rows of layout->count values each. NULL when out of memory. */
-Chunk *chunk_pack(Budget *budget, const TableLayout *layout, const int64_t *values, size_t rows);
-void chunk_unpack(const Chunk *chunk, const TableLayout *layout, int64_t *values);
+/* In `values` each column begins `stride` after the one before. `rows` is at least 1. NULL when out
+ * of memory. */
+Chunk *chunk_pack(Budget *budget, const TableLayout *layout, const int64_t *values, size_t stride,
+                  size_t rows);
+void chunk_unpack(const Chunk *chunk, const TableLayout *layout, int64_t *values, size_t stride);
 
 Chunk *chunk_retain(Chunk *chunk);
 void chunk_release(Chunk *chunk);

@@ -24,11 +24,13 @@ static bool copy_rows(Budget *budget, Table *copy, uint64_t first, Scan scan)
     copy->dropped_chunks = first / CHUNK_ROWS;
     copy->first = copy->end = copy->packed_end = first - first % CHUNK_ROWS;
     for (Span span; scan_next(&scan, &span);)
-        for (uint64_t row = span.first; row<span.first + span.count; row += copy->end> first) {
-            int64_t *values = table_append(budget, copy);
-            if (!values)
-                return false;
+        for (uint64_t row = span.first; row < span.first + span.count; row++) {
+            int64_t values[TABLE_MAX_COLUMNS];
             table_get_row(scan.table, row, values);
+            do {
+                if (!table_append(budget, copy, values))
+                    return false;
+            } while (copy->end <= first);
         }
     copy->first = first;
     return table_seal(budget, copy);

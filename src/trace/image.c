@@ -53,12 +53,12 @@ static size_t padding_after(uint64_t size)
 }
 
 typedef struct {
+    XXH3_state_t checksum;
     int fd; /* -1 only to measure */
+    bool failed;
     uint64_t size;
     Progress *progress;
     Error *error;
-    bool failed;
-    XXH3_state_t checksum;
     size_t filled;
     char buffer[WRITE_STEP];
 } ImageWriter;

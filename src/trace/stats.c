@@ -1,6 +1,21 @@
 #include "trace/stats.h"
 
+#include "trace/columns.h"
+
 #include <math.h>
+
+enum { GROUP = 4 };
+
+typedef struct {
+    unsigned octave, step;
+} Bucket;
+
+static inline Bucket bucket_of(int64_t dur)
+{
+    unsigned octave = 63 - BUCKET_BITS - (unsigned)__builtin_clzll((uint64_t)dur | OCTAVE_BUCKETS);
+    unsigned scaled = (unsigned)(dur >> octave);
+    return (Bucket){octave + (scaled >> BUCKET_BITS), scaled % OCTAVE_BUCKETS};
+}
 
 static uint32_t *counter_of(Budget *budget, ZoneStats *stats, size_t histogram, Bucket bucket)
 {
@@ -52,16 +67,90 @@ static bool count_equal_durations(Budget *budget, ZoneStats *stats, SiteStats *s
            count_in_bucket(budget, stats, site, bucket_of(dur), (uint32_t)count);
 }
 
-bool zone_stats_count_slowly(Budget *budget, ZoneStats *stats, SiteStats *site, int64_t dur)
-{
-    return count_equal_durations(budget, stats, site, dur, 1);
-}
-
 /* Where the octave's counters are in `buckets`; 0 if the site has no durations in it. */
-static size_t octave_start(const ZoneStats *stats, const SiteStats *site, unsigned octave)
+static inline size_t octave_start(const ZoneStats *stats, const SiteStats *site, unsigned octave)
 {
     size_t directory = site->histogram - 1, distance = stats->buckets.items[directory + octave];
     return distance ? directory + distance : 0;
+}
+
+static inline void add_to_totals(SiteStats *site, int64_t dur, int64_t self, int64_t reentrant)
+{
+    site->count++;
+    site->total_ns += dur;
+    site->self_ns += self;
+    site->non_reentrant_count += 1 - reentrant;
+    site->non_reentrant_ns += dur & (reentrant - 1);
+    if (RARELY(dur < site->min_ns))
+        site->min_ns = dur;
+    if (RARELY(dur > site->max_ns))
+        site->max_ns = dur;
+}
+
+bool zone_stats_add(Budget *budget, ZoneStats *stats, size_t index, int64_t dur, int64_t self,
+                    bool reentrant)
+{
+    SiteStats *site = &stats->sites.items[index];
+    Bucket bucket = bucket_of(dur);
+    size_t start = site->histogram ? octave_start(stats, site, bucket.octave) : 0;
+    if (start)
+        stats->buckets.items[start + bucket.step]++;
+    else if (!count_equal_durations(budget, stats, site, dur, 1))
+        return false;
+    add_to_totals(site, dur, self, reentrant);
+    return true;
+}
+
+/* Where a finished zone is counted in `buckets`; 0 if there is no counter for it yet. */
+static inline size_t find_counter(const ZoneStats *stats, const SiteStats *site, int64_t dur)
+{
+    if (RARELY(dur == ABSENT || !site->histogram))
+        return 0;
+    Bucket bucket = bucket_of(dur);
+    size_t start = octave_start(stats, site, bucket.octave);
+    return RARELY(!start) ? 0 : start + bucket.step;
+}
+
+/* Finding a counter takes a chain of loads, and a processor may hold later loads back until it
+ * knows where a store goes. So each group of zones does all its finding before any counting. */
+static inline bool add_group(const ZoneStats *stats, ZoneColumns zones, size_t first)
+{
+    SiteStats *sites[GROUP];
+    uint32_t *counters[GROUP];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < GROUP; i++) {
+        sites[i] = &stats->sites.items[zones.site[first + i]];
+        size_t place = find_counter(stats, sites[i], zones.dur[first + i]);
+        if (RARELY(!place))
+            return false;
+        counters[i] = &stats->buckets.items[place];
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < GROUP; i++)
+        add_to_totals(sites[i], zones.dur[first + i], zones.self[first + i],
+                      zones.reentrant[first + i]);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < GROUP; i++)
+        ++*counters[i];
+    return true;
+}
+
+size_t zone_stats_add_many(Budget *budget, ZoneStats *stats, ZoneColumns zones, size_t count)
+{
+    for (size_t i = 0; i < count;) {
+        if (count - i >= GROUP && add_group(stats, zones, i)) {
+            i += GROUP;
+            continue;
+        }
+        size_t site = (size_t)zones.site[i];
+        if (zones.dur[i] == ABSENT)
+            stats->sites.items[site].open_count++;
+        else if (!zone_stats_add(budget, stats, site, zones.dur[i], zones.self[i],
+                                 zones.reentrant[i]))
+            return i;
+        i++;
+    }
+    return count;
 }
 
 static bool merge_histogram(Budget *budget, ZoneStats *stats, SiteStats *site,

@@ -25,39 +25,17 @@ typedef struct {
     VEC(uint32_t) buckets;
 } ZoneStats;
 
-typedef struct {
-    unsigned octave, step;
-} Bucket;
-
-static inline Bucket bucket_of(int64_t dur)
-{
-    unsigned octave = 63 - BUCKET_BITS - (unsigned)__builtin_clzll((uint64_t)dur | OCTAVE_BUCKETS);
-    unsigned scaled = (unsigned)(dur >> octave);
-    return (Bucket){octave + (scaled >> BUCKET_BITS), scaled % OCTAVE_BUCKETS};
-}
-
-bool zone_stats_count_slowly(Budget *budget, ZoneStats *stats, SiteStats *site, int64_t dur);
-
 /* Adds a finished zone; `dur` is not negative. When out of memory, adds nothing. */
-static inline bool zone_stats_add(Budget *budget, ZoneStats *stats, size_t index, int64_t dur,
-                                  int64_t self, bool reentrant)
-{
-    SiteStats *site = &stats->sites.items[index];
-    Bucket bucket = bucket_of(dur);
-    uint32_t *directory = site->histogram ? stats->buckets.items + site->histogram - 1 : NULL;
-    if (directory && directory[bucket.octave])
-        directory[directory[bucket.octave] + bucket.step]++;
-    else if (!zone_stats_count_slowly(budget, stats, site, dur))
-        return false;
-    site->count++;
-    site->total_ns += dur;
-    site->self_ns += self;
-    site->non_reentrant_count += !reentrant;
-    site->non_reentrant_ns += reentrant ? 0 : dur;
-    site->min_ns = dur < site->min_ns ? dur : site->min_ns;
-    site->max_ns = dur > site->max_ns ? dur : site->max_ns;
-    return true;
-}
+bool zone_stats_add(Budget *budget, ZoneStats *stats, size_t index, int64_t dur, int64_t self,
+                    bool reentrant);
+
+/* A `dur` is ABSENT for an open zone, and `reentrant` is 0 or 1. */
+typedef struct {
+    const int64_t *site, *dur, *self, *reentrant;
+} ZoneColumns;
+
+/* Faster than one by one. Returns how many it added, which is fewer when out of memory. */
+size_t zone_stats_add_many(Budget *budget, ZoneStats *stats, ZoneColumns zones, size_t count);
 
 /* Adds one site of another set to a site of this one. */
 bool zone_stats_merge(Budget *budget, ZoneStats *stats, size_t index, const ZoneStats *source,

@@ -1,8 +1,6 @@
 #include "trace/table_write.h"
 
 enum {
-    /* Rows past a full chunk that must arrive before it is packed, so that few need a patch. */
-    TAIL_ROWS = CHUNK_ROWS + CHUNK_ROWS / 4,
     COLUMN_SLOTS = 16,
     /* A batch may repack every chunk, so batches grow with the table to keep the cost linear. */
     ROWS_PER_PATCH = 16,
@@ -39,20 +37,16 @@ static size_t tail_rows(const Table *table)
     return (size_t)(table->end - table->packed_end);
 }
 
-static bool add_chunk(Budget *budget, Table *table, const int64_t *values, size_t rows)
+static bool add_chunk(Budget *budget, Table *table, const int64_t *values, size_t stride,
+                      size_t rows)
 {
-    if (!vec_reserve(budget, &table->chunks, 1))
-        return false;
-    Chunk *chunk = chunk_pack(budget, table->layout, values, rows);
+    Chunk *chunk = vec_reserve(budget, &table->chunks, 1)
+                       ? chunk_pack(budget, table->layout, values, stride, rows)
+                       : NULL;
     if (!chunk)
         return false;
     int64_t reach = table->chunks.count ? vec_last(&table->chunks)->reach : INT64_MIN;
-    int64_t previous = reach;
-    for (size_t row = 0; row < rows && table->sorted; row++) {
-        int64_t key = values[row * (size_t)table->layout->count];
-        table->sorted = key >= previous;
-        previous = key;
-    }
+    table->sorted = table->sorted && chunk->columns[0].sorted && values[0] >= reach;
     if (chunk->columns[0].max > reach)
         reach = chunk->columns[0].max;
     table->chunks.items[table->chunks.count++] = (TableChunk){chunk, reach};
@@ -60,13 +54,21 @@ static bool add_chunk(Budget *budget, Table *table, const int64_t *values, size_
     return true;
 }
 
+/* `source` is `table`, or the one that it is a copy of. */
+static bool add_chunk_from_tail(Budget *budget, Table *table, const Table *source)
+{
+    return add_chunk(budget, table, table_cell(source, table->packed_end, 0), source->tail_capacity,
+                     tail_rows(table) < CHUNK_ROWS ? tail_rows(table) : CHUNK_ROWS);
+}
+
 static bool pack_head_of_tail(Budget *budget, Table *table)
 {
-    size_t rows = tail_rows(table) < CHUNK_ROWS ? tail_rows(table) : CHUNK_ROWS;
-    if (!add_chunk(budget, table, table->tail, rows))
+    if (!add_chunk_from_tail(budget, table, table))
         return false;
-    memmove(table->tail, (char *)table->tail + rows * row_size(table),
-            tail_rows(table) * row_size(table));
+    for (int column = 0; column < table->layout->count && tail_rows(table) > 0; column++) {
+        int64_t *values = table_cell(table, table->packed_end, column);
+        memcpy(values, values + CHUNK_ROWS, tail_rows(table) * sizeof *values);
+    }
     return true;
 }
 
@@ -102,14 +104,13 @@ static bool apply_patches(Budget *budget, Table *table)
         if (!heads[i])
             continue;
         Chunk **chunk = &table->chunks.items[i].chunk;
-        chunk_unpack(*chunk, table->layout, values);
+        chunk_unpack(*chunk, table->layout, values, CHUNK_ROWS);
         for (size_t link = heads[i]; link; link = links[link - 1]) {
             const Patch *patch = &table->patches.items[link - 1];
             size_t row = patch->row_and_column / COLUMN_SLOTS % CHUNK_ROWS;
-            values[row * (size_t)table->layout->count + patch->row_and_column % COLUMN_SLOTS] =
-                patch->value;
+            values[patch->row_and_column % COLUMN_SLOTS * CHUNK_ROWS + row] = patch->value;
         }
-        Chunk *patched = chunk_pack(budget, table->layout, values, (*chunk)->rows);
+        Chunk *patched = chunk_pack(budget, table->layout, values, CHUNK_ROWS, (*chunk)->rows);
         done = patched != NULL;
         if (done) {
             chunk_release(*chunk);
@@ -151,11 +152,14 @@ bool table_make_room(Budget *budget, Table *table)
     int64_t *tail = mem_resize(budget, table->tail, capacity * row_size(table));
     if (!tail)
         return false;
+    for (size_t column = (size_t)table->layout->count - 1; column > 0; column--)
+        memmove(tail + column * capacity, tail + column * table->tail_capacity,
+                tail_rows(table) * sizeof *tail);
     table->tail = tail;
     table->tail_capacity = capacity;
     if (loose) {
         Chunk *chunk = table->chunks.items[--table->chunks.count].chunk;
-        chunk_unpack(chunk, table->layout, tail);
+        chunk_unpack(chunk, table->layout, tail, capacity);
         chunk_release(chunk);
         table->packed_end -= loose;
     }
@@ -166,7 +170,7 @@ int64_t table_peek(const Table *table, uint64_t row, int column)
 {
     if (row < table->packed_end)
         return table_get(table, row, column);
-    return table->tail[(row - table->packed_end) * (size_t)table->layout->count + (size_t)column];
+    return *table_cell(table, row, column);
 }
 
 bool table_seal(Budget *budget, Table *table)
@@ -195,11 +199,8 @@ Table *table_share(Budget *budget, Table *table, Budget *writer_budget)
     bool done = vec_append(budget, &copy->chunks, table->chunks.items, table->chunks.count);
     for (size_t i = 0; i < copy->chunks.count; i++)
         chunk_retain(copy->chunks.items[i].chunk);
-    while (done && tail_rows(copy) > 0) {
-        size_t skipped = (size_t)(copy->packed_end - table->packed_end);
-        done = add_chunk(budget, copy, table->tail + skipped * (size_t)table->layout->count,
-                         tail_rows(copy) < CHUNK_ROWS ? tail_rows(copy) : CHUNK_ROWS);
-    }
+    while (done && tail_rows(copy) > 0)
+        done = add_chunk_from_tail(budget, copy, table);
     if (done)
         return copy;
     table_free(copy);
@@ -233,12 +234,12 @@ bool table_drop_from(Budget *budget, Table *table, int64_t ts)
     if (!values)
         return false;
     size_t whole = (size_t)(end / CHUNK_ROWS - table->dropped_chunks), loose = end % CHUNK_ROWS;
-    chunk_unpack(table->chunks.items[whole].chunk, table->layout, values);
+    chunk_unpack(table->chunks.items[whole].chunk, table->layout, values, CHUNK_ROWS);
     while (table->chunks.count > whole)
         chunk_release(table->chunks.items[--table->chunks.count].chunk);
     table->end = end;
     table->packed_end = end - loose;
-    bool done = loose == 0 || add_chunk(budget, table, values, loose);
+    bool done = loose == 0 || add_chunk(budget, table, values, CHUNK_ROWS, loose);
     mem_free(values);
     return done;
 }

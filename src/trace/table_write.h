@@ -8,17 +8,37 @@
 
 #include "trace/table.h"
 
+/* A tail grows to more than a chunk before that is packed, so that few rows need a patch. The odd 8
+ * keep its columns from competing for the same places in the cache. */
+enum { TAIL_ROWS = CHUNK_ROWS + CHUNK_ROWS / 4 + 8 };
+
 Table *table_new(Budget *budget, TableKind kind);
 void table_free(Table *table);
 
-bool table_make_room(Budget *budget, Table *table); /* for table_append */
-
-/* Adds row number `end`, whose every column the caller must fill at once. */
-static inline int64_t *table_append(Budget *budget, Table *table)
+/* The place of a value in the tail, which holds one column after another. */
+static inline int64_t *table_cell(const Table *table, uint64_t row, int column)
 {
-    if (table->end - table->packed_end == table->tail_capacity && !table_make_room(budget, table))
-        return NULL;
-    return table->tail + (table->end++ - table->packed_end) * (size_t)table->layout->count;
+    return table->tail + (size_t)column * table->tail_capacity + (row - table->packed_end);
+}
+
+static inline bool table_tail_is_full(const Table *table)
+{
+    return table->end - table->packed_end == table->tail_capacity;
+}
+
+/* Grows a full tail, or packs its first CHUNK_ROWS rows. */
+bool table_make_room(Budget *budget, Table *table);
+
+/* Adds row number `end`, given a value for every column. */
+static inline bool table_append(Budget *budget, Table *table, const int64_t *values)
+{
+    if (table_tail_is_full(table) && !table_make_room(budget, table))
+        return false;
+    int64_t *cell = table_cell(table, table->end++, 0);
+    size_t stride = table->tail_capacity, columns = (size_t)table->layout->count;
+    for (size_t column = 0; column < columns; column++)
+        cell[column * stride] = values[column];
+    return true;
 }
 
 /* For changes to packed rows that must not fail halfway: reserve them all, then add them. */
@@ -28,9 +48,8 @@ void table_add_patch(Table *table, uint64_t row, int column, int64_t value);
 /* Changes a value in any column but the first. A row that was dropped is ignored. */
 static inline bool table_set(Budget *budget, Table *table, uint64_t row, int column, int64_t value)
 {
-    size_t columns = (size_t)table->layout->count;
     if (row >= table->packed_end)
-        table->tail[(row - table->packed_end) * columns + (size_t)column] = value;
+        *table_cell(table, row, column) = value;
     else if (table_reserve_patches(budget, table, 1))
         table_add_patch(table, row, column, value);
     else

@@ -1,5 +1,7 @@
 #include "trace/timeline.h"
 
+#include "trace/zone_run.h"
+
 Timeline *builder_timeline(Builder *builder, size_t thread)
 {
     size_t known = builder->timelines.count;
@@ -31,17 +33,62 @@ void timeline_free(Timeline *timeline)
     mem_free(timeline);
 }
 
-/* Either the row and the statistics both change, or neither does. */
-bool timeline_patch_end(Timeline *timeline, const OpenZone *zone, int64_t dur, int64_t self)
+static bool tally_up_to(Timeline *timeline, uint64_t end)
+{
+    const Table *zones = timeline->zones;
+    uint64_t row = timeline->tallied;
+    if (row >= end)
+        return true;
+    ZoneColumns columns = {table_cell(zones, row, ZONE_SITE), table_cell(zones, row, ZONE_DUR),
+                           table_cell(zones, row, ZONE_SELF),
+                           table_cell(zones, row, ZONE_REENTRANT)};
+    Builder *builder = timeline->builder;
+    timeline->tallied +=
+        zone_stats_add_many(builder->budget, &builder->trace->stats, columns, end - row);
+    return builder_check(builder, timeline->tallied == end);
+}
+
+static bool make_room(Timeline *timeline)
 {
     Builder *builder = timeline->builder;
     Table *zones = timeline->zones;
-    if (!builder_check(builder, table_reserve_patches(builder->budget, zones, 2) &&
-                                    zone_stats_add(builder->budget, &builder->trace->stats,
-                                                   zone->site, dur, self, zone->reentrant)))
+    uint64_t chunk_end = zones->packed_end + CHUNK_ROWS;
+    bool has_room = !table_tail_is_full(zones) ||
+                    ((zones->end < chunk_end || tally_up_to(timeline, chunk_end)) &&
+                     table_make_room(builder->budget, zones));
+    return builder_check(builder, has_room && vec_reserve(builder->budget, &timeline->open, 1));
+}
+
+bool timeline_begin(Timeline *timeline, int64_t ts, uint32_t site, int64_t extra)
+{
+    if (!make_room(timeline))
         return false;
-    table_add_patch(zones, zone->row, ZONE_DUR, dur);
-    table_add_patch(zones, zone->row, ZONE_SELF, self);
+    ZoneRun run = zone_run_of(timeline, timeline->zones->tail_capacity);
+    zone_run_begin(&run, ts, site, extra);
+    zone_run_finish(&run);
+    return true;
+}
+
+/* Either the row and the statistics both change, or neither does. */
+static bool store_end(Timeline *timeline, const OpenZone *zone, int64_t dur, int64_t self)
+{
+    Builder *builder = timeline->builder;
+    Table *zones = timeline->zones;
+    ZoneStats *stats = &builder->trace->stats;
+    bool is_packed = zone->row < zones->packed_end;
+    if (zone->row < timeline->tallied) {
+        if ((is_packed && !table_reserve_patches(builder->budget, zones, 2)) ||
+            !zone_stats_add(builder->budget, stats, zone->site, dur, self, zone->reentrant))
+            return builder_check(builder, false);
+        stats->sites.items[zone->site].open_count--;
+    }
+    if (is_packed) {
+        table_add_patch(zones, zone->row, ZONE_DUR, dur);
+        table_add_patch(zones, zone->row, ZONE_SELF, self);
+    } else {
+        *table_cell(zones, zone->row, ZONE_DUR) = dur;
+        *table_cell(zones, zone->row, ZONE_SELF) = self;
+    }
     return true;
 }
 
@@ -65,12 +112,12 @@ static bool store_text(Timeline *timeline, size_t index)
     return note->text_is_stored;
 }
 
-bool timeline_store_texts(Timeline *timeline)
+bool timeline_publish(Timeline *timeline)
 {
     for (size_t i = 0; i < timeline->annotations.count; i++)
         if (!store_text(timeline, i))
             return false;
-    return true;
+    return tally_up_to(timeline, timeline->zones->end);
 }
 
 static bool innermost_is_annotated(const Timeline *timeline)
@@ -79,7 +126,7 @@ static bool innermost_is_annotated(const Timeline *timeline)
            vec_last(&timeline->annotations)->depth + 1 == timeline->open.count;
 }
 
-bool timeline_close_annotation(Timeline *timeline)
+static bool close_annotation(Timeline *timeline)
 {
     if (!innermost_is_annotated(timeline))
         return true;
@@ -88,6 +135,34 @@ bool timeline_close_annotation(Timeline *timeline)
     buffer_truncate(&timeline->texts, vec_last(&timeline->annotations)->text_start);
     timeline->annotations.count--;
     return true;
+}
+
+bool timeline_abandon(Timeline *timeline)
+{
+    if (!close_annotation(timeline))
+        return false;
+    const OpenZone *zone = &timeline->open.items[--timeline->open.count];
+    timeline->chains[zone->site % SITE_CHAINS] = zone->next_in_chain;
+    return true;
+}
+
+bool timeline_end(Timeline *timeline, int64_t ts)
+{
+    if (timeline->open.count == 0) {
+        builder_count_oddity(timeline->builder, timeline->process, ODDITY_END_WITHOUT_BEGIN);
+        return true;
+    }
+    OpenZone *zone = vec_last(&timeline->open);
+    int64_t dur = ts - zone->start;
+    if (dur < 0) {
+        builder_count_oddity(timeline->builder, timeline->process, ODDITY_NEGATIVE_DURATION);
+        dur = 0;
+    }
+    if (!store_end(timeline, zone, dur, dur > zone->children_ns ? dur - zone->children_ns : 0))
+        return false;
+    if (timeline->open.count > 1)
+        zone[-1].children_ns += dur;
+    return timeline_abandon(timeline);
 }
 
 /* NULL with no zone open, and on failure. */

@@ -77,15 +77,15 @@ const void *reader_take_across_blocks(Reader *reader, size_t size);
 static inline const void *reader_take(Reader *reader, size_t size)
 {
     const uint8_t *bytes = reader->next;
-    if ((size_t)(reader->end - bytes) < size)
+    if (RARELY((size_t)(reader->end - bytes) < size))
         return reader_take_across_blocks(reader, size);
     reader->next = bytes + size;
     return bytes;
 }
 
-/* The next number or record, by value. */
-#define READ(reader, Type) \
-    (((const struct PACKED { Type value; } *)reader_take(reader, sizeof(Type)))->value)
+/* A number or record, by value: the one at `bytes`, and the next one. */
+#define PEEK(bytes, Type) (((const struct PACKED { Type value; } *)(bytes))->value)
+#define READ(reader, Type) PEEK(reader_take(reader, sizeof(Type)), Type)
 
 /* Runs the statement that follows once for each item of a counted list. */
 #define FOR_LIST(reader, left) \

@@ -1,5 +1,5 @@
 /* The sections of threads, with their zones and samples, and of GPU zones. */
-#include "trace/timeline.h"
+#include "trace/zone_run.h"
 #include "tracyfile/read.h"
 
 void read_extras(Reader *reader)
@@ -17,30 +17,79 @@ void read_extras(Reader *reader)
     }
 }
 
-/* The hot loop of a load. `left` counts the zones to come in the innermost list. */
-static void read_zones(Reader *reader, Timeline *timeline, uint64_t left)
+/* `left` counts the zones to come in the innermost list. An open zone's note counts those in the
+ * list that holds it. */
+typedef struct {
+    int64_t clock;
+    uint32_t left;
+} ZoneWalk;
+
+static inline bool is_ordinary_time(int64_t time)
 {
-    int64_t clock = 0;
-    while (left > 0 || reader->lists.count > 0) {
-        if (left > 0) {
-            FileZone zone = READ(reader, FileZone);
-            uint32_t site = reader->sites[(uint16_t)zone.site];
-            site = site ? site - 1 : to_site(reader, zone.site);
-            if (zone.extra && zone.extra >= reader->extra_count)
-                reader_damaged(reader, "zone text %u is used, but not defined", zone.extra);
-            advance(reader, &clock, zone.delta);
-            must(reader, timeline_begin(timeline, clock, site, zone.extra));
-            left--;
-            if (zone.children) {
-                must(reader, vec_push(reader->scratch, &reader->lists, (OpenList){0, left}));
-                left = zone.children;
-                continue;
-            }
-        } else {
-            left = reader->lists.items[--reader->lists.count].siblings_left;
+    return (uint64_t)time < TIME_LIMIT;
+}
+
+/* The hot loop of a load. It stops before anything that needs a second look. */
+static __attribute__((noinline)) ZoneWalk read_ordinary_zones(Reader *reader, Timeline *timeline,
+                                                              ZoneWalk walk)
+{
+    enum { LEAF_SIZE = sizeof(FileZone) + sizeof(int64_t) };
+    ZoneRun run;
+    if (reader->end - reader->next <= LEAF_SIZE || !zone_run_start(&run, timeline))
+        return walk;
+    const uint8_t *at = reader->next;
+    for (const uint8_t *stop = reader->end - LEAF_SIZE; at < stop;) {
+        if (walk.left == 0) {
+            int64_t end = walk.clock + PEEK(at, int64_t);
+            if (RARELY(!is_ordinary_time(end)) || !zone_run_end(&run, end))
+                break;
+            walk = (ZoneWalk){end, run.next_open->note};
+            at += sizeof end;
+            continue;
         }
-        advance(reader, &clock, READ(reader, int64_t));
-        must(reader, clock == NEVER ? timeline_abandon(timeline) : timeline_end(timeline, clock));
+        FileZone zone = PEEK(at, FileZone);
+        uint32_t site = reader->sites[(uint16_t)zone.site];
+        int64_t start = walk.clock + zone.delta;
+        if (RARELY(!site || !is_ordinary_time(start) || zone.extra >= reader->extra_count))
+            break;
+        if (zone.children) {
+            if (!zone_run_begin(&run, start, site - 1, zone.extra))
+                break;
+            run.next_open[-1].note = walk.left - 1;
+            walk = (ZoneWalk){start, zone.children};
+            at += sizeof zone;
+        } else {
+            int64_t dur = PEEK(at + sizeof zone, int64_t);
+            if (RARELY(!is_ordinary_time(start + dur)) ||
+                !zone_run_leaf(&run, start, dur, site - 1, zone.extra))
+                break;
+            walk = (ZoneWalk){start + dur, walk.left - 1};
+            at += LEAF_SIZE;
+        }
+    }
+    reader->next = at;
+    zone_run_finish(&run);
+    return walk;
+}
+
+static void read_zones(Reader *reader, Timeline *timeline, uint32_t roots)
+{
+    for (ZoneWalk walk = {0, roots}; walk.left > 0 || timeline->open.count > 0;
+         walk = read_ordinary_zones(reader, timeline, walk)) {
+        if (walk.left == 0) {
+            walk.left = vec_last(&timeline->open)->note;
+            int64_t end = advance(reader, &walk.clock, READ(reader, int64_t));
+            must(reader, end == NEVER ? timeline_abandon(timeline) : timeline_end(timeline, end));
+            continue;
+        }
+        FileZone zone = READ(reader, FileZone);
+        uint32_t site = to_site(reader, zone.site);
+        if (zone.extra && zone.extra >= reader->extra_count)
+            reader_damaged(reader, "zone text %u is used, but not defined", zone.extra);
+        advance(reader, &walk.clock, zone.delta);
+        must(reader, timeline_begin(timeline, walk.clock, site, zone.extra));
+        vec_last(&timeline->open)->note = walk.left - 1;
+        walk.left = zone.children;
     }
 }
 
@@ -73,6 +122,7 @@ static void read_thread(Reader *reader)
         must(reader, timeline != NULL);
         refuse_second_listing(reader, timeline->zones);
         read_zones(reader, timeline, roots);
+        must(reader, timeline_publish(timeline));
         seal(reader, timeline->zones);
     }
     FOR_LIST (reader, left) {

@@ -1,5 +1,5 @@
-#include "trace/timeline.h"
 #include "trace/view.h"
+#include "trace/zone_run.h"
 #include "trace/zones.h"
 #include "unit/support.h"
 
@@ -38,9 +38,10 @@ START_TEST(a_table_agrees_with_an_array_and_its_snapshots_hold_still)
     Table *table = table_new(test_budget, TABLE_ALLOCATIONS), *snapshot = NULL;
     uint64_t snapshot_end = 1 + random_below(ROWS - 1);
     for (uint64_t row = 0; row < ROWS; row++) {
-        int64_t *values = table_append(test_budget, table);
-        for (int column = 0; column < table->layout->count; column++)
-            values[column] = column < 4 ? model[row][column] = random_value(column) : 0;
+        int64_t values[TABLE_MAX_COLUMNS] = {0};
+        for (int column = 0; column < 4; column++)
+            values[column] = model[row][column] = random_value(column);
+        table_append(test_budget, table, values);
         uint64_t changed = random_below(row + 1);
         int column = 1 + (int)random_below(3);
         model[changed][column] = random_value(column);
@@ -61,15 +62,32 @@ START_TEST(a_table_agrees_with_an_array_and_its_snapshots_hold_still)
 }
 END_TEST
 
+START_TEST(values_of_every_width_come_back)
+{
+    static int64_t model[ROWS][4];
+    random_seed((uint64_t)_i);
+    Table *table = table_new(test_budget, TABLE_LOCK_EVENTS);
+    uint64_t mask = UINT64_MAX >> (64 - _i), base = random_next();
+    for (int64_t row = 0; row < CHUNK_ROWS + _i; row++) {
+        int64_t value = (int64_t)(random_next() & mask);
+        memcpy(model[row], (int64_t[]){row, value, (int64_t)base + value, row % 9 ? value : ABSENT},
+               sizeof model[row]);
+        table_append(test_budget, table, model[row]);
+    }
+    ck_assert(table_seal(test_budget, table));
+    assert_table_equals(table, model, CHUNK_ROWS + (uint64_t)_i);
+    table_free(table);
+}
+END_TEST
+
 START_TEST(a_scan_visits_exactly_its_range)
 {
     static int64_t times[ROWS];
     bool sorted = _i == 0;
     Table *table = table_new(test_budget, TABLE_SAMPLES);
     for (int64_t row = 0; row < ROWS; row++) {
-        int64_t *values = table_append(test_budget, table);
-        values[0] = times[row] = row / 3 + (sorted ? 0 : (int64_t)random_below(400));
-        values[1] = 0;
+        times[row] = row / 3 + (sorted ? 0 : (int64_t)random_below(400));
+        table_append(test_budget, table, (int64_t[]){times[row], 0});
     }
     ck_assert(table_seal(test_budget, table) && table->sorted == sorted);
     for (int trial = 0; trial < 200; trial++) {
@@ -113,6 +131,25 @@ static Builder *start_builder(const char *program)
     return builder;
 }
 
+/* As decoders do: in a run, unless that declines. */
+static bool begin_zone(Timeline *timeline, int64_t ts, uint32_t site)
+{
+    ZoneRun run;
+    if (!zone_run_start(&run, timeline) || !zone_run_begin(&run, ts, site, 0))
+        return timeline_begin(timeline, ts, site, 0);
+    zone_run_finish(&run);
+    return true;
+}
+
+static void end_zone(Timeline *timeline, int64_t ts)
+{
+    ZoneRun run;
+    if (zone_run_start(&run, timeline) && zone_run_end(&run, ts))
+        zone_run_finish(&run);
+    else
+        timeline_end(timeline, ts);
+}
+
 /* Writes random zones, each tenth with its row number as text, and notes them in `zones`. */
 static void write_zones(Builder *builder)
 {
@@ -122,7 +159,7 @@ static void write_zones(Builder *builder)
     for (uint64_t row = 0; row < ZONES && timeline && !builder->failed;) {
         now += (int64_t)random_below(random_below(50) ? 100 : 100000);
         if (open != NO_ROW && random_below(100) < 49) {
-            timeline_end(timeline, now);
+            end_zone(timeline, now);
             zones[open].dur = now - zones[open].ts;
             zones[open].self += zones[open].dur;
             if (zones[open].parent != NO_ROW)
@@ -134,10 +171,12 @@ static void write_zones(Builder *builder)
         for (uint64_t above = open; above != NO_ROW; above = zones[above].parent)
             zones[row].reentrant |= zones[above].site == zones[row].site;
         char text[24];
-        if (timeline_begin(timeline, now, zones[row].site, 0) && row % 10 == 0 &&
+        if (begin_zone(timeline, now, zones[row].site) && row % 10 == 0 &&
             timeline_add_text(timeline, "row", 3))
             timeline_add_text(timeline, text, (size_t)snprintf(text, sizeof text, "%d", (int)row));
         open = row++;
+        if (row % 2500 == 0)
+            trace_release(builder_snapshot(builder, test_budget));
     }
     if (builder->trace->processes.count)
         builder->trace->processes.items[0].last_time = now;
@@ -279,6 +318,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_table_agrees_with_an_array_and_its_snapshots_hold_still, 0, 8);
+    tcase_add_loop_test(tests, values_of_every_width_come_back, 1, 65);
     tcase_add_loop_test(tests, a_scan_visits_exactly_its_range, 0, 2);
     tcase_add_loop_test(tests, zones_and_their_statistics_agree_with_a_naive_model, 0, 4);
     tcase_add_test(tests, percentiles_keep_their_error_bound);
