@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "instance/catalog.h"
+#include "instance/image_cache.h"
 #include "instance/loader.h"
 #include "instance/registry.h"
 
@@ -26,6 +27,7 @@ typedef struct {
     _Atomic InstanceState state;
     bool thread_runs, abandoned; /* under the lock: the later of the two to change frees it all */
     Trace *trace;                /* once LOADED */
+    ImageJob *image_job;         /* likewise, or NULL */
     Error error;                 /* once FAILED */
 } FileSource;
 
@@ -46,6 +48,7 @@ size_t load_bytes_still_needed(void)
 
 static void free_source(FileSource *source)
 {
+    image_job_end(source->image_job);
     trace_release(source->trace);
     pthread_cond_destroy(&source->changed);
     pthread_mutex_destroy(&source->lock);
@@ -65,19 +68,41 @@ static void publish(FileSource *source, Trace *trace)
         free_source(source);
 }
 
+static bool is_unchanged(const FileSource *source)
+{
+    struct stat status;
+    if (fstat(source->fd, &status) != 0)
+        return false;
+    FileIdentity now = file_identity(&status);
+    return memcmp(&now, &source->identity, sizeof now) == 0;
+}
+
+static Trace *map_or_read(FileSource *source)
+{
+    Storage *storage = source->service->storage;
+    Trace *trace = image_cache_find(storage, &source->identity, source->budget, &source->progress);
+    if (trace)
+        return trace;
+    loading_here = source;
+    trace = load_any_format(source->fd, source->path, source->budget, &source->progress,
+                            &source->error);
+    loading_here = NULL;
+    if (trace && is_unchanged(source))
+        source->image_job = image_job_start(storage, &source->identity, trace);
+    return trace;
+}
+
 static void load(void *context)
 {
     FileSource *source = context;
     Service *service = source->service;
     thread_set_activity("load_capture", source->path);
     int64_t start = clock_now();
-    loading_here = source;
-    Trace *trace = load_any_format(source->fd, source->path, source->budget, &source->progress,
-                                   &source->error);
-    loading_here = NULL;
+    Trace *trace = map_or_read(source);
     close(source->fd);
     if (trace) {
-        log_line("loaded %s in %s", source->path, format_duration(clock_now() - start).text);
+        log_line("loaded %s in %s%s", source->path, format_duration(clock_now() - start).text,
+                 trace->image ? ", from its cached image" : "");
         catalog_note_file(service->catalog, source->first_id, source->path,
                           (uint64_t)source->identity.size, trace);
     } else {

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "instance/image_cache.h"
 
 #include <stdio.h>
 #include <xxhash.h>
@@ -32,6 +33,7 @@ void instance_release(Instance *instance)
 {
     if (!instance || atomic_fetch_sub(&instance->references, 1) != 1)
         return;
+    image_job_end(instance->image_job);
     instance->kind->destroy(instance->source);
     free(instance);
     mem_trim();

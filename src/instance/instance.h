@@ -50,8 +50,9 @@ typedef struct Instance {
     const SourceKind *kind;
     void *source;
     atomic_size_t references;
-    _Atomic int64_t last_used; /* by clock_now */
-    bool settled;              /* the registry's: room has been made for it */
+    _Atomic int64_t last_used;  /* by clock_now */
+    struct ImageJob *image_job; /* the sweeper's: see live_instance_cache */
+    bool settled;               /* the registry's: room has been made for it */
 } Instance;
 
 /* Takes over the source, even on failure. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "instance/image_cache.h"
 #include "instance/registry.h"
 #include "instance/storage.h"
 
@@ -87,6 +88,26 @@ void live_instance_note(Service *service, const Instance *instance)
                                  capture.recording, instance->id, capture.program, capture.host,
                                  end_reason_name(capture.end_reason), (int64_t)capture.pid,
                                  capture.started_wall});
+}
+
+void live_instance_cache(Service *service, Instance *instance)
+{
+    CaptureStatus capture;
+    capture_status(instance->source, &capture);
+    struct stat file;
+    if (instance->image_job || capture.state != CAPTURE_ENDED || capture.recording_problem[0] ||
+        stat(capture.recording, &file) != 0)
+        return;
+    /* Somebody may have changed the file since the capture ended. */
+    FileIdentity identity = file_identity(&file);
+    if (identity.changed_ns > clock_wall() - (clock_now() - capture.ended_at))
+        return;
+    Error unused;
+    Trace *trace = capture_snapshot(instance->source, service->budget, &unused);
+    /* A recording holds more than a window does. */
+    if (trace && !trace->windowed)
+        instance->image_job = image_job_start(service->storage, &identity, trace);
+    trace_release(trace);
 }
 
 /* Captures know their targets by number, so a name is looked up first. */

@@ -20,4 +20,7 @@ void live_set_recording_options(Service *service, CaptureOptions *options);
 /* Tells the catalog of a live instance as it is now. */
 void live_instance_note(Service *service, const Instance *instance);
 
+/* For the sweeper. Once the capture has ended, caches an image for the load of its recording. */
+void live_instance_cache(Service *service, Instance *instance);
+
 #endif

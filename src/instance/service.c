@@ -93,11 +93,22 @@ void service_update_catalog(Service *service)
     instance_list_release(&list);
 }
 
+static void cache_ended_captures(Service *service)
+{
+    InstanceList list;
+    registry_list(service->registry, &list);
+    for (size_t i = 0; i < list.count; i++)
+        if (list.items[i]->kind == &live_source_kind)
+            live_instance_cache(service, list.items[i]);
+    instance_list_release(&list);
+}
+
 void service_sweep(Service *service, int64_t now)
 {
     registry_expire(service->registry, now);
     tasks_expire(service->tasks, now);
     storage_enforce_quota(service->storage);
+    cache_ended_captures(service);
     service_update_catalog(service);
     mem_trim();
 }

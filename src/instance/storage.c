@@ -7,13 +7,19 @@
 #include "live/recording.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#define IMAGE_LIFE (NS_PER_S * 7 * 24 * 3600)
+/* An image must not take the last of the disk from a recording. */
+#define SPARE_DISK (1024 * MIB)
+
 struct Storage {
-    char root[PATH_MAX], own_folder[PATH_MAX];
+    char root[PATH_MAX], own_folder[PATH_MAX], images[PATH_MAX];
     uint64_t quota;
     _Atomic uint64_t used;
     pthread_mutex_t lock; /* guards own_fd */
@@ -26,9 +32,11 @@ typedef struct {
     bool belongs_to_other; /* to a server that still runs */
 } Stored;
 
+typedef VEC(Stored) StoredFiles;
+
 typedef struct {
     Budget *budget;
-    VEC(Stored) files;
+    StoredFiles recordings, images;
 } Inventory;
 
 Storage *storage_new(const char *state_dir, uint64_t quota)
@@ -39,6 +47,7 @@ Storage *storage_new(const char *state_dir, uint64_t quota)
     Error unused;
     if (!storage || !realpath(state_dir, real) ||
         !path_join(storage->root, real, "recordings", &unused) ||
+        !path_join(storage->images, real, "images", &unused) ||
         !path_join(storage->own_folder, storage->root, name, &unused)) {
         free(storage);
         return NULL;
@@ -91,10 +100,23 @@ static bool is_locked(int fd)
     return flock(fd, LOCK_SH | LOCK_NB) != 0;
 }
 
-static bool is_recording_name(const char *name)
+static void list_files(DIR *folder, const char *path, const char *suffix, bool belongs_to_other,
+                       Budget *budget, StoredFiles *files)
 {
-    const char *suffix = strrchr(name, '.');
-    return suffix && strcmp(suffix, RECORDING_SUFFIX) == 0;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        const char *ending = strrchr(entry->d_name, '.');
+        char file[PATH_MAX];
+        struct stat status;
+        Error unused;
+        if (!ending || strcmp(ending, suffix) != 0 ||
+            !path_join(file, path, entry->d_name, &unused) || lstat(file, &status) != 0 ||
+            !S_ISREG(status.st_mode))
+            continue;
+        Stored stored = {mem_string(budget, file), status.st_size,
+                         file_identity(&status).modified_ns, belongs_to_other};
+        if (!stored.path || !vec_push(budget, files, stored))
+            break;
+    }
 }
 
 static void list_folder(const Storage *storage, const char *path, Inventory *inventory)
@@ -104,18 +126,8 @@ static void list_folder(const Storage *storage, const char *path, Inventory *inv
         return;
     bool is_own = strcmp(path, storage->own_folder) == 0;
     bool belongs_to_other = !is_own && is_locked(dirfd(folder));
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        char file[PATH_MAX];
-        struct stat status;
-        Error unused;
-        if (!is_recording_name(entry->d_name) || !path_join(file, path, entry->d_name, &unused) ||
-            lstat(file, &status) != 0 || !S_ISREG(status.st_mode))
-            continue;
-        Stored stored = {mem_string(inventory->budget, file), status.st_size,
-                         file_identity(&status).modified_ns, belongs_to_other};
-        if (!stored.path || !vec_push(inventory->budget, &inventory->files, stored))
-            break;
-    }
+    list_files(folder, path, RECORDING_SUFFIX, belongs_to_other, inventory->budget,
+               &inventory->recordings);
     if (!is_own && !belongs_to_other)
         rmdir(path); /* succeeds only if it is empty */
     closedir(folder);
@@ -133,6 +145,13 @@ static int compare_age(const void *left, const void *right)
 static Inventory take_inventory(const Storage *storage)
 {
     Inventory inventory = {budget_new(NULL, 0)};
+    DIR *images = inventory.budget ? opendir(storage->images) : NULL;
+    if (images) {
+        list_files(images, storage->images, IMAGE_SUFFIX, false, inventory.budget,
+                   &inventory.images);
+        closedir(images);
+        vec_sort(&inventory.images, compare_age);
+    }
     DIR *root = inventory.budget ? opendir(storage->root) : NULL;
     if (!root)
         return inventory;
@@ -143,7 +162,7 @@ static Inventory take_inventory(const Storage *storage)
             list_folder(storage, path, &inventory);
     }
     closedir(root);
-    vec_sort(&inventory.files, compare_age);
+    vec_sort(&inventory.recordings, compare_age);
     return inventory;
 }
 
@@ -158,16 +177,61 @@ static bool delete_if_finished(const Stored *stored)
     return deleted;
 }
 
+static uint64_t total_size(const StoredFiles *files)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < files->count; i++)
+        total += (uint64_t)files->items[i].size;
+    return total;
+}
+
+/* Returns the bytes that are stored afterwards, `coming` ones included. */
+static uint64_t trim_images(const Storage *storage, const Inventory *inventory, uint64_t coming)
+{
+    uint64_t used = total_size(&inventory->recordings) + total_size(&inventory->images) + coming;
+    for (size_t i = 0; i < inventory->images.count; i++) {
+        const Stored *image = &inventory->images.items[i];
+        bool is_old = clock_wall() - image->modified_ns > IMAGE_LIFE;
+        if ((!is_old && used <= storage->quota) || (unlink(image->path) != 0 && errno != ENOENT))
+            continue;
+        log_line("deleted the cached image %s (%lld bytes), %s", image->path,
+                 (long long)image->size,
+                 is_old ? "unused for a week" : "to keep to TRACYD_DISK_QUOTA_MB");
+        used -= (uint64_t)image->size;
+    }
+    return used;
+}
+
+const char *storage_images_dir(const Storage *storage)
+{
+    return storage->images;
+}
+
+bool storage_make_room_for_image(Storage *storage, uint64_t size, Error *error)
+{
+    struct statvfs disk;
+    if (!make_folders(storage->images, 0700, error))
+        return false;
+    if (statvfs(storage->images, &disk) == 0 &&
+        (uint64_t)disk.f_bavail * disk.f_frsize < size + SPARE_DISK)
+        return fail(error, ERROR_AT_CAPACITY, "the disk is nearly full");
+    Inventory inventory = take_inventory(storage);
+    bool fits = total_size(&inventory.recordings) + size <= storage->quota &&
+                trim_images(storage, &inventory, size) <= storage->quota;
+    budget_release(inventory.budget);
+    return fits ||
+           fail(error, ERROR_AT_CAPACITY, "TRACYD_DISK_QUOTA_MB leaves no room for its %llu bytes",
+                (unsigned long long)size);
+}
+
 void storage_enforce_quota(Storage *storage)
 {
     if (!storage)
         return;
     Inventory inventory = take_inventory(storage);
-    uint64_t used = 0;
-    for (size_t i = 0; i < inventory.files.count; i++)
-        used += (uint64_t)inventory.files.items[i].size;
-    for (size_t i = 0; i < inventory.files.count && used > storage->quota; i++) {
-        const Stored *stored = &inventory.files.items[i];
+    uint64_t used = trim_images(storage, &inventory, 0);
+    for (size_t i = 0; i < inventory.recordings.count && used > storage->quota; i++) {
+        const Stored *stored = &inventory.recordings.items[i];
         if (!delete_if_finished(stored))
             continue;
         log_line("disk quota: deleted %s (%lld bytes), as %llu bytes were stored and "
@@ -211,8 +275,8 @@ void storage_update_catalog(Storage *storage, Catalog *catalog)
     if (!storage)
         return;
     Inventory inventory = take_inventory(storage);
-    for (size_t i = 0; i < inventory.files.count; i++) {
-        const Stored *stored = &inventory.files.items[i];
+    for (size_t i = 0; i < inventory.recordings.count; i++) {
+        const Stored *stored = &inventory.recordings.items[i];
         if (!catalog_is_current(catalog, stored->path, stored->size))
             note_recording(stored, catalog);
     }

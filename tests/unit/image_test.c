@@ -232,14 +232,11 @@ START_TEST(a_write_can_fail_or_be_cancelled)
     close(fd);
 }
 
-/* Written by version 1 on x86-64. A build that lays traces out otherwise must know that it does. */
-START_TEST(the_sample_is_read_rightly_or_not_at_all)
+/* Written when a process had fewer kinds of oddity, under the same IMAGE_VERSION. */
+START_TEST(an_earlier_layout_is_noticed)
 {
-    Trace *mapped = map(data_path("crash-1.image"));
-    if (mapped)
-        assert_same_events(release_with_test(mapped), load("crash.tracy"));
-    else
-        ck_assert_int_eq(error.code, ERROR_UNSUPPORTED_VERSION);
+    ck_assert_ptr_null(map(data_path("crash-1.image")));
+    ck_assert_int_eq(error.code, ERROR_UNSUPPORTED_VERSION);
 }
 
 void add_tests(TCase *tests)
@@ -253,5 +250,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, pieces_must_lie_inside_the_image);
     tcase_add_loop_test(tests, a_mapped_trace_survives_truncation, 0, 2);
     tcase_add_test(tests, a_write_can_fail_or_be_cancelled);
-    tcase_add_test(tests, the_sample_is_read_rightly_or_not_at_all);
+    tcase_add_test(tests, an_earlier_layout_is_noticed);
 }
