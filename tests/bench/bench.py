@@ -1,0 +1,290 @@
+"""Measures tracyd, beside upstream's tools if they are given. docs/performance.md has the method."""
+import argparse
+import re
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from harness import Server, Target, median_of, timed, upstream_capture, upstream_load, wait_until, yardstick
+
+MILLION = 10**6
+MIB = 2**20
+
+# What shapes.c makes, and the calls that go through all of it.
+ZONE_CALLS = [("zone_stats", {"from_ns": 1000}), ("call_tree", {}), ("find_zones", {})]
+SHAPES = {
+    "sites": ("zones of 30,000 sites", ZONE_CALLS),
+    "threads": ("zones on 1,000 threads", ZONE_CALLS),
+    "deep": ("zones nested 10,000 deep", ZONE_CALLS),
+    "text": ("zones with text", [("find_zones", {"text": "request 777"})]),
+    "allocations": ("allocations", [("memory_report", {})]),
+    "plots": ("plot points", [("plots", {"name": "plot 0"})]),
+    "samples": ("samples", [("call_tree", {})]),
+}
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def table(title, *columns):
+    print(f"\n### {title}\n")
+    row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+def duration(seconds):
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
+
+
+def verdict(target, holds):
+    return target if holds else f"{target}: MISSED"
+
+
+class Flood:
+    """A capture of `workload flood`, recorded and saved by tracyd, with what that cost."""
+
+    def __init__(self, options, zones):
+        self.options, self.zones, self.path = options, zones, options.folder / f"flood-{zones}.tracy"
+        self.ingest_cpu, self.live_peak, self.save_seconds = median_of(options.runs, self.record)
+        self.yardstick, = median_of(max(options.runs, 3), lambda: [yardstick(self.path)])
+
+    def record(self):
+        with Server(self.options) as server, Target(self.options, "flood", self.zones) as target:
+            server.connect(target)
+            wait_until(server.has_ended, 0.1)
+            server.expect_zones(self.zones)
+            return server.cpu_seconds(), server.memory(), timed(server.save, self.path)
+
+    def time(self, seconds):
+        return f"{seconds / self.yardstick:.3g} ({duration(seconds)})"
+
+    def bytes(self, memory):
+        return f"{memory / self.zones:.1f} B a zone"
+
+
+def flood_of(options, millions):
+    if millions not in options.floods:
+        options.floods[millions] = Flood(options, int(millions * MILLION))
+    return options.floods[millions]
+
+
+def measure_load(options, path):
+    """Seconds and peak bytes of a cold load; bytes left after the unload; seconds to load again."""
+    def once():
+        with Server(options) as server:
+            cold, cached = timed(server.load, path), server.await_image()
+            peak = server.memory()
+            server.ask("unload_capture")
+            left, start = server.memory("VmRSS"), time.perf_counter()
+            if server.load(path).get("from_cache", False) != cached:
+                raise RuntimeError("the cached image was not used")
+            return cold, peak, left, time.perf_counter() - start
+    return median_of(options.runs, once)
+
+
+def measure_upstream_load(options, path):
+    return median_of(options.runs, lambda: upstream_load(options, path)) if options.upstream else (None, None)
+
+
+def measure_idle_server(options):
+    with Server(options) as server, Target(options, "game") as target:
+        return server.startup_seconds, server.memory("VmRSS"), timed(server.connect, target)
+
+
+def calls_per_second(options, path):
+    script = options.folder / "post.lua"
+    script.write_text('wrk.method = "POST"\nwrk.body = "{}"\n')
+    with Server(options) as server:
+        server.load(path)
+        server.await_image()
+        url = f"http://127.0.0.1:{server.port}/tools/list_instances"
+        report = subprocess.check_output(["wrk", "-t1", "-c16", "-d3s", "-s", script, url], text=True)
+    if "Non-2xx" in report or "Socket errors" in report:
+        raise RuntimeError(report)
+    return float(re.search(r"Requests/sec:\s*([\d.]+)", report)[1])
+
+
+def part_targets(options):
+    """loading, ingest, saving and the server's overheads, against their targets"""
+    flood = flood_of(options, options.zones)
+    cold, peak, left, again = measure_load(options, flood.path)
+    their_cold, their_peak = measure_upstream_load(options, flood.path)
+    their_ingest, their_live, their_save = \
+        median_of(options.runs, lambda: upstream_capture(options, flood.zones)) if options.upstream \
+        else (None, None, None)
+    table(f"{options.zones:g} million zones, in yardsticks of {duration(flood.yardstick)}",
+          "Work", "tracyd", "Upstream", "Target")
+    for work, ours, theirs, show, unit, most in (
+            ("Cold load to first `zone_stats`", cold, their_cold, flood.time, flood.yardstick, 1.0),
+            ("The same from the cached image", again, None, flood.time, flood.yardstick, 0.1),
+            ("Live ingest CPU, recording included", flood.ingest_cpu, their_ingest, flood.time,
+             flood.yardstick, 1.7),
+            ("Save, zstd 3", flood.save_seconds, their_save, flood.time, flood.yardstick, 2.0),
+            ("Peak memory, loaded", peak, their_peak, flood.bytes, flood.zones, 10),
+            ("Peak memory, live", flood.live_peak, their_live, flood.bytes, flood.zones, 10)):
+        row(work, show(ours), show(theirs) if theirs else "", verdict(most, ours / unit <= most))
+
+    startup, idle, connect = median_of(5, lambda: measure_idle_server(options))
+    rate = calls_per_second(options, flood.path)
+    row("`list_instances`, 16 connections", f"{rate:,.0f} calls/s", "", verdict("24,000", rate >= 24000))
+    row("Start-up", flood.time(startup), "", verdict("35 ms", startup <= 0.035))
+    row("`live_connect` to a waiting target", flood.time(connect), "", verdict("72 ms", connect <= 0.072))
+    row("Idle memory", f"{idle / MIB:.1f} MiB", "", verdict("8 MiB", idle <= 8 * MIB))
+    row("Memory after the unload", f"{left / MIB:.1f} MiB", "", "")
+
+
+def call_seconds(server, tool, arguments, runs):
+    return median_of(runs, lambda: [timed(server.ask, tool, **arguments)])[0]
+
+
+def lookups(server, middle):
+    """Calls whose cost must not depend on the size of the capture."""
+    (zone, start), = server.ask("query", sql=f"SELECT id, ts FROM zones WHERE ts >= {middle} LIMIT 1")["rows"]
+    end = start + 100_000
+    return [("`zone_detail`", "zone_detail", {"zone_id": zone}),
+            ("SQL, by id", "query", {"sql": f"SELECT * FROM zones WHERE id = {zone}"}),
+            ("SQL, 100 µs", "query", {"sql": f"SELECT count(*) FROM zones WHERE ts BETWEEN {start} AND {end}"}),
+            ("`zone_stats`, 100 µs", "zone_stats", {"from_ns": start, "to_ns": end})]
+
+
+def part_analyses(options):
+    """each analysis, and lookups"""
+    flood = flood_of(options, options.zones)
+    table(f"Analyses of {options.zones:g} million zones", "Call", "Yardsticks", "Target")
+    with Server(options) as server:
+        end = server.load(flood.path)["summary"]["to_ns"]
+        server.await_image()
+        halves = {"base_to_ns": end // 2, "from_ns": end // 2}
+        for work, tool, arguments, most in (
+                ("`overview`", "overview", {}, 0.1),
+                ("`zone_stats`", "zone_stats", {}, 0.1),
+                ("`overview`, 99% of the time", "overview", {"from_ns": end // 100}, 1),
+                ("`zone_stats`, 99% of the time", "zone_stats", {"from_ns": end // 100}, 1),
+                ("`call_tree`, top down", "call_tree", {}, 1),
+                ("`call_tree`, bottom up", "call_tree", {"direction": "bottom_up"}, 1),
+                ("`find_zones`, slowest", "find_zones", {}, 1),
+                ("`find_zones`, by name", "find_zones", {"name": "site 63"}, 1),
+                ("`frame_stats`", "frame_stats", {}, 1),
+                ("`explain_frame`", "explain_frame", {}, 1),
+                ("`compare`, two halves", "compare", halves, 1)):
+            seconds = call_seconds(server, tool, arguments, options.runs)
+            row(work, flood.time(seconds), verdict(most, seconds <= most * flood.yardstick))
+        for work, tool, arguments in lookups(server, end // 2):
+            row(work, flood.time(call_seconds(server, tool, arguments, 21)), "")
+
+
+def part_latency(options):
+    """calls while a flood comes in"""
+    with Server(options) as server, Target(options, "flood", int(options.zones * MILLION)) as target:
+        server.connect(target)
+        calls = {"`/healthz`": lambda: server.is_healthy() or exit("the server was unhealthy"),
+                 "`list_instances`": lambda: server.call("list_instances"),
+                 "`zone_stats`": lambda: server.ask("zone_stats"),
+                 "SQL, 10 zones": lambda: server.ask("query", sql="SELECT * FROM zones LIMIT 10")}
+        times = {name: [] for name in calls}
+        while not server.has_ended():
+            for name, call in calls.items():
+                times[name].append(timed(call))
+                time.sleep(0.005)
+        server.expect_zones(int(options.zones * MILLION))
+    table(f"During a flood of {options.zones:g} million zones", "Call", "Calls", "Median", "Slowest")
+    for name, seconds in times.items():
+        row(name, len(seconds), duration(statistics.median(seconds)), duration(max(seconds)))
+
+
+def measure_size(options, millions):
+    flood = flood_of(options, millions)
+    cold, peak, _, again = measure_load(options, flood.path)
+    their_cold, their_peak = measure_upstream_load(options, flood.path)
+    with Server(options) as server:
+        end = server.load(flood.path)["summary"]["to_ns"]
+        server.await_image()
+        linear = {"Cold load": cold, "Cold load, upstream": their_cold, "Load from the cached image": again,
+                  "Live ingest CPU": flood.ingest_cpu, "Save": flood.save_seconds,
+                  "`call_tree`": call_seconds(server, "call_tree", {}, options.runs)}
+        figures = {f"{work}, a zone": f"{seconds / flood.zones * 1e9:.3g} ns"
+                   for work, seconds in linear.items() if seconds}
+        for work, memory in (("loaded", peak), ("loaded, upstream", their_peak), ("live", flood.live_peak)):
+            if memory:
+                figures[f"Peak memory, {work}"] = flood.bytes(memory)
+        for work, tool, arguments in [("`overview`", "overview", {}), *lookups(server, end // 2)]:
+            figures[work] = duration(call_seconds(server, tool, arguments, 21))
+    return figures
+
+
+def part_scale(options):
+    """the same work at several sizes"""
+    sizes = [measure_size(options, millions) for millions in options.sizes]
+    table("Growth", "Zones", *(f"{millions:g} million" for millions in options.sizes))
+    for work in sizes[0]:
+        row(work, *(figures[work] for figures in sizes))
+
+
+def measure_file(options, name, path, calls):
+    cold, peak, _, again = measure_load(options, path)
+    their_cold, their_peak = measure_upstream_load(options, path)
+    with Server(options) as server:
+        server.load(path)
+        server.await_image()
+        slowest = max((call_seconds(server, tool, arguments, options.runs), tool)
+                      for tool, arguments in [("overview", {}), *calls])
+        save = timed(server.save, options.folder / "saved.tracy")
+    row(name, f"{duration(cold)}, {peak / MIB:.0f} MiB",
+        f"{duration(their_cold)}, {their_peak / MIB:.0f} MiB" if their_cold else "",
+        duration(again), duration(save), f"`{slowest[1]}` {duration(slowest[0])}")
+
+
+def part_shapes(options):
+    """other shapes of capture, and the files given with --file"""
+    table("Other shapes", "Capture", "Cold load", "Upstream", "Second load", "Save", "Slowest analysis")
+    for shape in options.shapes:
+        name, calls = SHAPES[shape]
+        path = options.folder / "shape.tracy"
+        subprocess.run([options.generator, shape, str(int(options.events * MILLION)), path], check=True)
+        measure_file(options, f"{options.events:g} million {name}", path, calls)
+    for path in options.file:
+        measure_file(options, f"`{path.name}`", path.resolve(), [])
+
+
+PARTS = {"targets": part_targets, "analyses": part_analyses, "latency": part_latency, "scale": part_scale,
+         "shapes": part_shapes}
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(
+        prog="make bench BENCH=", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="parts:\n" + "\n".join(f"  {name:10}{part.__doc__}" for name, part in PARTS.items()))
+    add = parser.add_argument
+    add("--parts", nargs="+", choices=[*PARTS, "all"], default=["targets", "analyses", "latency"],
+        metavar="PART", help="any of those below, or all; by default the first three")
+    add("--upstream", type=Path, metavar="FOLDER", help="holds tracy-capture and tracy-csvexport")
+    add("--workload", required=True, help="tests/targets/workload.cpp, built for that tracy-capture")
+    add("--runs", type=int, default=3, help="of which each figure is the median (3)")
+    add("--zones", type=float, default=20, metavar="MILLIONS", help="in the flood (20)")
+    add("--sizes", type=float, nargs="+", default=[2, 20, 200], metavar="MILLIONS", help="for scale")
+    add("--events", type=float, default=10, metavar="MILLIONS", help="in each shape (10)")
+    add("--shapes", nargs="*", choices=SHAPES, default=SHAPES, metavar="SHAPE", help=", ".join(SHAPES))
+    add("--file", type=Path, action="append", default=[], help="another capture to measure with the shapes")
+    add("--folder", type=Path, default="/var/tmp", help="for the large temporary files (/var/tmp)")
+    add("--tracyd", default="src/tracyd", help="the program to measure")
+    add("--generator", default="tests/bench/shapes", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if not shutil.which(options.workload):
+        parser.error(f"there is no {options.workload}: install micromamba, or give --workload")
+    return options
+
+
+def main():
+    options = parse_options()
+    with tempfile.TemporaryDirectory(prefix="tracyd-bench-", dir=options.folder) as folder:
+        options.folder, options.floods = Path(folder).resolve(), {}
+        for name in PARTS if "all" in options.parts else options.parts:
+            PARTS[name](options)
+
+
+if __name__ == "__main__":
+    main()
