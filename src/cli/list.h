@@ -13,6 +13,8 @@ COMMAND(compare)
 COMMAND(export)
 
 /* Many processes */
+COMMAND(record)
+COMMAND(collect)
 
 /* Reference */
 COMMAND(tools)

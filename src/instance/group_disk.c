@@ -4,6 +4,7 @@
 #include "instance/catalog.h"
 #include "instance/group_state.h"
 #include "instance/registry.h"
+#include "instance/storage.h"
 #include "live/recording.h"
 
 #include <errno.h>
@@ -18,12 +19,13 @@
 
 static bool choose_path(Group *group, Error *error)
 {
-    char folder[PATH_MAX], name[64];
-    snprintf(name, sizeof name, "group-%lld" MANIFEST_SUFFIX, (long long)clock_wall());
-    return group->own_manifest[0] ||
-           (path_join(folder, group->service->settings.state_dir, "recordings", error) &&
-            make_folders(folder, 0700, error) &&
-            path_join(group->own_manifest, folder, name, error));
+    static atomic_uint count;
+    const char *folder = storage_recordings_dir(group->service->storage);
+    if (group->own_manifest[0])
+        return true;
+    char name[64];
+    snprintf(name, sizeof name, "group-%u" MANIFEST_SUFFIX, ++count);
+    return path_join(group->own_manifest, folder, name, error);
 }
 
 static bool write_text(Group *group, const Buffer *text, struct stat *status, Error *error)
@@ -81,7 +83,7 @@ static void publish(Group *group, const Buffer *text)
 
 void group_write_manifest(Group *group)
 {
-    if (!group->service->catalog)
+    if (!group->service->storage)
         return;
     Buffer text = {.budget = group->budget};
     describe_group(group, &text);

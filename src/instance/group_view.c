@@ -207,25 +207,12 @@ void group_report_release(GroupReport *report)
     trace_release(report->trace);
 }
 
-static bool parse_marker(const char *text, Trigger *marker)
-{
-    const char *rest = text + strcspn(text, ":") + (strchr(text, ':') != NULL);
-    char *end;
-    marker->frame = strtoull(rest, &end, 10);
-    if (strncmp(text, "zone:", strlen("zone:")) == 0)
-        marker->kind = TRIGGER_ZONE;
-    else if (strncmp(text, "message:", strlen("message:")) == 0)
-        marker->kind = TRIGGER_MESSAGE;
-    else if (strncmp(text, "frame:", strlen("frame:")) == 0 && !*end)
-        marker->kind = TRIGGER_FRAME;
-    return marker->kind && *rest && text_copy(marker->text, sizeof marker->text, rest);
-}
-
 bool group_set_marker(Group *group, const char *align_on, Error *error)
 {
     if (!*align_on)
         return true;
-    return (parse_marker(align_on, &group->marker) && group->marker.kind != TRIGGER_MANUAL &&
+    return (trigger_parse("align_on", align_on, &group->marker, error) &&
+            group->marker.kind != TRIGGER_MANUAL &&
             text_copy(group->status.align_on, sizeof group->status.align_on, align_on)) ||
            fail(error, ERROR_INVALID_ARGUMENT,
                 "\"align_on\" is \"%.300s\"; write zone:NAME, message:TEXT or frame:NUMBER",

@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -125,6 +126,20 @@ bool process_descends_from(pid_t pid, pid_t ancestor)
     while (pid > 0 && pid != ancestor)
         pid = (pid_t)stat_field(pid, STAT_PARENT);
     return pid == ancestor;
+}
+
+void process_signal_descendants(int number)
+{
+    struct dirent **entries = NULL;
+    int count = scandir("/proc", &entries, is_process_entry, versionsort);
+    /* Parents first, so that a shell does not start its next command when a child dies. */
+    for (int i = 0; i < count; i++) {
+        pid_t pid = (pid_t)strtol(entries[i]->d_name, NULL, 10);
+        if (pid != getpid() && process_descends_from(pid, getpid()))
+            kill(pid, number);
+        free(entries[i]);
+    }
+    free((void *)entries);
 }
 
 ProcessWatch process_watch(pid_t pid)

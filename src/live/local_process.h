@@ -21,6 +21,8 @@ bool socket_may_be_tracy(const LocalSocket *socket);
 Listener listener_identify(const LocalSocket *socket);
 
 bool process_descends_from(pid_t pid, pid_t ancestor);
+/* Sends it to every descendant of this process. */
+void process_signal_descendants(int number);
 
 /* Follows a process that need not be our child, even if its pid is used again. */
 typedef struct {

@@ -37,6 +37,7 @@ TOOL(export)
 
 /* Many processes */
 TOOL(discover_instances)
+TOOL(collect)
 TOOL(group)
 TOOL(list_members)
 TOOL(relay)
