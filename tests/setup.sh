@@ -5,6 +5,9 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # Tracy clients and npm packages are kept here, outside the tree.
 TEST_DEPS=${TRACYD_TEST_DEPS:-${XDG_CACHE_HOME:-$HOME/.cache}/tracyd-tests}
+# Debian 12 has Node 18, which is too old for the tests. This one comes from conda-forge.
+NODE_22=$TEST_DEPS/node-22
+PATH=$NODE_22/bin:$PATH
 
 BUILD_PACKAGES=(gcc libc6-dev make autoconf automake pkg-config curl libmicrohttpd-dev libcjson-dev
     liblz4-dev libzstd-dev libsqlite3-dev libyajl-dev zlib1g-dev libxxhash-dev libpcre2-dev)
@@ -31,6 +34,7 @@ install_packages() {
 }
 
 # V=1 turns automake's line for each file into a command, which -s then hides.
+# shellcheck disable=SC2120 # other scripts pass targets
 quiet_make() { make -s -j"$(nproc)" V=1 "$@"; }
 
 # build [CONFIGURE_ARGUMENT...]: in the current folder.
@@ -50,6 +54,14 @@ enter_copy() {
     cd "$copy" || return
 }
 
+# install_from_conda_forge PREFIX PACKAGE
+install_from_conda_forge() {
+    echo "Installing $2 from conda-forge"
+    micromamba create -y -p "$1" -c conda-forge "$2" >/dev/null
+}
+
+npm_install() { npm install --loglevel=error --no-audit --no-fund "$@"; }
+
 # Links each program in tests/targets against conda-forge's builds of the Tracy client.
 build_targets() {
     local package version prefix source binary
@@ -60,8 +72,7 @@ build_targets() {
     mkdir -p "$TEST_DEPS/bin"
     for package in tracy-client=0.11.1 tracy-profiler-client=0.13.1; do
         version=${package#*=} prefix=$TEST_DEPS/tracy-${package#*=}
-        [[ -e $prefix/lib/libTracyClient.so ]] ||
-            micromamba create -y -q -p "$prefix" -c conda-forge "$package" >/dev/null
+        [[ -e $prefix/lib/libTracyClient.so ]] || install_from_conda_forge "$prefix" "$package"
         for source in "$ROOT"/tests/targets/*.cpp; do
             binary=$TEST_DEPS/bin/$(basename "$source" .cpp)-$version
             [[ -x $binary ]] && cmp -s "$source" "$binary.cpp" && continue
@@ -72,34 +83,34 @@ build_targets() {
     done
 }
 
-# Installs the packages of tests/package.json into $TEST_DEPS/node.
+has_node() {
+    command -v npm >/dev/null && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)'
+}
+
+# Installs Node, and the packages of tests/package.json into $TEST_DEPS/node.
 install_node_packages() {
     local folder=$TEST_DEPS/node
-    if ! command -v npm >/dev/null; then
-        echo "WARNING: npm is missing, so the tests that need Node will be skipped"
+    if [[ ! -x $NODE_22/bin/node ]] && command -v micromamba >/dev/null; then
+        install_from_conda_forge "$NODE_22" nodejs=22
+        hash -r
+    fi
+    if ! has_node; then
+        echo "WARNING: there is no npm with Node 20 or later, so the tests that need Node will be skipped"
         return
     fi
     cmp -s "$ROOT/tests/package.json" "$folder/installed.json" && return
     mkdir -p "$folder"
     cp "$ROOT/tests/package.json" "$folder"
-    (cd "$folder" && npm install --silent --no-audit --no-fund && cp package.json installed.json)
-}
-
-# MCP's conformance scenarios for 2026-07-28 need a newer Node than Debian's.
-install_stateless_conformance() {
-    local prefix=$TEST_DEPS/node-22
-    command -v micromamba >/dev/null && command -v npm >/dev/null || return 0
-    [[ -x $prefix/bin/node ]] || micromamba create -y -q -p "$prefix" -c conda-forge nodejs=22 >/dev/null
-    [[ -e $prefix/conformance/node_modules/.bin/conformance ]] ||
-        npm install --silent --no-audit --no-fund --prefix "$prefix/conformance" \
-            @modelcontextprotocol/conformance@0.2.0-alpha.12
+    (cd "$folder" && npm_install && cp package.json installed.json)
 }
 
 set_up_tests() {
     install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}"
     build_targets
     install_node_packages
-    install_stateless_conformance
-    # The page's test needs npm too, and without it a browser would be a large download for nothing.
-    if command -v npm >/dev/null; then install_packages chromium; fi
+    # MCP's conformance scenarios for 2026-07-28 run only on Node 22.
+    [[ ! -x $NODE_22/bin/node || -e $NODE_22/conformance/node_modules/.bin/conformance ]] ||
+        npm_install --prefix "$NODE_22/conformance" @modelcontextprotocol/conformance@0.2.0-alpha.12
+    # The page's test needs Node too, and without it a browser would be a large download for nothing.
+    if has_node; then install_packages chromium; fi
 }

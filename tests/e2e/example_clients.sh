@@ -6,7 +6,7 @@ ulimit -c 0
 
 [[ ${TRACYD_TEST_ISOLATED:-} ]] || skip "the examples use the default port, so they need a network namespace"
 export NODE_PATH=$TEST_DEPS/node/node_modules
-[[ -d $NODE_PATH/@modelcontextprotocol ]] || skip "no MCP clients: install npm, then run tests/run.sh"
+[[ -d $NODE_PATH/@modelcontextprotocol ]] || skip "no MCP clients: install micromamba or Node 20, then run tests/run.sh"
 
 # Hosts pass on little of their environment, but HOME and PATH are part of it.
 python=$(python3 -c 'import sys; print(sys.executable)')

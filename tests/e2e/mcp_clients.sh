@@ -4,7 +4,7 @@
 source "$(dirname "$0")/lib.sh"
 
 modules=$TEST_DEPS/node/node_modules
-[[ -d $modules/@modelcontextprotocol ]] || skip "no MCP clients: install npm, then run tests/run.sh"
+[[ -d $modules/@modelcontextprotocol ]] || skip "no MCP clients: install micromamba or Node 20, then run tests/run.sh"
 
 start_server
 load "$DATA/game-0.14.0.tracy" game

@@ -3,9 +3,8 @@
 # shellcheck source=tests/e2e/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-node=$TEST_DEPS/node-22/bin/node
-conformance=$TEST_DEPS/node-22/conformance/node_modules/.bin/conformance
-[[ -e $conformance ]] || skip "no Node 22: install micromamba and npm, then run tests/run.sh"
+conformance=$NODE_22/conformance/node_modules/.bin/conformance
+[[ -e $conformance ]] || skip "no Node 22: install micromamba, then run tests/run.sh"
 
 cd "$SCRATCH"
 # These call tools that only the suite's own test server has.
@@ -20,7 +19,7 @@ END
 start_server
 for scenario in tools-list resources-list prompts-list dns-rebinding-protection caching \
     http-header-validation sep-2164-resource-not-found server-sse-multiple-streams server-stateless; do
-    check "conformance: $scenario" "$node" "$conformance" server --url "$URL/mcp" \
+    check "conformance: $scenario" node "$conformance" server --url "$URL/mcp" \
         --spec-version 2026-07-28 --scenario "$scenario" --expected-failures needs_fixtures.yml
 done
 stop_server

@@ -5,7 +5,7 @@ source "$(dirname "$0")/lib.sh"
 
 CHROMIUM=${CHROMIUM:-$(command -v chromium || true)}
 [[ $CHROMIUM ]] || skip "chromium is missing"
-[[ -d $TEST_DEPS/node/node_modules/playwright-core ]] || skip "playwright is missing: install npm"
+[[ -d $TEST_DEPS/node/node_modules/playwright-core ]] || skip "no Playwright: install micromamba or Node 20, then run tests/run.sh"
 need_targets
 
 tag='<img src=x onerror="document.title=1">'
