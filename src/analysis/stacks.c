@@ -1,22 +1,18 @@
 #include "analysis/stacks.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
-static bool starts_with(const char *text, const char *start)
-{
-    return text && strncmp(text, start, strlen(start)) == 0;
-}
-
 /* Clients send placeholders for what they cannot resolve. */
 static const char *known_text(const Trace *trace, StringId id)
 {
     const char *text = trace_string(trace, id);
-    bool unknown = !text || !*text || starts_with(text, "[unknown]") ||
-                   starts_with(text, "[unresolved]") || strcmp(text, UNKNOWN_NAME) == 0;
+    bool unknown = !text || !*text || text_after(text, "[unknown]") ||
+                   text_after(text, "[unresolved]") || strcmp(text, UNKNOWN_NAME) == 0;
     return unknown ? NULL : text;
 }
 
@@ -79,10 +75,10 @@ static size_t literal_size(const char *text)
 {
     static const char *const literals[] = {"(anonymous namespace)", "operator()", "->"};
     for (size_t i = 0; i < COUNT_OF(literals); i++)
-        if (starts_with(text, literals[i]))
+        if (text_after(text, literals[i]))
             return strlen(literals[i]);
     size_t word = strlen("operator");
-    return starts_with(text, "operator") ? word + strspn(text + word, "<>=-") : 0;
+    return text_after(text, "operator") ? word + strspn(text + word, "<>=-") : 0;
 }
 
 /* Returns false if the brackets do not pair up. */
@@ -102,7 +98,7 @@ static bool add_without_arguments(Buffer *out, const char *name, size_t size)
         } else if (name[i] == '>' || name[i] == ')') {
             if (depth-- == 0)
                 return false;
-            if (starts_with(name + i, ") const"))
+            if (text_after(name + i, ") const"))
                 piece = strlen(") const");
         } else if (depth == 0) {
             buffer_add(out, name + i, 1);
@@ -130,7 +126,7 @@ static bool is_profiler_source(const char *path)
 {
     static const char *const folders[] = {"client", "common", "tracy", "public"};
     const char *name = source_base_name(path);
-    if (!starts_with(name, "Tracy") && !starts_with(name, "tracy_"))
+    if (!text_after(name, "Tracy") && !text_after(name, "tracy_"))
         return false;
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         size_t size = strlen(folders[i]);
@@ -142,14 +138,14 @@ static bool is_profiler_source(const char *path)
 
 bool stack_frame_is_profiler(const WalkedFrame *frame)
 {
-    return starts_with(frame->function, "tracy::") || starts_with(frame->function, "___tracy_") ||
+    return text_after(frame->function, "tracy::") || text_after(frame->function, "___tracy_") ||
            (frame->file && is_profiler_source(frame->file)) ||
            (frame->image && strstr(source_base_name(frame->image), "TracyClient"));
 }
 
 bool thread_is_profiler(const Trace *trace, size_t thread)
 {
-    return starts_with(trace_string(trace, trace->threads.items[thread].name), "Tracy ");
+    return text_after(trace_string(trace, trace->threads.items[thread].name), "Tracy ");
 }
 
 StackWalk stack_walk_from_caller(const Trace *trace, uint32_t callstack)

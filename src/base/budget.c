@@ -333,3 +333,15 @@ void mem_trim(void)
     malloc_trim(0);
 #endif
 }
+
+void *mem_with_own_budget(Budget *parent, size_t size, Budget **own, Error *error)
+{
+    *own = budget_new(parent, 0);
+    void *object = *own ? mem_zeroed(*own, 1, size) : NULL;
+    if (!object) {
+        budget_explain(*own, error);
+        budget_release(*own);
+        *own = NULL;
+    }
+    return object;
+}

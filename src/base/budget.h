@@ -59,6 +59,9 @@ void *mem_alloc_lasting(Budget *budget, size_t size);
 void *mem_resize(Budget *budget, void *block, size_t size);
 void mem_free(void *block); /* accepts NULL */
 
+/* A zeroed object in a new budget, whose release frees it. On failure there is neither. */
+void *mem_with_own_budget(Budget *parent, size_t size, Budget **own, Error *error);
+
 /* Hands freed pages back to the system. */
 void mem_trim(void);
 

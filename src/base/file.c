@@ -36,6 +36,19 @@ ssize_t read_at(int fd, void *data, size_t size, uint64_t offset)
     return (ssize_t)done;
 }
 
+bool read_short_file(const char *path, char *text, size_t capacity)
+{
+    text[0] = '\0';
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    size_t size = fread(text, 1, capacity - 1, file);
+    bool failed = ferror(file);
+    text[failed ? 0 : size] = '\0';
+    fclose(file);
+    return !failed;
+}
+
 static bool require_regular(const char *path, const struct stat *status, Error *error)
 {
     if (S_ISDIR(status->st_mode))

@@ -14,6 +14,10 @@
 bool write_all(int fd, const void *data, size_t size);
 ssize_t read_at(int fd, void *data, size_t size, uint64_t offset);
 
+/* Reads the start of a file, such as one in /proc, as a string. On failure that is empty, and errno
+ * is set. */
+bool read_short_file(const char *path, char *text, size_t capacity);
+
 /* Opens a regular file to read, without blocking on a FIFO. Returns -1 on failure. */
 int file_open_regular(const char *path, struct stat *status, Error *error);
 

@@ -55,6 +55,18 @@ void text_add_utf8(Buffer *out, const char *text, size_t size)
     buffer_add(out, text + copied, size - copied);
 }
 
+const char *text_after(const char *text, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    return text && strncmp(text, prefix, size) == 0 ? text + size : NULL;
+}
+
+bool text_ends_with(const char *text, const char *suffix)
+{
+    size_t size = strlen(text), suffix_size = strlen(suffix);
+    return size >= suffix_size && strcmp(text + size - suffix_size, suffix) == 0;
+}
+
 bool text_copy(char *out, size_t capacity, const char *text)
 {
     size_t size = strlen(text), kept = utf8_prefix(text, size, capacity - 1);

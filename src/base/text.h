@@ -30,6 +30,10 @@ size_t utf8_prefix(const char *text, size_t size, size_t limit);
 /* Appends text with each invalid byte replaced by U+FFFD. */
 void text_add_utf8(Buffer *out, const char *text, size_t size);
 
+/* What follows the prefix; NULL if the text, which may be NULL, does not begin with it. */
+const char *text_after(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
 /* Copies into a fixed array, cutting between characters. Returns whether all of it fitted. */
 bool text_copy(char *out, size_t capacity, const char *text);
 

@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "tools/args.h"
 
 #include <errno.h>
@@ -41,7 +42,7 @@ bool arguments_parse(Argument list[MAX_ARGUMENTS], const Argument *first, char *
 
 static bool is_relative(const Tool *tool, const char *path)
 {
-    if (!*path || path[0] == '/' || strncmp(path, "~/", 2) == 0 || strncmp(path, "file://", 7) == 0)
+    if (!*path || path[0] == '/' || text_after(path, "~/") || text_after(path, "file://"))
         return false;
     /* A bare name that is not here may be in the folder of captures. */
     return tool != &load_capture_tool || strchr(path, '/') || access(path, F_OK) == 0;

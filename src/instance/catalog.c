@@ -184,7 +184,7 @@ static sqlite3_stmt *prepare(Catalog *catalog, const char *sql)
         return NULL;
     pthread_mutex_lock(&catalog->lock);
     sqlite3_stmt *statement = NULL;
-    bool is_write = strncmp(sql, "SELECT", 6) != 0;
+    bool is_write = !text_after(sql, "SELECT");
     if (!(is_write && clock_now() < catalog->writes_resume) && ensure_connected(catalog))
         succeeded(catalog, sqlite3_prepare_v2(catalog->db, sql, -1, &statement, NULL));
     return statement;

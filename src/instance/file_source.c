@@ -208,13 +208,10 @@ static bool answers_request(const Instance *instance, const void *context)
 
 static FileSource *start_load(Service *service, Request *request, Error *error)
 {
-    Budget *budget = budget_new(service->budget, 0);
-    FileSource *source = budget ? mem_zeroed(budget, 1, sizeof *source) : NULL;
-    if (!source) {
-        budget_explain(budget, error);
-        budget_release(budget);
+    Budget *budget;
+    FileSource *source = mem_with_own_budget(service->budget, sizeof *source, &budget, error);
+    if (!source)
         return NULL;
-    }
     *source = (FileSource){.service = service,
                            .identity = request->identity,
                            .fd = request->fd,

@@ -25,13 +25,10 @@ static void release_group(Group *group)
 Group *group_new(Service *service, const char *name, const char *alias, size_t most_running,
                  size_t memory_limit, Error *error)
 {
-    Budget *budget = budget_new(service->budget, 0);
-    Group *group = budget ? mem_zeroed(budget, 1, sizeof *group) : NULL;
-    if (!group) {
-        budget_explain(budget, error);
-        budget_release(budget);
+    Budget *budget;
+    Group *group = mem_with_own_budget(service->budget, sizeof *group, &budget, error);
+    if (!group)
         return NULL;
-    }
     group->service = service;
     group->budget = budget;
     group->data_budget = budget_new(budget, memory_limit);

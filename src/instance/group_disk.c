@@ -8,7 +8,6 @@
 #include "live/recording.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -96,7 +95,7 @@ void group_write_manifest(Group *group)
 static bool is_only_in_memory(const PlannedMember *member)
 {
     return member->only_in_memory || !member->path ||
-           (fnmatch("*" RECORDING_SUFFIX, member->path, 0) == 0 && access(member->path, F_OK) != 0);
+           (text_ends_with(member->path, RECORDING_SUFFIX) && access(member->path, F_OK) != 0);
 }
 
 /* The members no longer change once the group has ended, so they are read without its lock. */

@@ -107,7 +107,7 @@ static bool parse(char *text, const char *path, Budget *budget, GroupPlan *plan,
 {
     const char *first_line = strsep(&text, "\n");
     int64_t version;
-    if (strncmp(first_line, MAGIC, strlen(MAGIC)) != 0 ||
+    if (!text_after(first_line, MAGIC) ||
         !read_number(first_line + strlen(MAGIC), MANIFEST_VERSION, MANIFEST_VERSION, &version))
         return fail(error, ERROR_UNSUPPORTED_VERSION,
                     "%s begins with \"%.40s\", and this tracyd reads version %d; use a newer one",

@@ -94,11 +94,9 @@ static double lower_to_limit_in(double bytes, const char *folder, const char *na
 {
     char path[PATH_MAX], text[32];
     Error unused;
-    FILE *file = path_join(path, folder, name, &unused) ? fopen(path, "re") : NULL;
-    if (!file)
+    if (!path_join(path, folder, name, &unused) || !read_short_file(path, text, sizeof text))
         return bytes;
-    double limit = fgets(text, sizeof text, file) ? strtod(text, NULL) : 0;
-    fclose(file);
+    double limit = strtod(text, NULL);
     return limit > 0 && limit < bytes ? limit : bytes;
 }
 
@@ -110,7 +108,7 @@ static double available_bytes(void)
     char line[1024], folder[PATH_MAX];
     while (groups && fgets(line, sizeof line, groups)) {
         line[strcspn(line, "\n")] = '\0';
-        bool unified = strncmp(line, "0::", 3) == 0;
+        bool unified = text_after(line, "0::");
         const char *group = strchr(line, '/');
         if (!group || (!unified && !strstr(line, ":memory:")))
             continue;

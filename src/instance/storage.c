@@ -46,7 +46,7 @@ Storage *storage_new(const char *state_dir, uint64_t quota)
     snprintf(name, sizeof name, "%lld-%d", (long long)(clock_wall() / NS_PER_MS), getpid());
     Error unused;
     if (!storage || !realpath(state_dir, real) ||
-        !path_join(storage->root, real, "recordings", &unused) ||
+        !path_join(storage->root, real, RECORDINGS_FOLDER, &unused) ||
         !path_join(storage->images, real, "images", &unused) ||
         !path_join(storage->own_folder, storage->root, name, &unused)) {
         free(storage);
@@ -104,11 +104,10 @@ static void list_files(DIR *folder, const char *path, const char *suffix, bool b
                        Budget *budget, StoredFiles *files)
 {
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        const char *ending = strrchr(entry->d_name, '.');
         char file[PATH_MAX];
         struct stat status;
         Error unused;
-        if (!ending || strcmp(ending, suffix) != 0 ||
+        if (!text_ends_with(entry->d_name, suffix) ||
             !path_join(file, path, entry->d_name, &unused) || lstat(file, &status) != 0 ||
             !S_ISREG(status.st_mode))
             continue;

@@ -9,6 +9,7 @@
 
 #include "instance/catalog.h"
 
+#define RECORDINGS_FOLDER "recordings"
 #define IMAGE_SUFFIX ".image"
 
 typedef struct Storage Storage;

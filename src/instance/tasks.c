@@ -125,16 +125,15 @@ static bool launch(Tasks *tasks, Task *task, Error *error)
 bool tasks_start(Tasks *tasks, const char *name, TaskWork *work, void *context,
                  char id[TASK_ID_SIZE], Error *error)
 {
-    Budget *budget = budget_new(tasks->budget, 0);
-    Task *task = budget ? mem_alloc(budget, sizeof *task) : NULL;
-    bool started = task || fail_memory(error, budget);
-    if (task) {
-        *task = (Task){tasks, budget, work, context, .started = clock_now(), .info.name = name};
-        pthread_mutex_lock(&tasks->lock);
-        started = launch(tasks, task, error);
-        memcpy(id, task->info.id, TASK_ID_SIZE);
-        pthread_mutex_unlock(&tasks->lock);
-    }
+    Budget *budget;
+    Task *task = mem_with_own_budget(tasks->budget, sizeof *task, &budget, error);
+    if (!task)
+        return false;
+    *task = (Task){tasks, budget, work, context, .started = clock_now(), .info.name = name};
+    pthread_mutex_lock(&tasks->lock);
+    bool started = launch(tasks, task, error);
+    memcpy(id, task->info.id, TASK_ID_SIZE);
+    pthread_mutex_unlock(&tasks->lock);
     if (!started)
         budget_release(budget);
     return started;

@@ -337,13 +337,10 @@ static void destroy(Capture *capture)
 /* Whatever can be refused is asked for before the handshake, which spends a client's connection. */
 static Capture *prepare(size_t limit, Budget *parent, Error *error)
 {
-    Budget *own = budget_new(parent, 0);
-    Capture *capture = own ? mem_zeroed(own, 1, sizeof *capture) : NULL;
-    if (!capture) {
-        budget_explain(parent, error);
-        budget_release(own);
+    Budget *own;
+    Capture *capture = mem_with_own_budget(parent, sizeof *capture, &own, error);
+    if (!capture)
         return NULL;
-    }
     pthread_mutex_init(&capture->status_lock, NULL);
     pthread_mutex_init(&capture->turnstile, NULL);
     pthread_mutex_init(&capture->data_lock, NULL);

@@ -5,7 +5,6 @@
 #include "live/local_process.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -175,12 +174,8 @@ static void tune_socket(int fd)
 
 static void read_boot_id(Greeting *greeting)
 {
-    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    if (read_at(fd, greeting->boot_id, sizeof greeting->boot_id - 1, 0) > 0)
-        greeting->boot_id[strcspn(greeting->boot_id, "\n")] = '\0';
-    close(fd);
+    read_short_file("/proc/sys/kernel/random/boot_id", greeting->boot_id, sizeof greeting->boot_id);
+    greeting->boot_id[strcspn(greeting->boot_id, "\n")] = '\0';
 }
 
 /* Sets `status` to what the client said, once it has said it. */

@@ -25,11 +25,7 @@ static void read_proc(pid_t pid, const char *name, char *text, size_t capacity)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd >= 0 ? read(fd, text, capacity - 1) : 0;
-    text[size > 0 ? size : 0] = '\0';
-    if (fd >= 0)
-        close(fd);
+    read_short_file(path, text, capacity);
 }
 
 static DIR *open_proc_folder(pid_t pid, const char *name)

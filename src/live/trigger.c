@@ -7,10 +7,10 @@
 
 #define NEVER ((Occurrence){ABSENT, ABSENT})
 
-static const char *after_prefix(const char *text, const char *prefix)
+static const char *value_after(const char *text, const char *prefix)
 {
-    size_t size = strlen(prefix);
-    return strncmp(text, prefix, size) == 0 && text[size] ? text + size : NULL;
+    const char *value = text_after(text, prefix);
+    return value && *value ? value : NULL;
 }
 
 static bool parse_number(const char *text, uint64_t *number)
@@ -24,8 +24,8 @@ static bool parse_number(const char *text, uint64_t *number)
 
 bool trigger_parse(const char *what, const char *text, Trigger *trigger, Error *error)
 {
-    const char *zone = after_prefix(text, "zone:"), *message = after_prefix(text, "message:");
-    const char *frame = after_prefix(text, "frame:");
+    const char *zone = value_after(text, "zone:"), *message = value_after(text, "message:");
+    const char *frame = value_after(text, "frame:");
     *trigger = (Trigger){zone      ? TRIGGER_ZONE
                          : message ? TRIGGER_MESSAGE
                          : frame   ? TRIGGER_FRAME

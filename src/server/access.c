@@ -1,4 +1,5 @@
 #include "server/access.h"
+#include "base/file.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -25,12 +26,9 @@ bool token_read(Token *token, const Settings *settings, Error *error)
     if (!settings->token_file)
         return !settings->token || set_token(token, settings->token, "TRACYD_TOKEN", error);
 
-    FILE *file = fopen(settings->token_file, "re");
-    if (!file)
-        return fail_errno(error, errno, "cannot read the token file %s", settings->token_file);
     char text[2 * sizeof token->text];
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    fclose(file);
+    if (!read_short_file(settings->token_file, text, sizeof text))
+        return fail_errno(error, errno, "cannot read the token file %s", settings->token_file);
     return set_token(token, text + utf8_mark_size(text, strlen(text)), settings->token_file, error);
 }
 
@@ -77,7 +75,7 @@ static bool names_loopback(const char *authority, Address *address)
 static bool is_own_origin(const char *origin, const char *host)
 {
     const char *separator = strstr(origin, "://");
-    if (!host || !separator || strncmp(origin, "http", 4) != 0)
+    if (!host || !separator || !text_after(origin, "http"))
         return false;
     const char *authority = separator + 3;
     Address from, to;

@@ -65,7 +65,7 @@ static const char *as_text(const Buffer *body, Error *error)
 
 static bool check_escape(const char *escape, Error *error)
 {
-    if (strncmp(escape, "\\u0000", 6) == 0)
+    if (text_after(escape, "\\u0000"))
         return refuse(error, "a string holds \\u0000, a NUL, which no argument can. Remove it");
     bool known = escape[1] == 'u' ? strspn(escape + 2, HEX_DIGITS) >= 4
                                   : escape[1] && strchr("\"\\/bfnrt", escape[1]);

@@ -69,10 +69,10 @@ static bool copy_events(const Errand *errand, Error *error)
     size_t capacity = 0;
     bool answered = false;
     for (ssize_t size; !answered && (size = getline(&line, &capacity, errand->connection)) > 0;) {
-        if (line[size - 1] != '\n' || strncmp(line, field, strlen(field)) != 0)
+        if (line[size - 1] != '\n' || !text_after(line, field))
             continue;
         emit(errand, line + strlen(field), (size_t)size - strlen(field) - 1);
-        answered = strncmp(line, response, strlen(response)) == 0;
+        answered = text_after(line, response);
     }
     free(line);
     return answered || client_fail_to_read(errand->connection, error);
@@ -198,12 +198,10 @@ static bool send_message(Bridge *bridge, const char *line, size_t size, Errand *
 /* Returns false only if it cannot even tell the host what went wrong. */
 static bool start_errand(Bridge *bridge, const char *line, size_t size, Error *error)
 {
-    Budget *budget = budget_new(NULL, 0);
-    Errand *errand = budget ? mem_zeroed(budget, 1, sizeof *errand) : NULL;
-    if (!errand) {
-        budget_release(budget);
-        return fail_memory(error, NULL);
-    }
+    Budget *budget;
+    Errand *errand = mem_with_own_budget(NULL, sizeof *errand, &budget, error);
+    if (!errand)
+        return false;
     errand->budget = budget;
     if (!send_message(bridge, line, size, errand, error)) {
         emit_failure(errand, error);

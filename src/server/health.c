@@ -1,6 +1,7 @@
 #include "server/health.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
 
 #include <stdio.h>
@@ -31,11 +32,8 @@ bool health_check(const Health *health, Service *service, int64_t now, ServiceSt
 static double resident_bytes(void)
 {
     char line[128];
-    FILE *file = fopen("/proc/self/statm", "re");
-    if (!file)
-        return 0;
-    const char *second = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
-    fclose(file);
+    read_short_file("/proc/self/statm", line, sizeof line);
+    const char *second = strchr(line, ' ');
     return second ? strtod(second, NULL) * (double)sysconf(_SC_PAGESIZE) : 0;
 }
 

@@ -1,5 +1,6 @@
 #include "server/mcp_wire.h"
 
+#include "base/text.h"
 #include "server/body.h"
 #include "server/rpc.h"
 
@@ -77,8 +78,7 @@ static void add_encoded(Buffer *out, const char *text)
 
 static bool looks_encoded(const char *text)
 {
-    return strncmp(text, ENCODED_PREFIX, strlen(ENCODED_PREFIX)) == 0 &&
-           strcmp(text + strlen(text) - 2, "?=") == 0;
+    return text_after(text, ENCODED_PREFIX) && text_ends_with(text, "?=");
 }
 
 void mcp_encode_name(Buffer *out, const char *name)

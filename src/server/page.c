@@ -1,4 +1,5 @@
 #include "server/page.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -46,9 +47,8 @@ static const struct {
 
 void page_serve(Exchange *exchange)
 {
-    const char *path = exchange->request.path;
-    bool is_part = strncmp(path, PAGE_PREFIX, strlen(PAGE_PREFIX)) == 0;
-    const char *name = is_part ? path + strlen(PAGE_PREFIX) : "index.html";
+    const char *part = text_after(exchange->request.path, PAGE_PREFIX);
+    const char *name = part ? part : "index.html";
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         if (strcmp(files[i].name, name) != 0)
             continue;

@@ -3,6 +3,7 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -115,6 +116,6 @@ bool pidfile_read(const char *folder, pid_t *pid, Address *address)
         return false;
     read_line(fd, line);
     close(fd);
-    return strncmp(line, SCHEME, strlen(SCHEME)) == 0 &&
-           address_parse_with_port(address, line + strlen(SCHEME));
+    const char *authority = text_after(line, SCHEME);
+    return authority && address_parse_with_port(address, authority);
 }

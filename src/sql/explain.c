@@ -10,11 +10,6 @@
 
 enum { SHOWN_BEFORE = 30, SHOWN_AFTER = 40 };
 
-static const char *after_prefix(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 static bool is_word_byte(char byte)
 {
     return isalnum((unsigned char)byte) || byte == '_';
@@ -95,8 +90,8 @@ static bool explain_lookalike(const char *sql, Error *error)
     for (const char *at = sql; *at; at++) {
         quoted ^= *at == '\'';
         for (size_t i = 0; !quoted && i < COUNT_OF(spaces); i++) {
-            bool is_space = after_prefix(at, spaces[i]);
-            if (!is_space && !after_prefix(at, quotes[i]))
+            bool is_space = text_after(at, spaces[i]);
+            if (!is_space && !text_after(at, quotes[i]))
                 continue;
             error_append(error, " There is a %s",
                          is_space ? "no-break or other special space" : "curly quote");
@@ -111,9 +106,9 @@ static bool explain_lookalike(const char *sql, Error *error)
 static void explain_message(sqlite3 *db, const char *sql, uint64_t used_tables, Error *error)
 {
     const char *message = sqlite3_errmsg(db);
-    const char *table = after_prefix(message, "no such table: ");
-    const char *column = after_prefix(message, "no such column: ");
-    const char *function = after_prefix(message, "no such function: ");
+    const char *table = text_after(message, "no such table: ");
+    const char *column = text_after(message, "no such column: ");
+    const char *function = text_after(message, "no such function: ");
     int offset = sqlite3_error_offset(db);
     const char *place = offset >= 0 && (size_t)offset <= strlen(sql) ? sql + offset
                         : table                                      ? find_word(sql, table)
@@ -138,7 +133,7 @@ static void explain_message(sqlite3 *db, const char *sql, uint64_t used_tables, 
         suggest_function(function, error);
     else if (offset >= 0 && (size_t)offset == strspn(sql, " \t\r\n") && strstr(message, "syntax"))
         error_append(error, " Begin with SELECT or WITH; the schema tool describes the tables.");
-    else if (after_prefix(message, "ambiguous column name"))
+    else if (text_after(message, "ambiguous column name"))
         error_append(error, " Put its table before it, as in zones.name.");
     else if (strcmp(message, "integer overflow") == 0)
         error_append(error, " total() sums in floating point.");

@@ -7,6 +7,7 @@
 #include "instance/live_source.h"
 #include "instance/registry.h"
 #include "tools/group_reply.h"
+#include "tracyfile/version.h"
 
 #define WAIT_SLICE (50 * NS_PER_MS)
 
@@ -153,8 +154,7 @@ void reply_summary(Json *json, const Trace *trace)
         json_string(json, "program", trace_string(trace, process->program));
         json_int(json, "pid", (int64_t)process->pid);
         if (version)
-            json_printf(json, "tracy_version", "%u.%u.%u", version >> 16, version >> 8 & 0xff,
-                        version & 0xff);
+            json_string(json, "tracy_version", tracy_version_text(version).text);
         if (process->crash.happened)
             json_bool(json, "crashed", true);
     } else {

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "instance/catalog.h"
 #include "tools/rows.h"
 
@@ -22,10 +23,8 @@ typedef struct {
 static bool looks_like_capture(const char *name)
 {
     static const char *const suffixes[] = {".tracy", ".tracyrec", ".json", ".json.gz"};
-    size_t size = strlen(name);
     for (size_t i = 0; i < COUNT_OF(suffixes); i++)
-        if (size > strlen(suffixes[i]) &&
-            strcmp(name + size - strlen(suffixes[i]), suffixes[i]) == 0)
+        if (text_ends_with(name, suffixes[i]))
             return true;
     return false;
 }

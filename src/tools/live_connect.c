@@ -1,11 +1,10 @@
 #include "base/clock.h"
 #include "instance/live_source.h"
 #include "instance/registry.h"
+#include "live/announce.h"
 #include "tools/capture_args.h"
 #include "tools/instance_reply.h"
 #include "tools/view_link.h"
-
-enum { DEFAULT_PORT = 8086 };
 
 static bool read_target(Call *call, CaptureOptions *options)
 {
@@ -21,7 +20,7 @@ static bool read_target(Call *call, CaptureOptions *options)
                     "\"address\" says port %u and \"port\" says %u; give only one", options->port,
                     port);
     if (!options->port)
-        options->port = port ? port : DEFAULT_PORT;
+        options->port = port ? port : TRACY_FIRST_PORT;
     options->retry_ns = seconds_to_ns(arg_number(call, "wait_s"));
     return true;
 }

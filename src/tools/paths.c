@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "base/text.h"
+#include "instance/storage.h"
 #include "tools/call.h"
 
 #include <ctype.h>
@@ -13,7 +14,7 @@ enum { MOST_NEAR_ENTRIES = 10000, FARTHEST_NEAR_ENTRY = 4 };
 static bool decode_file_url(const char *url, char path[PATH_MAX], Error *error)
 {
     const char *at = url + strlen("file://");
-    if (strncmp(at, "localhost/", strlen("localhost/")) == 0)
+    if (text_after(at, "localhost/"))
         at += strlen("localhost");
     if (*at != '/')
         return fail(error, ERROR_INVALID_ARGUMENT,
@@ -36,14 +37,14 @@ static bool check_not_wrapped(const char *typed, Error *error)
 static bool is_url(const char *typed)
 {
     size_t scheme = strspn(typed, "abcdefghijklmnopqrstuvwxyz0123456789");
-    return scheme > 1 && strncmp(typed + scheme, "://", strlen("://")) == 0;
+    return scheme > 1 && text_after(typed + scheme, "://");
 }
 
 static bool make_absolute(const char *base, const char *typed, char path[PATH_MAX], Error *error)
 {
     if (!text_copy(path, PATH_MAX, typed))
         return fail_errno(error, ENAMETOOLONG, "cannot use %.200s", typed);
-    if (strncmp(typed, "file://", strlen("file://")) == 0)
+    if (text_after(typed, "file://"))
         return decode_file_url(typed, path, error);
     if (typed[0] == '/')
         return true;
@@ -97,7 +98,7 @@ static bool is_allowed(const Call *call, const char *path)
     Error unused;
     return !settings->allowed_dirs ||
            ((call->tool == &load_capture_tool || call->tool == &group_tool) &&
-            path_join(folder, settings->state_dir, "recordings", &unused) &&
+            path_join(folder, settings->state_dir, RECORDINGS_FOLDER, &unused) &&
             is_inside(path, folder));
 }
 

@@ -1,6 +1,7 @@
 /* save_trace: an instance as a .tracy file. */
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "tools/call.h"
 #include "tracyfile/writer.h"
 
@@ -11,12 +12,12 @@
 static bool find_path(Call *call, char path[PATH_MAX])
 {
     const char *typed = arg_string(call, "path");
-    size_t size = strlen(typed), extension = strlen(EXTENSION);
+    size_t size = strlen(typed);
     if (size == 0 || typed[size - 1] == '/')
         return fail(call->error, ERROR_INVALID_ARGUMENT,
                     "path \"%s\" names no file. End it with a name such as capture" EXTENSION,
                     typed);
-    bool has_extension = size >= extension && strcmp(typed + size - extension, EXTENSION) == 0;
+    bool has_extension = text_ends_with(typed, EXTENSION);
     Buffer named = {.budget = call->budget};
     buffer_printf(&named, "%s%s", typed, has_extension ? "" : EXTENSION);
     return named.failed ? call_out_of_memory(call) : call_path(call, named.data, path);
