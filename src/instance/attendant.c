@@ -6,19 +6,15 @@
 #include "base/thread.h"
 #include "instance/live_source.h"
 #include "instance/registry.h"
-#include "live/local_process.h"
 #include "trace/view.h"
 #include "tracyfile/writer.h"
 
 #include <ctype.h>
-#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #define WAIT_SLICE (20 * NS_PER_MS)
-/* How long a dead process's connection may be silent before it counts as closed. */
-#define ORPHAN_PATIENCE NS_PER_S
-enum { EXIT_PATIENCE_MS = 2000, NAME_TRIES = 100 };
+enum { NAME_TRIES = 100 };
 
 static Instance *connect_member(Attendant *attendant, CaptureStatus *status)
 {
@@ -49,46 +45,17 @@ static Instance *connect_member(Attendant *attendant, CaptureStatus *status)
     return NULL;
 }
 
-/* A child that inherited the socket keeps the connection open when the process itself has died.
- * Returns whether that happened. */
-static bool await_end(const Attendant *attendant, Capture *capture, const ProcessWatch *watch,
-                      CaptureStatus *status)
+static Outcome await_outcome(const Attendant *attendant, Capture *capture, CaptureStatus *status)
 {
-    bool orphaned = false;
-    int64_t last_sign_of_life = clock_now();
-    while (!capture_wait(capture, clock_now() + WAIT_SLICE)) {
-        uint64_t received = status->received_bytes;
-        capture_status(capture, status);
-        if (received != status->received_bytes || !process_watch_ended(watch, 0))
-            last_sign_of_life = clock_now();
-        orphaned |= clock_now() - last_sign_of_life > ORPHAN_PATIENCE;
-        if (orphaned || attendant->group->progress.cancelled)
+    while (!capture_wait(capture, clock_now() + WAIT_SLICE))
+        if (attendant->group->progress.cancelled)
             capture_stop(capture);
-    }
     capture_status(capture, status);
-    return orphaned;
-}
-
-static bool is_fault(int signal)
-{
-    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
-           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
-}
-
-static Outcome find_outcome(const Attendant *attendant, const ProcessWatch *watch, EndReason reason)
-{
-    Outcome outcome = {reason};
-    bool is_leaving =
-        reason == END_EXITED || reason == END_CRASHED || reason == END_CONNECTION_LOST;
-    if (process_watch_ended(watch, is_leaving ? EXIT_PATIENCE_MS : 0))
-        outcome.exit = process_watch_status(watch);
-    if (outcome.exit.kind == EXIT_UNKNOWN && watch->pid && attendant->options->find_exit)
-        outcome.exit = attendant->options->find_exit(watch->pid);
-    if (reason == END_CONNECTION_LOST && outcome.exit.kind == EXIT_WITH_CODE)
-        outcome.end_reason = END_EXITED;
-    else if (reason == END_CONNECTION_LOST && outcome.exit.kind == EXIT_BY_SIGNAL &&
-             is_fault(outcome.exit.number))
-        outcome.end_reason = END_CRASHED;
+    Outcome outcome = {status->end_reason, status->exit};
+    pid_t pid = attendant->sighting.local_pid;
+    if (outcome.exit.kind == EXIT_UNKNOWN && attendant->options->find_exit &&
+        status->pid == (uint64_t)pid)
+        outcome.exit = attendant->options->find_exit(pid);
     return outcome;
 }
 
@@ -144,19 +111,16 @@ static const char *capture_problem(const CaptureStatus *status)
     return status->recording_problem[0] ? status->recording_problem : NULL;
 }
 
-static void see_to_end(Attendant *attendant, Capture *capture, const ProcessWatch *watch,
-                       CaptureStatus *status)
+static void see_to_end(Attendant *attendant, Capture *capture, CaptureStatus *status)
 {
     Group *group = attendant->group;
-    bool orphaned = await_end(attendant, capture, watch, status);
-    EndReason reason =
-        orphaned && status->end_reason == END_STOPPED ? END_CONNECTION_LOST : status->end_reason;
+    Outcome outcome = await_outcome(attendant, capture, status);
     Error *error = &attendant->error;
     PlannedMember member = {
         .trace = capture_snapshot(capture, group->budget, error),
         .path = status->recording[0] ? status->recording : NULL,
         .only_in_memory = status->recording_problem[0],
-        .outcome = find_outcome(attendant, watch, reason),
+        .outcome = outcome,
     };
     const char *problem = member.trace ? capture_problem(status) : error->message;
     char path[PATH_MAX];
@@ -179,7 +143,6 @@ void attend(void *context)
     Attendant *attendant = context;
     Group *group = attendant->group;
     thread_set_activity("collect", group->id);
-    ProcessWatch watch = process_watch(attendant->sighting.local_pid);
     CaptureStatus status;
     Instance *instance = connect_member(attendant, &status);
     attendant->member = -1;
@@ -195,14 +158,8 @@ void attend(void *context)
         attendant->pid = status.pid;
         log_line("%s adopted %s, pid %llu, at %s port %u", group->id, status.program,
                  (unsigned long long)status.pid, status.address, status.port);
-        /* The port may have changed hands, or the client may live in another pid namespace. */
-        if (status.pid != (uint64_t)watch.pid) {
-            process_watch_close(&watch);
-            watch.pid = 0;
-        }
-        see_to_end(attendant, instance->source, &watch, &status);
+        see_to_end(attendant, instance->source, &status);
     }
-    process_watch_close(&watch);
     instance_release(instance);
     attendant->done = true;
 }

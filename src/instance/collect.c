@@ -147,11 +147,18 @@ static void check_attendants(Collector *collector, int64_t now)
     }
 }
 
+static void note_start_trigger(Collector *collector, int64_t now)
+{
+    collector->group->holds_back_newcomers =
+        collector->options.capture.start_on.kind != TRIGGER_NONE || now < collector->starts_at;
+}
+
 static void check_limits(Collector *collector, bool storing, int64_t now)
 {
     const CaptureOptions *capture = &collector->options.capture;
-    bool has_begun = storing || collector->group->started_by_hand ||
-                     (capture->start_on.kind == TRIGGER_NONE && now >= collector->starts_at);
+    note_start_trigger(collector, now);
+    bool has_begun =
+        storing || collector->group->started_by_hand || !collector->group->holds_back_newcomers;
     if (capture->duration_ns && !collector->ends_at && has_begun)
         collector->ends_at = now + capture->duration_ns;
 
@@ -210,6 +217,7 @@ Instance *collect_start(Service *service, const CollectOptions *options, const c
     collector->options = *options;
     collector->scout = scout;
     collector->starts_at = clock_now() + options->capture.start_after_ns;
+    note_start_trigger(collector, clock_now());
     group->state = STATE_WAITING;
     Instance *instance = group_launch(group, collect, collector, error);
     if (!instance)

@@ -168,6 +168,7 @@ void group_drop_member(Group *group, size_t index)
         trace_release(member->plan.trace);
         member->plan.trace = stand_in;
         member->in_memory = false;
+        member->has_left = true;
         group_note_change(group);
         pthread_mutex_lock(&group->status_lock);
         group->status.left_memory++;
@@ -209,9 +210,11 @@ EndReason group_natural_end(Group *group)
 {
     EndReason reason = END_EXITED;
     pthread_mutex_lock(&group->lock);
-    for (size_t i = 0; i < group->members.count && reason == END_EXITED; i++)
-        if (group->members.items[i].plan.outcome.end_reason != END_NONE)
-            reason = group->members.items[i].plan.outcome.end_reason;
+    for (size_t i = 0; i < group->members.count && reason == END_EXITED; i++) {
+        Process process = {.end_reason = END_EXITED};
+        process_apply_outcome(&process, &group->members.items[i].plan.outcome);
+        reason = process.end_reason;
+    }
     pthread_mutex_unlock(&group->lock);
     return reason;
 }
@@ -258,6 +261,21 @@ void group_status(const Instance *instance, GroupStatus *status)
     status->running = group->running.count;
     status->progress = group->progress.fraction;
     pthread_mutex_unlock(&group->status_lock);
+}
+
+bool group_awaits_start(const Instance *instance)
+{
+    Group *group = instance->source;
+    pthread_mutex_lock(&group->status_lock);
+    bool awaits =
+        group->state == STATE_WAITING && group->holds_back_newcomers && !group->started_by_hand;
+    for (size_t i = 0; i < group->running.count && !awaits; i++) {
+        SourceStatus status;
+        instance_status(group->running.items[i].instance, &status);
+        awaits = status.state == STATE_WAITING;
+    }
+    pthread_mutex_unlock(&group->status_lock);
+    return awaits;
 }
 
 bool group_borrows_members(const Instance *instance)

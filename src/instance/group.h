@@ -31,6 +31,9 @@ void group_status(const Instance *instance, GroupStatus *status);
 
 void process_apply_outcome(Process *process, const Outcome *outcome);
 
+/* Whether a start by hand would release anything. A collection may wait only for a program. */
+bool group_awaits_start(const Instance *instance);
+
 /* Whether it is a group whose running members are other instances, which go on without it. */
 bool group_borrows_members(const Instance *instance);
 
@@ -41,6 +44,7 @@ typedef struct {
     Alignment alignment; /* `reference` is a process_id */
     const char *problem; /* or NULL */
     size_t first_process, process_count;
+    bool has_left; /* it was saved, and dropped from memory */
 } MemberReport;
 
 typedef struct {

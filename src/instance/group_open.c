@@ -78,7 +78,7 @@ static void follow_member(Group *group, RunningMember running)
                                              trace,
                                              status.path[0] ? status.path : NULL,
                                              status.only_in_memory,
-                                             {status.end_reason}},
+                                             {status.end_reason, trace->processes.items[0].exit}},
                             true, NULL);
     trace_release(trace);
 }

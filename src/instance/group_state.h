@@ -15,7 +15,7 @@ typedef struct {
     /* Its `path` is owned, and its `trace` is a reference: NULL while it runs, and a stand-in that
      * has no events unless `in_memory`. */
     PlannedMember plan;
-    bool in_memory;
+    bool in_memory, has_left; /* the latter once it was saved and dropped */
     char *problem;
     bool marker_is_final;
     int64_t marker_ts;
@@ -38,8 +38,10 @@ struct Group {
     Budget *data_budget; /* the members' share of it, with the group's memory limit */
     atomic_size_t references;
     Trigger marker;
+    bool aligns_starts;
     Progress progress; /* cancelled when the group is to stop */
     atomic_bool started_by_hand, abandoned;
+    atomic_bool holds_back_newcomers; /* a start trigger awaits whoever joins */
     bool borrows;
     void (*work)(Group *group, void *context);
     void *context;

@@ -38,6 +38,16 @@ void process_apply_outcome(Process *process, const Outcome *outcome)
         process->end_reason = outcome->end_reason;
     if (outcome->exit.kind != EXIT_UNKNOWN)
         process->exit = outcome->exit;
+    /* It skipped Tracy's farewell, as _exit does. */
+    if (process->end_reason == END_CONNECTION_LOST && process->exit.kind == EXIT_WITH_CODE)
+        process->end_reason = END_EXITED;
+}
+
+static int64_t marker_time(const Group *group, const Trace *trace)
+{
+    if (group->aligns_starts)
+        return trace->processes.count ? trace_extent(trace).from : ABSENT;
+    return trigger_find(trace, &group->marker, INT64_MIN).ts;
 }
 
 /* The members as they are at one moment. */
@@ -72,7 +82,7 @@ static bool prepare_member(Group *group, Member *member, ViewMember *part, Align
 {
     /* Once seen, a marker holds, even if its event later leaves memory. */
     if (!member->marker_is_final)
-        member->marker_ts = trigger_find(part->trace, &group->marker, INT64_MIN).ts;
+        member->marker_ts = marker_time(group, part->trace);
     member->marker_is_final = member->plan.trace || member->marker_ts != ABSENT;
     member->process_count = part->trace->processes.count;
     *clock = (AlignMember){part->trace, member->marker_ts, member->plan.given_offset};
@@ -92,7 +102,7 @@ static void annotate(const Group *group, Trace *view)
         for (size_t k = 0; k < member->process_count; k++)
             process_apply_outcome(&view->processes.items[process++], &member->plan.outcome);
         absent += !member->in_memory;
-        problem = !problem && !member->in_memory ? member->problem : problem;
+        problem = !problem && !member->in_memory && !member->has_left ? member->problem : problem;
     }
     view->partial |= absent > 0;
     if (absent)
@@ -173,8 +183,8 @@ static bool report_members(const Group *group, Budget *budget, GroupReport *repo
     for (size_t i = 0, first_process = 0; i < group->members.count; i++) {
         const Member *member = &group->members.items[i];
         MemberReport *one = &reports[i];
-        *one = (MemberReport){member->plan, member->alignment, NULL, first_process,
-                              member->process_count};
+        *one = (MemberReport){member->plan,  member->alignment,     NULL,
+                              first_process, member->process_count, member->has_left};
         first_process += member->process_count;
         one->alignment.reference = reports[member->alignment.reference].first_process;
         if (!member->in_memory)
@@ -211,11 +221,14 @@ bool group_set_marker(Group *group, const char *align_on, Error *error)
 {
     if (!*align_on)
         return true;
-    return (trigger_parse("align_on", align_on, &group->marker, error) &&
-            group->marker.kind != TRIGGER_MANUAL &&
+    group->aligns_starts = strcmp(align_on, "start") == 0;
+    bool is_valid =
+        group->aligns_starts || (trigger_parse("align_on", align_on, &group->marker, error) &&
+                                 group->marker.kind != TRIGGER_MANUAL);
+    return (is_valid &&
             text_copy(group->status.align_on, sizeof group->status.align_on, align_on)) ||
            fail(error, ERROR_INVALID_ARGUMENT,
-                "\"align_on\" is \"%.300s\"; write zone:NAME, message:TEXT or frame:NUMBER",
+                "\"align_on\" is \"%.300s\"; write zone:NAME, message:TEXT, frame:NUMBER or start",
                 align_on);
 }
 
@@ -228,7 +241,7 @@ bool group_check_marker(Group *group, Error *error)
         const Trace *trace = group->members.items[i].plan.trace;
         if (!trace)
             continue;
-        if (trigger_find(trace, &group->marker, INT64_MIN).ts != ABSENT)
+        if (marker_time(group, trace) != ABSENT)
             return true;
         for (size_t k = 0; group->marker.kind == TRIGGER_ZONE && k < trace->sites.count; k++)
             near_consider(&near, trace_site_name(trace, (int64_t)k));

@@ -62,7 +62,7 @@ static bool live_records(void *source, const char *address, uint16_t port)
 {
     CaptureStatus capture;
     capture_status(source, &capture);
-    return capture.state != CAPTURE_ENDED && capture.port == port &&
+    return !capture.has_hung_up && capture.port == port &&
            (strcmp(capture.address, address) == 0 ||
             (means_this_host(capture.address) && means_this_host(address)));
 }

@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "live/connect.h"
 #include "live/keeper.h"
+#include "live/local_process.h"
 #include "live/recorder.h"
 #include "trace/cut.h"
 
@@ -22,6 +23,9 @@
 #define WAIT_FOR_ANSWERS_ON_STOP (3 * NS_PER_S)
 #define WAIT_FOR_ANSWERS_ON_EXIT (10 * NS_PER_S)
 #define WAIT_FOR_OPEN_ZONES (200 * NS_PER_MS)
+/* A child that inherited the socket keeps the connection open when the program itself has gone. */
+#define SILENCE_AFTER_DEATH NS_PER_S
+enum { WAIT_FOR_DEATH_MS = 2000 };
 
 /* What a capture needs before its first event. */
 #define SMALLEST_LIMIT MIB
@@ -54,6 +58,9 @@ struct Capture {
     bool recorded_stop;
     EndReason reason; /* once it is known */
     Error breach;
+    ProcessWatch process;
+    int64_t died_at;
+    ExitStatus exit;
     uint64_t received;
     int64_t look_at, terminated_at, leave_at;
     size_t fewest_awaited;
@@ -88,6 +95,7 @@ static void publish(Capture *capture, CaptureState state, uint64_t zones)
               capture->recorder.problem);
     if (state == CAPTURE_ENDED) {
         status->end_reason = capture->reason;
+        status->exit = capture->exit;
         status->ended_at = clock_now();
         text_copy(status->detail, sizeof status->detail, capture->breach.message);
         pthread_cond_broadcast(&capture->ended);
@@ -243,16 +251,27 @@ static bool is_time_to_leave(Capture *capture, int64_t now)
 /* Returns whether there is something to receive. */
 static bool wait_for_news(Capture *capture)
 {
-    bool has_timers =
-        capture->reason || capture->terminated_at || keeper_is_active(&capture->keeper);
+    bool has_timers = capture->died_at || capture->reason || capture->terminated_at ||
+                      keeper_is_active(&capture->keeper);
     struct pollfd watched[] = {
         {capture->fd, capture->outbox_sent < capture->outbox_size ? POLLIN | POLLOUT : POLLIN},
         {capture->wake, POLLIN},
+        {capture->died_at ? -1 : capture->process.fd, POLLIN},
     };
     poll(watched, COUNT_OF(watched), has_timers ? (int)(LOOK_INTERVAL / NS_PER_MS) : -1);
     if (watched[1].revents)
         eventfd_read(capture->wake, &(eventfd_t){0});
+    if (watched[2].revents) {
+        capture->died_at = clock_now();
+        capture->exit = process_watch_status(&capture->process);
+    }
     return watched[0].revents & ~POLLOUT;
+}
+
+static bool is_orphaned(const Capture *capture, int64_t now)
+{
+    int64_t last_sign = capture->heard_at > capture->died_at ? capture->heard_at : capture->died_at;
+    return capture->died_at && now - last_sign > SILENCE_AFTER_DEATH;
 }
 
 static void converse(Capture *capture)
@@ -262,13 +281,28 @@ static void converse(Capture *capture)
         follow_controls(capture, clock_now());
         publish(capture, capture->keeper.waiting ? CAPTURE_WAITING : CAPTURE_RECORDING,
                 decoder_status(capture->decoder)->zones);
-        if (is_time_to_leave(capture, clock_now()))
+        if (is_time_to_leave(capture, clock_now()) || is_orphaned(capture, clock_now()))
             break;
     }
+    pthread_mutex_lock(&capture->status_lock);
+    capture->status.has_hung_up = true;
+    pthread_mutex_unlock(&capture->status_lock);
     Query farewell = {query_number(capture->status.protocol, QUERY_TERMINATE)};
     if (capture->outbox_sent % sizeof(Query) == 0)
         send(capture->fd, &farewell, sizeof farewell, MSG_NOSIGNAL);
     close(capture->fd);
+}
+
+static void find_exit(Capture *capture)
+{
+    bool is_leaving = !capture->reason;
+    if (!capture->died_at &&
+        process_watch_ended(&capture->process, is_leaving ? WAIT_FOR_DEATH_MS : 0))
+        capture->exit = process_watch_status(&capture->process);
+    if (capture->exit.kind != EXIT_UNKNOWN)
+        recorder_add(&capture->recorder, RECORD_EXIT,
+                     &(RecordedExit){capture->exit.kind, capture->exit.number},
+                     sizeof(RecordedExit));
 }
 
 static void settle_reason(Capture *capture)
@@ -276,9 +310,9 @@ static void settle_reason(Capture *capture)
     const DecoderStatus *status = decoder_status(capture->decoder);
     if (capture->keeper.chosen.to != INT64_MAX && !status->crashed)
         end_with(capture, END_STOPPED);
-    end_with(capture, status->crashed      ? END_CRASHED
-                      : status->terminated ? END_EXITED
-                                           : END_CONNECTION_LOST);
+    end_with(capture, status->crashed || exit_is_crash(capture->exit) ? END_CRASHED
+                      : status->terminated                            ? END_EXITED
+                                                                      : END_CONNECTION_LOST);
     if (capture->keeper.waiting && !capture->breach.message[0])
         error_set(&capture->breach, ERROR_NOT_FOUND,
                   "it ended while it waited for its start, so no event was kept");
@@ -289,6 +323,8 @@ static void finish(Capture *capture)
     /* A short program is over before its triggers have been looked for. */
     if (keeper_is_active(&capture->keeper))
         look(capture, false);
+    find_exit(capture);
+    process_watch_close(&capture->process);
     settle_reason(capture);
     record_range(capture, keeper_chosen(&capture->keeper));
     recorder_close(&capture->recorder, capture->reason);
@@ -301,6 +337,8 @@ static void finish(Capture *capture)
         trace->partial = true;
         text_copy(trace->warning, sizeof trace->warning, capture->breach.message);
     }
+    if (trace)
+        trace->processes.items[0].exit = capture->exit;
     capture->trace = trace;
     decoder_free(capture->decoder);
     capture->decoder = NULL;
@@ -395,8 +433,12 @@ static bool begin(Capture *capture, const Connection *connection, const CaptureO
     recorder_open(&capture->recorder, options->recordings_dir, options->recording_limit,
                   &(Hello){connection->greeting, options->keep_last_ns});
     describe(capture, connection, options->port);
+    bool is_local = connection->greeting.boot_id[0];
+    capture->process =
+        process_watch_client(is_local ? capture->status.pid : 0, options->port, capture->own);
     if (thread_start(&capture->thread, "capture", run, capture, error))
         return true;
+    process_watch_close(&capture->process);
     recorder_close(&capture->recorder, END_STOPPED);
     return false;
 }

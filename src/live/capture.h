@@ -28,7 +28,9 @@ typedef enum { CAPTURE_WAITING, CAPTURE_RECORDING, CAPTURE_ENDED } CaptureState;
 typedef struct {
     CaptureState state;
     EndReason end_reason;
+    ExitStatus exit;  /* known only for a process of this machine */
     char detail[256]; /* more on the end, such as what broke the protocol; or empty */
+    bool has_hung_up; /* from a moment before its end; the port may then be another's */
     bool stalled;     /* connected, but silent for longer than a living client is */
     int64_t ended_at; /* by clock_now */
 

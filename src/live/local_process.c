@@ -138,9 +138,21 @@ void process_signal_descendants(int number)
     free((void *)entries);
 }
 
-ProcessWatch process_watch(pid_t pid)
+ProcessWatch process_watch_client(uint64_t pid, uint16_t port, Budget *budget)
 {
-    return (ProcessWatch){pid, pid ? (int)syscall(SYS_pidfd_open, pid, 0) : -1};
+    ProcessWatch watch = {pid <= INT_MAX ? (pid_t)pid : 0};
+    watch.fd = (int)syscall(SYS_pidfd_open, watch.pid, 0);
+    LocalSockets sockets = {0};
+    Error unused;
+    bool listens = false;
+    if (watch.fd >= 0 && local_sockets_list(SOCKETS_LISTENING, budget, &sockets, &unused))
+        for (size_t i = 0; i < sockets.count && !listens; i++)
+            listens =
+                sockets.items[i].port == port && holds_socket(watch.pid, sockets.items[i].inode);
+    vec_free(&sockets);
+    if (!listens || !runs_client(watch.pid))
+        process_watch_close(&watch);
+    return watch;
 }
 
 bool process_watch_ended(const ProcessWatch *watch, int wait_ms)
@@ -183,4 +195,11 @@ ExitStatus exit_status_from_wait(int wait_status)
     if (WIFSIGNALED(wait_status))
         return (ExitStatus){EXIT_BY_SIGNAL, (uint8_t)WTERMSIG(wait_status)};
     return (ExitStatus){EXIT_WITH_CODE, (uint8_t)WEXITSTATUS(wait_status)};
+}
+
+bool exit_is_crash(ExitStatus status)
+{
+    int64_t number = exit_number(status, EXIT_BY_SIGNAL);
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
+           number == SIGABRT || number == SIGTRAP || number == SIGSYS;
 }

@@ -30,7 +30,9 @@ typedef struct {
     int fd; /* -1 if it is not followed: it then never seems to end */
 } ProcessWatch;
 
-ProcessWatch process_watch(pid_t pid); /* accepts 0 */
+/* Follows it only if it is the Tracy client on that local port. The pid that a client tells may be
+ * of another pid namespace, or of another host whose port is forwarded. */
+ProcessWatch process_watch_client(uint64_t pid, uint16_t port, Budget *budget);
 /* Returns whether it has ended, waiting at most that long. */
 bool process_watch_ended(const ProcessWatch *watch, int wait_ms);
 /* Of one that has ended. Before Linux 6.15 it is known only until its parent has collected it. */
@@ -38,5 +40,7 @@ ExitStatus process_watch_status(const ProcessWatch *watch);
 void process_watch_close(ProcessWatch *watch);
 
 ExitStatus exit_status_from_wait(int wait_status);
+/* Whether it was killed by a fault of its own, such as SIGSEGV or SIGABRT. */
+bool exit_is_crash(ExitStatus status);
 
 #endif

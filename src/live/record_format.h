@@ -16,7 +16,8 @@ typedef enum {
     RECORD_QUERIES,   /* as they were sent */
     RECORD_KEPT,      /* a TimeRange: the part that triggers have chosen so far */
     RECORD_STOP,      /* 64 bits: how many bytes of events were stored; before that frame */
-    RECORD_END        /* 32 bits: an EndReason; the last record */
+    RECORD_END,       /* 32 bits: an EndReason; the last record */
+    RECORD_EXIT       /* a RecordedExit, where it is known */
 } RecordType;
 
 #pragma pack(push, 1)
@@ -34,6 +35,10 @@ typedef struct {
     Greeting greeting;
     int64_t keep_last_ns;
 } Hello;
+
+typedef struct {
+    uint8_t kind, number; /* as in ExitStatus */
+} RecordedExit;
 #pragma pack(pop)
 
 /* The offset is that of the record's header, so a record is good only in its own place. */

@@ -89,6 +89,7 @@ typedef struct {
     TimeRange kept;
     uint64_t decoded_at_drop;
     EndReason end_reason;
+    ExitStatus exit;
     Error breach; /* its message is empty unless the stream broke the protocol */
 } Replay;
 
@@ -163,6 +164,9 @@ static bool replay_record(Replay *replay, const RecordHeader *header, const uint
         replay->kept = (TimeRange){wire_i64(data), wire_i64(data + 8)};
     else if (header->type == RECORD_STOP && header->size == sizeof(uint64_t))
         decoder_stop_storing(replay->decoder, wire_u64(data));
+    else if (header->type == RECORD_EXIT && header->size == sizeof(RecordedExit) &&
+             data[0] <= EXIT_BY_SIGNAL)
+        replay->exit = (ExitStatus){data[0], data[1]};
     else if (header->type == RECORD_END && header->size == sizeof(uint32_t))
         replay->end_reason = known_reason(wire_u32(data));
     else
@@ -219,8 +223,10 @@ static Trace *replay_file(Replay replay, const Greeting *greeting, Budget *paren
     Trace *trace = NULL;
     if (replay.decoder && replay_records(&replay, progress, error))
         trace = decoder_finish(replay.decoder, kept_now(&replay), replay.end_reason, error);
-    if (trace)
+    if (trace) {
+        trace->processes.items[0].exit = replay.exit;
         explain_gaps(&replay, trace);
+    }
     decoder_free(replay.decoder);
     mem_free(replay.window);
     budget_release(replay.budget);

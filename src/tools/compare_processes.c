@@ -1,3 +1,4 @@
+#include "analysis/frames.h"
 #include "analysis/name_match.h"
 #include "analysis/peers.h"
 #include "analysis/sites.h"
@@ -119,7 +120,8 @@ static bool pick_frame_sets(Call *call, Peers *peers)
         return false;
     const FrameSet **sets = mem_zeroed(call->budget, trace->processes.count, sizeof(FrameSet *));
     for (size_t i = trace->frame_sets.count; sets && match.best != MATCH_NONE && i-- > 0;)
-        if (name_compare(match.near.wanted, trace_frame_set_name(trace, i)) == match.best)
+        if (name_compare(match.near.wanted, trace_frame_set_name(trace, i)) == match.best &&
+            frames_count_whole(trace, &trace->frame_sets.items[i]))
             sets[trace->frame_sets.items[i].process] = &trace->frame_sets.items[i];
     peers->frame_sets = sets;
     return sets || call_out_of_memory(call);

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "instance/group.h"
 #include "tools/instance_reply.h"
 
 static InstanceState state_of(const Instance *instance)
@@ -49,6 +50,13 @@ const Tool stop_capture_tool = {
     stop_capture,
 };
 
+/* Some members of a group may wait while others record. */
+static bool awaits_start(const Instance *instance)
+{
+    return instance->kind == &group_source_kind ? group_awaits_start(instance)
+                                                : state_of(instance) == STATE_WAITING;
+}
+
 static bool start_capture(Call *call)
 {
     Instance *instance = hold_live_instance(call);
@@ -63,15 +71,20 @@ static bool start_capture(Call *call)
                     "was built with TRACY_ON_DEMAND",
                     instance->id, end_reason_name(status.end_reason));
 
-    /* Some members of a group may wait while others record. */
-    instance->kind->start(instance->source);
+    bool awaited = awaits_start(instance);
+    if (awaited)
+        instance->kind->start(instance->source);
     int64_t deadline = clock_now() + NS_PER_S;
-    while (state_of(instance) == STATE_WAITING && clock_now() < deadline)
+    while (awaited && (awaits_start(instance) || state_of(instance) == STATE_WAITING) &&
+           clock_now() < deadline)
         clock_sleep(NS_PER_MS);
     reply_instance(call->reply, instance);
-    json_bool(call->reply, "changed", status.state == STATE_WAITING);
-    if (status.state != STATE_WAITING)
-        json_string(call->reply, "note", "it was already recording; nothing was changed");
+    json_bool(call->reply, "changed", awaited);
+    if (!awaited)
+        json_string(call->reply, "note",
+                    status.state == STATE_WAITING
+                        ? "it waits only for a program to appear; nothing was changed"
+                        : "it was already recording; nothing was changed");
     return true;
 }
 

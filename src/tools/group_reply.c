@@ -1,6 +1,9 @@
 #include "tools/group_reply.h"
 
+#include "base/clock.h"
 #include "tools/rows.h"
+
+#define LOOSE_ALIGNMENT (100 * NS_PER_MS)
 
 void reply_group_state(Json *json, const Instance *instance, const SourceStatus *status)
 {
@@ -33,7 +36,7 @@ static const char *member_state(const MemberReport *member)
     }
     if (member->plan.trace)
         return "in_memory";
-    return member->problem ? "missing" : "on_disk";
+    return member->has_left ? "on_disk" : "missing";
 }
 
 static void write_process(Json *json, const Trace *trace, size_t index, const MemberReport *member)
@@ -72,4 +75,17 @@ void reply_members(Call *call, const GroupReport *report)
                 write_process(call->reply, report->trace, member->first_process + k, member);
     }
     rows_end(&rows);
+    size_t loose = 0;
+    for (size_t i = 0; i < report->members.count; i++) {
+        const MemberReport *member = &report->members.items[i];
+        const Alignment *alignment = &member->alignment;
+        loose += member->plan.trace &&
+                 (alignment->method == ALIGN_NONE ||
+                  (alignment->method == ALIGN_WALL_CLOCK && alignment->error_ns > LOOSE_ALIGNMENT));
+    }
+    if (loose)
+        json_printf(call->reply, "note",
+                    "the clocks place %zu of the members only roughly. Group them again with "
+                    "align_on: an event that they share, or start for separate runs",
+                    loose);
 }

@@ -9,7 +9,7 @@
     { \
         "align_on", ARG_STRING, \
             .help = "Line the members up at their first zone:NAME, message:TEXT or frame:NUMBER, " \
-                    "and not by their clocks" \
+                    "or at their start, and not by their clocks" \
     }
 
 /* How many members it has and in what state, and what went wrong. */

@@ -68,6 +68,9 @@ static void write_live_state(Json *json, const Instance *instance, const SourceS
     json_rounded(json, "memory_limit_mb", (double)capture.memory_limit / MIB, 3);
     json_int(json, "zones", (int64_t)capture.zones);
     json_bool(json, "stalled", capture.stalled);
+    if (capture.exit.kind != EXIT_UNKNOWN)
+        json_int(json, capture.exit.kind == EXIT_WITH_CODE ? "exit_code" : "signal",
+                 capture.exit.number);
     if (capture.detail[0])
         json_string(json, "end_detail", capture.detail);
     if (status->only_in_memory)

@@ -39,6 +39,7 @@ call collect '{"alias": "endings"}' >/dev/null
 for tool in overview zone_stats call_tree timeline frame_stats memory_report lock_report messages plots schema; do
     check "$tool with no member yet" test "$(ask $tool '{"instance_id": "endings"}' .error.code)" != internal
 done
+contains "with no trigger there is nothing to start" "$(ask start_capture '{"instance_id": "endings"}' '[.changed, .note]')" '[false,"it waits only for a program'
 adopt 0 no-such-mode
 adopt 0 open
 adopt 0 crash
@@ -69,6 +70,8 @@ call group '{"instance_ids": "saved", "alias": "whole"}' >/dev/null
 call group "{\"paths\": \"$SCRATCH/out\", \"alias\": \"files\"}" >/dev/null
 totals='SELECT count(*), count(DISTINCT process_id), max(ts) - min(ts) FROM zones'
 contains "grouping it loads them all" "$(rows whole "$totals")" "[[4000,40,"
+equal "programs without frames straggle only overall" \
+    "$(ask compare_processes '{"instance_id": "files", "limit": 1}' '[.stragglers, .overall | .rows | length]')" "[0,1]"
 equal "saved files align by ticks" "$(members files method | jq -c unique)" '[["reference"],["ticks"]]'
 
 call collect '{"alias": "picky", "program": "*0.11*", "count": 1}' >/dev/null
@@ -89,6 +92,29 @@ equal "until start_capture" "$(ask start_capture '{"instance_id": "held"}' .chan
 equal "and then the duration runs" "$(ends held) $(rows held 'SELECT count(dur) > 0 FROM zones')" "stopped [[1]]"
 kill "$PID"
 
+call collect '{"alias": "part", "start_on": "frame:11", "stop_on": "frame:21", "count": 2}' >/dev/null
+spawn "$NEW" rank 0
+spawn "$OLD" rank 3
+equal "each member has its own triggers" \
+    "$(ends part) $(rows part "SELECT count(*) FROM zones WHERE name = 'solve' GROUP BY process_id")" "stopped [[11],[11]]"
+
+call collect '{"alias": "mixed", "start_on": "zone:tick", "stop_on": "message:never"}' >/dev/null
+spawn "$NEW" late 60
+ticking=$PID
+eventually state_is mixed recording
+spawn "$NEW" rank 0 20000
+eventually has_members mixed 2 2
+start() { ask start_capture '{"instance_id": "mixed"}' .changed; }
+equal "a member that still waits is released, once" "$(members mixed state) $(start) $(members mixed state) $(start)" \
+    '[["recording"],["waiting"]] true [["recording"],["recording"]] false'
+call stop_capture '{"instance_id": "mixed"}' >/dev/null
+kill "$ticking" "$PID"
+
+call collect '{"alias": "window", "keep_last_s": 0.3, "count": 2}' >/dev/null
+spawn "$NEW" rank 0 400
+spawn "$OLD" rank 3 400
+equal "and its own window" "$(ends window) $(rows window "SELECT count(*) BETWEEN 1 AND 200 FROM zones WHERE name = 'solve' GROUP BY process_id")" "exited [[1],[1]]"
+
 call collect '{"alias": "small", "memory_limit_mb": 4}' >/dev/null
 spawn "$NEW" flood 3000000
 equal "the memory limit ends it" "$(ends small) $(rows small 'SELECT count(*) > 0 FROM zones')" "memory_limit [[1]]"
@@ -103,6 +129,16 @@ equal "leaves them running when it goes" "$(listed a .state) $(listed b .state)"
 call group '{"instance_ids": ["a", "b"], "alias": "ab"}' >/dev/null
 call stop_capture '{"instance_id": "ab"}' >/dev/null
 equal "and stops them when it is stopped" "$(listed a .end_reason) $(members ab end_reason)" 'stopped [["stopped"],["stopped"]]'
+
+# The shell never collects the program, as above.
+next_port=22000
+TRACY_PORT=$next_port spawn sh -c '"$@" & exec sleep 300' - "$NEW" late 60
+victim=$(ask live_connect "{\"port\": $next_port, \"alias\": \"a\", \"wait_s\": 60}" .pid)
+call group '{"instance_ids": ["a", "b"], "alias": "ab"}' >/dev/null
+kill -KILL "$victim"
+equal "a lone capture knows its signal, and so does its group" "$(ends ab) $(listed a .signal) $(members ab signal)" "connection_lost 9 [[9],[null]]"
+load "$(listed a .recording)" recorded
+equal "and its recording" "$(rows recorded 'SELECT end_reason, signal FROM processes')" '[["connection_lost",9]]'
 
 call collect '{"alias": "last"}' >/dev/null
 spawn "$NEW" late 60

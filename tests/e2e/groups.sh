@@ -63,6 +63,9 @@ lined_up() {
 lined_up zone:physics "zones WHERE name = 'physics'"
 lined_up "message:cache miss" "messages WHERE text = 'asset cache miss'"
 lined_up frame:50 "frames WHERE frame_set = 'main' AND number = 50"
+call group '{"instance_ids": "three", "alias": "marked", "align_on": "start"}' >/dev/null
+equal "separate runs start together" "$(members marked offset_ns)" '[[0],[0],[0]]'
+contains "which is suggested for Tracy's own files" "$(ask group '{"instance_ids": "three", "alias": "marked"}' .note)" "place 2 of the members only roughly"
 
 echo "some text" >"$runs/run3.tracy"
 equal "a bad file leaves a gap" "$(ask group '{"paths": ".", "alias": "gap"}' '[.partial, [.rows[][4]]]')" '[true,["in_memory","missing","in_memory"]]'

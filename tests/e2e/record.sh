@@ -39,6 +39,13 @@ equal "is kept with its signal" "$(saved 'SELECT end_reason, signal FROM process
 record sh -c "(sleep .3; exec $NEW open) & exit 0" >/dev/null
 equal "an orphan's sudden exit is clean" "$(saved 'SELECT end_reason, exit_code FROM processes')" '["exited",0]'
 
+parent=$TEST_DEPS/bin/parent-0.13.1
+record "$parent" "$parent $OLD\ short; $NEW short" >/dev/null
+equal "children that inherit their parent's sockets" "$(zones parent) $(zones compile)" "[2,2] [200,2]"
+equal "one that holds a dead parent's connection open" "$(record --linger 0 "$parent" "sleep 1000 & echo \$!; kill -KILL \$PPID")" 137
+equal "does not hide its end" "$(saved 'SELECT end_reason, signal FROM processes')" '["connection_lost",9]'
+kill "$(<"$SCRATCH/printed")"
+
 TRACY_NO_EXIT=1 spawn "$NEW" short
 equal "no instrumented process" "$(record sh -c 'sleep .5; exit 3')" 3
 contains "gets a message" "$(<"$said")" "no instrumented process was captured"
@@ -61,7 +68,7 @@ equal "and keeps what it had" "$(saved 'SELECT count(*) > 100000 FROM zones')" "
 for how in key signal; do
     rm -f "$file"
     equal "Ctrl-C as a $how" "$(python3 "$TESTS_DIR/e2e/interrupt.py" $how "$TRACYD" record -o "$file" \
-        sh -c "$NEW short; $NEW short; echo ready; $NEW late 100; $NEW short")" 130
+        sh -c "$NEW short; $NEW short; $NEW late 100 | $parent 'echo ready; exec sleep 100'; $NEW short")" 130
     equal "still writes the file" "$(zones compile)" "[200,2]"
     check "and leaves no child waiting" nobody_waits
 done
