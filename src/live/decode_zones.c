@@ -155,7 +155,9 @@ void on_section_leave(Decoder *decoder, const Event *event)
 void on_crash_report(Decoder *decoder, const Event *event)
 {
     uint32_t thread = running_thread(decoder), stack = take_stack(decoder, event);
-    decoded_process(decoder)->crash = (Crash){true, thread, event->ts, 0, stack};
+    /* A client built with fibers writes the thread's id over the low half of this time. */
+    int64_t ts = wire_u32(event->fields) == decoder->tid ? decoder->status.now : event->ts;
+    decoded_process(decoder)->crash = (Crash){true, thread, ts, 0, stack};
     decoder->status.crashed = true;
     want_text(decoder, wire_u64(event->fields + 8), FOR_CRASH, 0);
 }

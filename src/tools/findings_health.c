@@ -25,7 +25,8 @@ static void write_crash(Overview *overview, size_t process, int64_t crashes)
     const Trace *trace = overview->scope.trace;
     const Crash *crash = &trace->processes.items[process].crash;
     const Table *zones = trace_thread_table(trace, crash->thread, TABLE_ZONES);
-    uint64_t row = zone_open_at(zones, crash->ts);
+    /* Not at the crash's time, which Tracy's files have too early if the program uses fibers. */
+    uint64_t row = zone_open_at(zones, TIME_LIMIT);
     finding_say(overview, "The program crashed at %s on %s%s", format_duration(crash->ts).text,
                 phrase_thread(trace, crash->thread).text, phrase_in_process(trace, process).text);
     if (row != NO_ROW)

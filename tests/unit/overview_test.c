@@ -144,6 +144,15 @@ static const Tool *const tools[] = {&overview_tool,     &frame_stats_tool, &memo
                                     &lock_report_tool,  &messages_tool,    &plots_tool,
                                     &explain_frame_tool};
 
+START_TEST(a_crash_names_its_zone_even_if_its_time_is_too_early)
+{
+    Model *model = program(10 * MS);
+    model_begin(model, model_site(model, "doomed", 2));
+    model->builder->trace->processes.items[0].crash = (Crash){true, 0, -MS};
+    assert_says(overview_of(model_finish(model).trace), "inside zone 'doomed'");
+}
+END_TEST
+
 START_TEST(a_trace_with_no_process_has_answers)
 {
     const Trace *empty = release_with_test(trace_new(test_budget));
@@ -174,6 +183,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_steady_program_raises_no_alarm);
     tcase_add_test(tests, troubles_come_in_order_of_importance);
     tcase_add_test(tests, a_group_names_the_member_at_fault);
+    tcase_add_test(tests, a_crash_names_its_zone_even_if_its_time_is_too_early);
     tcase_add_test(tests, a_trace_with_no_process_has_answers);
     tcase_add_loop_test(tests, a_failed_allocation_is_an_error_or_harmless, 0, COUNT_OF(tools));
 }
