@@ -22,6 +22,9 @@ void anchor_format(Buffer *out, const Trace *trace, const Process *process)
     if (process->exit.kind != EXIT_UNKNOWN)
         buffer_printf(out, " %s=%u", process->exit.kind == EXIT_WITH_CODE ? "exit_code" : "signal",
                       process->exit.number);
+    for (size_t i = 0; i < trace->gpu_contexts.count; i++)
+        if (trace->gpu_contexts.items[i].placeholder)
+            buffer_printf(out, " placeholder_gpu=%zu", i);
     for (Oddity oddity = 0; oddity < ODDITY_COUNT; oddity++)
         if (process->oddities[oddity])
             buffer_printf(out, " %s=%" PRIu64, oddity_name(oddity), process->oddities[oddity]);
@@ -72,6 +75,8 @@ static void set_field(Builder *builder, Process *process, Word key, Word value)
         process->exit = (ExitStatus){EXIT_WITH_CODE, (uint8_t)number};
     if (word_is(key, "signal") && number <= UINT8_MAX)
         process->exit = (ExitStatus){EXIT_BY_SIGNAL, (uint8_t)number};
+    if (word_is(key, "placeholder_gpu") && (uint64_t)number < builder->trace->gpu_contexts.count)
+        builder->trace->gpu_contexts.items[number].placeholder = true;
     for (Oddity oddity = 0; oddity < ODDITY_COUNT; oddity++)
         if (word_is(key, oddity_name(oddity)))
             process->oddities[oddity] = (uint64_t)number;

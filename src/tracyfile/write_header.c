@@ -107,7 +107,8 @@ void write_crash(Writer *writer)
         return;
     }
     const Crash *crash = &process->crash;
-    PUT(writer, FileCrash, writer->tids[crash->thread], file_time(writer, crash->ts),
+    /* This time has 64 bits, and is negative in some of Tracy's own files. */
+    PUT(writer, FileCrash, writer->tids[crash->thread], crash->ts + writer->report.time_shift,
         file_name(writer, plain_text(trace_name(writer->trace, crash->message)), 0),
         file_callstack(writer, crash->callstack));
 }

@@ -184,6 +184,15 @@ START_TEST(smaller_limits_are_met_and_counted)
 }
 END_TEST
 
+/* Tracy's own files have such a time if the program uses fibers. */
+START_TEST(a_crash_before_time_0_stays_there)
+{
+    begin()->crash = (Crash){true, 0, -500, name("fault")};
+    save(SAVE_DEFAULTS, "SELECT ts FROM crashes", "[-500]");
+    ck_assert_uint_eq(report.changes[CHANGE_TIMES_CLAMPED], 0);
+}
+END_TEST
+
 /* An imported trace has no start-up marks, and its first frames must not be taken for them. */
 START_TEST(frames_that_are_not_from_tracy_get_opening_marks_before_them)
 {
@@ -253,6 +262,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_lock_is_split_for_each_64_threads, 0, 2);
     tcase_add_test(tests, threads_past_16_bits_keep_their_zones_and_messages);
     tcase_add_test(tests, smaller_limits_are_met_and_counted);
+    tcase_add_test(tests, a_crash_before_time_0_stays_there);
     tcase_add_test(tests, frames_that_are_not_from_tracy_get_opening_marks_before_them);
     tcase_add_test(tests, a_window_is_saved_from_where_it_begins);
     tcase_add_loop_test(tests, the_default_version_is_one_that_the_users_tracy_opens, 0, 4);

@@ -327,7 +327,7 @@ static void add_gpu_context(uint32_t id)
 {
     builder_add_gpu_context(builder, (GpuContext){0, id, name_or_none(), id ? 0 : FIRST_TID,
                                                   (float)(1 + below(9)), (uint8_t)(1 + below(5)),
-                                                  one_in(2), false, (uint64_t)below(2) << 40});
+                                                  one_in(2), one_in(3), (uint64_t)below(2) << 40});
     const GpuContext *context = vec_last(&builder->trace->gpu_contexts);
     for (int64_t note = 0; note < 3; note++) {
         StringId note_name = name();

@@ -212,7 +212,8 @@ static void keep_tracks(void)
         begin_line("GPU context");
         add_string(context->name);
         add_numbers(context->id, (int64_t)context->tid, double_to_bits(context->period),
-                    context->type, context->calibrated, (int64_t)context->overflow);
+                    context->type, context->calibrated, context->placeholder,
+                    (int64_t)context->overflow);
         keep_owner(context->notes);
         keep_rows(trace_table(trace, context->note_names));
     }
