@@ -82,6 +82,7 @@ typedef struct {
     double rate;       /* corrects the context's period; 0 while the moment is not known */
     int64_t last_ticks;
     uint64_t wraps;
+    uint32_t last_sender; /* of a begin */
 } GpuClock;
 
 typedef struct {
@@ -154,7 +155,7 @@ struct Decoder {
     VEC(uint32_t) entries;
     VEC(StackFrame) frames;
     VEC(SymbolQuestion) symbol_questions;
-    uint64_t frames_address;
+    uint64_t script_locations, frames_address;
     StringId frames_image;
     size_t frames_left;
 

@@ -119,13 +119,17 @@ void on_gpu_begin(Decoder *decoder, const Event *event)
                   [GPU_SITE] = site, [GPU_DEPTH] = (int64_t)open->count, [GPU_THREAD] = thread,
                   [GPU_CALLSTACK] = stack, [GPU_QUERY] = wire_u16(event->fields + 12));
     require(decoder, vec_push(decoder->scratch, open, row));
+    decoder->gpu_clocks.items[context].last_sender = sender;
     await_time(decoder, query_key(context, event->fields + 12), track, row, false);
 }
 
 void on_gpu_end(Decoder *decoder, const Event *event)
 {
-    uint32_t context = context_at(decoder, event->fields[14]);
-    uint64_t track = track_of(decoder, context, wire_u32(event->fields + 8));
+    uint32_t context = context_at(decoder, event->fields[14]), sender = wire_u32(event->fields + 8);
+    /* An end names no thread if its context has one, which a placeholder cannot know. */
+    if (!sender && context_of(decoder, context)->placeholder)
+        sender = decoder->gpu_clocks.items[context].last_sender;
+    uint64_t track = track_of(decoder, context, sender);
     RowStack *open = &decoder->gpu_open.items[track];
     if (open->count == 0) {
         count_oddity(decoder, ODDITY_UNMATCHED_EVENT);
@@ -167,7 +171,8 @@ void on_gpu_time(Decoder *decoder, const Event *event)
         return;
     /* A placeholder's clock is unknown, so its first zone is taken to run as soon as it is sent. */
     if (clock->rate == 0)
-        *clock = (GpuClock){ticks, table_peek(zones, row, GPU_CPU_START), 1, clock->last_ticks};
+        *clock = (GpuClock){ticks, table_peek(zones, row, GPU_CPU_START), 1, clock->last_ticks,
+                            .last_sender = clock->last_sender};
     double ns = gpu_ns_since(decoder, index, ticks) * clock->rate;
     int64_t ts = fabs(ns) < (double)TIME_LIMIT ? clock->ts + (int64_t)floor(ns) : -1;
     if (ts < 0 || ts >= TIME_LIMIT) {

@@ -21,8 +21,10 @@ size_t decoder_take_queries(Decoder *decoder, Query *queries, size_t capacity)
     budget_allow_overdraft(decoder->scratch, true);
     size_t wanted = queue_length(&decoder->name_queries), count = 0;
     if (!vec_reserve(decoder->scratch, &decoder->sites_asked,
-                     wanted < capacity ? wanted : capacity))
+                     wanted < capacity ? wanted : capacity)) {
+        decoder->status.out_of_memory = true;
         capacity = 0;
+    }
     budget_allow_overdraft(decoder->scratch, decoder->status.stored != UINT64_MAX);
 
     for (; count < capacity && decoder->in_flight < MOST_IN_FLIGHT &&

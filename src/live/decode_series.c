@@ -187,7 +187,7 @@ void on_vsync(Decoder *decoder, const Event *event)
     uint64_t *number = slot_in(decoder, &decoder->vsync_sets, wire_u32(event->fields + 8));
     if (!*number) {
         char name[32];
-        int size = snprintf(name, sizeof name, "Vsync %zu", decoder->vsync_sets.count - 1);
+        int size = snprintf(name, sizeof name, VSYNC_NAME, (unsigned)decoder->vsync_sets.count - 1);
         *number = 1 + add_frame_set(decoder, store_name(decoder, name, (size_t)size), true);
     }
     mark_frame(decoder, *number - 1, EVENT_FRAME_MARK, event->ts);

@@ -85,7 +85,7 @@ static uint32_t take_script_location(Decoder *decoder, Event *rest)
     uint64_t key = hash_bytes(start, (size_t)(rest->data - start)) | SCRIPT_BIT;
     uint64_t *number = slot_in(decoder, &decoder->locations, key);
     if (!*number) {
-        uint64_t address = SCRIPT_BIT | decoded_trace(decoder)->locations.count;
+        uint64_t address = SCRIPT_BIT | decoder->script_locations++;
         uint64_t index = require_index(decoder, builder_add_location(decoder->builder, 0, address));
         require(decoder, builder_resolve_location(decoder->builder, (uint32_t)index, 0, &frame, 1));
         *number = 1 + index;

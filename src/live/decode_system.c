@@ -119,6 +119,8 @@ static void switch_in(Decoder *decoder, uint32_t tid, int64_t ts, uint8_t cpu)
              woke_early ? thread->early_wakeup_cpu : cpu);
     set_switch_value(decoder, thread, SWITCH_START, ts);
     set_switch_value(decoder, thread, SWITCH_CPU, cpu);
+    if (decoder->protocol < SINCE_WAKEUP_CPUS)
+        set_switch_value(decoder, thread, SWITCH_WAKEUP_CPU, cpu);
     thread->migrations += thread->has_run && thread->cpu != cpu;
     thread->state = THREAD_RUNNING;
     thread->has_run = true;

@@ -27,7 +27,9 @@ void on_zone_annotation(Decoder *decoder, const Event *event)
     } else {
         char number[48];
         uint64_t value = wire_u64(event->fields);
-        int size = snprintf(number, sizeof number, "%" PRIu64 " [0x%" PRIx64 "]", value, value);
+        int size = snprintf(number, sizeof number, "%" PRIu64, value);
+        if (decoder->protocol >= SINCE_HEX_VALUES)
+            size += snprintf(number + size, sizeof number - size, " [0x%" PRIx64 "]", value);
         require(decoder, timeline_add_text(timeline, number, (size_t)size));
     }
 }

@@ -15,6 +15,7 @@ enum {
     SINCE_QUERY_REORDER = 66,
     SINCE_CPU_DIES = 69,
     SINCE_WAKEUP_CPUS = 74,
+    SINCE_HEX_VALUES = 74, /* in the text that Tracy makes of a zone's value */
     SINCE_SHORT_WELCOME = 76,
     SINCE_SHORT_FORMS = 82 /* of times and texts; also the severity of messages */
 };

@@ -110,6 +110,9 @@ typedef struct {
     TableId frames;
 } FrameSet;
 
+/* The name of the frames of a display, given its number. */
+#define VSYNC_NAME "[%u] Vsync"
+
 typedef enum { PLOT_USER, PLOT_MEMORY, PLOT_CPU_USAGE, PLOT_POWER } PlotKind;
 
 typedef struct {

@@ -145,12 +145,24 @@ void read_sections(Reader *reader)
     }
 }
 
+/* A key with its top bit set is the number of a display. */
+static StringId frame_set_name(Reader *reader, uint64_t key)
+{
+    if (key >> 63 == 0)
+        return to_name(reader, key);
+    char text[32];
+    int size = snprintf(text, sizeof text, VSYNC_NAME, (unsigned)key);
+    StringId name = builder_name(reader->builder, text, (size_t)size);
+    must(reader, name != 0);
+    return name;
+}
+
 static void store_what_waited_for_strings(Reader *reader)
 {
     for (size_t i = 0; i < reader->frame_set_names.count; i++)
         if (i > 0 || reader->frame_set_names.items[i])
             reader->builder->trace->frame_sets.items[i].name =
-                to_name(reader, reader->frame_set_names.items[i]);
+                frame_set_name(reader, reader->frame_set_names.items[i]);
     for (size_t i = 0; i < reader->sections.count; i++) {
         FileSection section = reader->sections.items[i].section;
         ADD_ROW(reader, reader_table(reader, TABLE_SECTIONS), [SECTION_TS] = section.start,

@@ -1,6 +1,7 @@
 #include "unit/capture_files.h"
 
 #include "base/file.h"
+#include "live/recording.h"
 #include "tracyfile/reader.h"
 #include "unit/support.h"
 
@@ -11,7 +12,8 @@ Trace *try_load(const char *path, Error *error)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     ck_assert_msg(fd >= 0, "%s is missing", path);
-    Trace *trace = tracyfile_load(fd, test_budget, NULL, error);
+    Trace *trace = (strstr(path, RECORDING_SUFFIX) ? recording_load
+                                                   : tracyfile_load)(fd, test_budget, NULL, error);
     close(fd);
     return trace;
 }

@@ -1,4 +1,4 @@
-/* Loading and saving .tracy files in tests. */
+/* Loading .tracy files and recordings, and saving, in tests. */
 #ifndef UNIT_CAPTURE_FILES_H
 #define UNIT_CAPTURE_FILES_H
 

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Recorded streams of real clients, played over the wire: all seven protocols, and three visits to one
+# on-demand client. The player fails unless the queries are those that the real client answered.
+# shellcheck source=tests/e2e/group_lib.sh
+source "$(dirname "$0")/group_lib.sh"
+
+play() {
+    port=$((next_port += 1))
+    spawn python3 "$TESTS_DIR/e2e/replay_client.py" "$port" "${@/#/$DATA/streams/}"
+}
+visit() {
+    call live_connect "{\"port\": $port, \"wait_s\": 100, \"alias\": \"$1\"}" >"$SCRATCH/reply"
+    eventually state_is "$1" ended
+}
+
+start_server
+for protocol in 63 64 66 69 74 76 82; do
+    play "game-$protocol.tracyrec"
+    visit "game-$protocol"
+    equal "protocol $protocol is chosen" "$(jq .protocol "$SCRATCH/reply")" "$protocol"
+    check "protocol $protocol: the right queries, then Terminate" wait "$PID"
+    equal "protocol $protocol: the events" "$(rows "game-$protocol" "SELECT count(dur), count(DISTINCT name), (SELECT end_reason FROM processes) FROM zones")" '[[259,10,"exited"]]'
+done
+
+play on-demand-82-{1,2,3}.tracyrec
+for turn in 1 2 3; do
+    visit "visit-$turn"
+    equal "visit $turn has its GPU context and zones" \
+        "$(rows "visit-$turn" "SELECT c.name, z.name, count(*) > 10, max(dur) FROM gpu_zones z JOIN gpu_contexts c ON c.id = context_id GROUP BY 1, 2")" \
+        '[["demo queue","gpu frame",1,200000],["demo queue","shadows",1,50000]]'
+done
+check "the on-demand client got the right queries" wait "$PID"
+stop_server
+finish

@@ -1,0 +1,41 @@
+/* Loads any bytes as a recording. Most inputs get their checksums mended first, so that a change
+ * reaches what is behind them. */
+#include "base/file.h"
+#include "fuzz/live_check.h"
+#include "live/record_format.h"
+#include "live/recording.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static void mend_checksums(uint8_t *data, size_t size)
+{
+    RecordHeader header;
+    for (size_t at = sizeof(RecordingHeader); at + sizeof header <= size;
+         at += sizeof header + header.size) {
+        memcpy(&header, data + at, sizeof header);
+        if (header.size > size - at - sizeof header)
+            return;
+        header.checksum = record_checksum(header.type, data + at + sizeof header, header.size, at);
+        memcpy(data + at, &header, sizeof header);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    Budget *budget = budget_new(NULL, 512 * MIB);
+    uint8_t *copy = mem_copy(budget, data, size);
+    if (copy && size % 16 != 0)
+        mend_checksums(copy, size);
+    int input = memfd_create("input", 0);
+    if (!copy || input < 0 || !write_all(input, copy, size))
+        abort();
+    Error error;
+    recording_summarize(input, &(RecordingSummary){0}, &error);
+    Trace *trace = recording_load(input, budget, NULL, &error);
+    if (trace)
+        check_that_it_saves(trace, budget);
+    trace_release(trace);
+    budget_release(budget);
+    close(input);
+    return 0;
+}
