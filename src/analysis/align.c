@@ -60,7 +60,11 @@ static bool share_timer(const AlignMember *a, const AlignMember *b)
     double by_wall = (double)second->anchor.wall_ns - (double)first->anchor.wall_ns;
     double allowed = (double)first->anchor.wall_error_ns + (double)second->anchor.wall_error_ns +
                      WALL_SLACK_NS + fabs(by_ticks) * UNRELATED_DRIFT;
-    return (!first->anchor.wall_ns || !second->anchor.wall_ns ||
+    /* One start may have been measured by our clock, and the other told by the machine's own. */
+    double as_told = ((double)second->capture_time - (double)first->capture_time) * 1e9;
+    bool told_alike =
+        first->capture_time && second->capture_time && fabs(by_ticks - as_told) <= allowed;
+    return (!first->anchor.wall_ns || !second->anchor.wall_ns || told_alike ||
             fabs(by_ticks - by_wall) <= allowed) &&
            on_same_machine(a, b);
 }
@@ -85,7 +89,8 @@ static void narrow_wall(Timer *timer, const Process *process, int64_t after_lead
                             fabs((double)after_leader) * UNRELATED_DRIFT);
     int64_t from = middle - error, to = middle + error;
     bool overlaps = timer->has_wall && from <= timer->wall_to && to >= timer->wall_from;
-    if (timer->has_wall && !overlaps)
+    /* Where they disagree, the closer one was measured and the other told by a wrong clock. */
+    if (timer->has_wall && !overlaps && to - from >= timer->wall_to - timer->wall_from)
         return;
     timer->wall_from = overlaps && timer->wall_from > from ? timer->wall_from : from;
     timer->wall_to = overlaps && timer->wall_to < to ? timer->wall_to : to;

@@ -98,20 +98,40 @@ static bool show_progress(Progress *progress)
     return true;
 }
 
+/* No memory limit holds here, as a refusal would lose the whole capture. */
+static bool write_file(const Trace *trace, const char *path, bool overwrite, SaveReport *report,
+                       Error *error)
+{
+    SaveOptions options = SAVE_DEFAULTS;
+    options.overwrite = overwrite;
+    ProgressBar bar = progress_bar_start("Writing", path_base_name(path));
+    Progress progress = {.poll = show_progress, .context = &bar};
+    bool done = tracyfile_save(trace, path, &options, NULL, &progress, report, error);
+    progress_bar_end(&bar);
+    return done;
+}
+
+/* The command may have removed the folder, or filled its disk. */
+static void write_elsewhere(const Trace *trace, Error *error)
+{
+    const char *folder = getenv("TMPDIR");
+    char name[64], path[PATH_MAX];
+    snprintf(name, sizeof name, "tracyd-%lld.tracy", (long long)clock_wall());
+    SaveReport report;
+    Error unused;
+    if (path_join(path, folder && *folder ? folder : "/tmp", name, &unused) &&
+        write_file(trace, path, false, &report, &unused))
+        error_append(error, ". The capture is in %s instead", path);
+}
+
 bool collection_save(const CommandLine *line, Service *service, const Instance *group, Error *error)
 {
     const char *path = flag_value(line, "output");
     Trace *trace = group->kind->snapshot(group->source, service->budget, error);
     if (!trace)
         return false;
-    SaveOptions options = SAVE_DEFAULTS;
-    options.overwrite = flag_value(line, "overwrite");
     SaveReport report;
-    ProgressBar bar = progress_bar_start("Writing", path_base_name(path));
-    Progress progress = {.poll = show_progress, .context = &bar};
-    /* No limit holds here, as a refusal would lose the whole capture. */
-    bool done = tracyfile_save(trace, path, &options, NULL, &progress, &report, error);
-    progress_bar_end(&bar);
+    bool done = write_file(trace, path, flag_value(line, "overwrite"), &report, error);
     if (done) {
         tell_of_endings(trace);
         for (Change change = 0; change < CHANGE_COUNT; change++)
@@ -121,6 +141,8 @@ bool collection_save(const CommandLine *line, Service *service, const Instance *
         tell("wrote %s: %zu process%s, %llu zones", path, trace->processes.count,
              trace->processes.count == 1 ? "" : "es",
              (unsigned long long)trace_count(trace, TABLE_ZONES));
+    } else {
+        write_elsewhere(trace, error);
     }
     trace_release(trace);
     return done;

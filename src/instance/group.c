@@ -165,6 +165,7 @@ void group_drop_member(Group *group, size_t index)
     Member *member = &group->members.items[index];
     Trace *stand_in = trace_stand_in(group->budget, member->plan.trace, NULL);
     if (stand_in) {
+        group_find_marker(group, member, member->plan.trace);
         trace_release(member->plan.trace);
         member->plan.trace = stand_in;
         member->in_memory = false;

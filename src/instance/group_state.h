@@ -106,6 +106,8 @@ void group_conclude(Group *group, InstanceState state, EndReason reason, const c
 
 /* From group_view.c. The first needs `lock`, and returns a reference or NULL. */
 Trace *group_view(Group *group, Error *error);
+/* Needs `lock`. Once seen, a marker holds, even if its event later leaves memory. */
+void group_find_marker(const Group *group, Member *member, const Trace *trace);
 /* Before the launch. */
 bool group_set_marker(Group *group, const char *align_on, Error *error);
 /* For the worker, once nothing more will come. Fails if no member has the marker. */

@@ -50,6 +50,13 @@ static int64_t marker_time(const Group *group, const Trace *trace)
     return trigger_find(trace, &group->marker, INT64_MIN).ts;
 }
 
+void group_find_marker(const Group *group, Member *member, const Trace *trace)
+{
+    if (!member->marker_is_final)
+        member->marker_ts = marker_time(group, trace);
+    member->marker_is_final = member->plan.trace || member->marker_ts != ABSENT;
+}
+
 /* The members as they are at one moment. */
 typedef struct {
     Budget *budget;
@@ -80,10 +87,7 @@ static bool take_snapshots(Group *group, Joining *joining, Error *error)
 
 static bool prepare_member(Group *group, Member *member, ViewMember *part, AlignMember *clock)
 {
-    /* Once seen, a marker holds, even if its event later leaves memory. */
-    if (!member->marker_is_final)
-        member->marker_ts = marker_time(group, part->trace);
-    member->marker_is_final = member->plan.trace || member->marker_ts != ABSENT;
+    group_find_marker(group, member, part->trace);
     member->process_count = part->trace->processes.count;
     *clock = (AlignMember){part->trace, member->marker_ts, member->plan.given_offset};
     while (member->thread_numbers.count < part->trace->threads.count)
@@ -111,8 +115,8 @@ static void annotate(const Group *group, Trace *view)
             "the events of %zu of the %zu members are not here; list_members shows which. %.380s",
             absent, group->members.count,
             problem ? problem
-                    : "They were saved and have left memory: give this instance to group to "
-                      "load them all");
+                    : "They were saved and have left memory: group loads them all, given this "
+                      "instance or its folder");
 }
 
 static Trace *join(Group *group, Joining *joining, Error *error)

@@ -58,6 +58,8 @@ struct Capture {
     bool recorded_stop;
     EndReason reason; /* once it is known */
     Error breach;
+    Arrivals arrivals;
+    bool start_is_settled;
     ProcessWatch process;
     int64_t died_at;
     ExitStatus exit;
@@ -127,9 +129,23 @@ static void look(Capture *capture, bool is_tight)
     capture->look_at = began + (pause > LOOK_INTERVAL ? pause : LOOK_INTERVAL);
 }
 
+static void settle_start(Capture *capture)
+{
+    StartTime start;
+    if (!capture->start_is_settled && arrivals_find_start(&capture->arrivals, &start)) {
+        recorder_add(&capture->recorder, RECORD_START, &start, sizeof start);
+        lock_data(capture);
+        decoder_set_start(capture->decoder, start.wall_ns, start.error_ns);
+        unlock_data(capture);
+    }
+    capture->start_is_settled = true;
+}
+
 static bool take_frame(Capture *capture, const uint8_t *frame, size_t size)
 {
     const DecoderStatus *status = decoder_status(capture->decoder);
+    uint64_t decoded = status->decoded;
+    int64_t arrived = clock_wall();
     lock_data(capture);
     bool is_valid = decoder_feed_frame(capture->decoder, frame, size, &capture->breach);
     unlock_data(capture);
@@ -138,6 +154,9 @@ static bool take_frame(Capture *capture, const uint8_t *frame, size_t size)
         capture->recorded_stop = true;
     }
     recorder_add(&capture->recorder, RECORD_FRAME, frame, size);
+    if (!capture->start_is_settled &&
+        arrivals_add(&capture->arrivals, arrived, status->now, status->decoded - decoded))
+        settle_start(capture);
 
     size_t limit = capture->status.memory_limit;
     if (status->out_of_memory && !capture->reason) {
@@ -323,6 +342,7 @@ static void finish(Capture *capture)
     /* A short program is over before its triggers have been looked for. */
     if (keeper_is_active(&capture->keeper))
         look(capture, false);
+    settle_start(capture);
     find_exit(capture);
     process_watch_close(&capture->process);
     settle_reason(capture);
@@ -433,6 +453,8 @@ static bool begin(Capture *capture, const Connection *connection, const CaptureO
     recorder_open(&capture->recorder, options->recordings_dir, options->recording_limit,
                   &(Hello){connection->greeting, options->keep_last_ns});
     describe(capture, connection, options->port);
+    capture->arrivals = arrivals_new(&connection->greeting);
+    capture->start_is_settled = capture->status.on_demand; /* by the handshake itself */
     bool is_local = connection->greeting.boot_id[0];
     capture->process =
         process_watch_client(is_local ? capture->status.pid : 0, options->port, capture->own);

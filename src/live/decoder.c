@@ -383,6 +383,15 @@ void decoder_stop_storing(Decoder *decoder, uint64_t decoded)
         stop_storing(decoder, decoder->status.decoded);
 }
 
+void decoder_set_start(Decoder *decoder, int64_t wall_ns, int64_t error_ns)
+{
+    ClockAnchor *anchor = &decoded_process(decoder)->anchor;
+    if (wall_ns > 0 && error_ns >= 0 && error_ns < TIME_LIMIT) {
+        anchor->wall_ns = wall_ns;
+        anchor->wall_error_ns = error_ns;
+    }
+}
+
 void decoder_drop_before(Decoder *decoder, int64_t ts)
 {
     builder_drop_before(decoder->builder, ts);

@@ -51,6 +51,8 @@ void decoder_note_sent(Decoder *decoder, const Query *queries, size_t count);
 
 /* Stores no event beyond that many bytes of the stream, which may have passed already. */
 void decoder_stop_storing(Decoder *decoder, uint64_t decoded);
+/* Puts a measured start in place of the one that the program told. */
+void decoder_set_start(Decoder *decoder, int64_t wall_ns, int64_t error_ns);
 /* Forgets the events before `ts`. */
 void decoder_drop_before(Decoder *decoder, int64_t ts);
 

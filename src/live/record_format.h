@@ -3,7 +3,7 @@
 #ifndef LIVE_RECORD_FORMAT_H
 #define LIVE_RECORD_FORMAT_H
 
-#include "live/decoder.h"
+#include "live/arrivals.h"
 
 #include <xxhash.h>
 
@@ -17,7 +17,8 @@ typedef enum {
     RECORD_KEPT,      /* a TimeRange: the part that triggers have chosen so far */
     RECORD_STOP,      /* 64 bits: how many bytes of events were stored; before that frame */
     RECORD_END,       /* 32 bits: an EndReason; the last record */
-    RECORD_EXIT       /* a RecordedExit, where it is known */
+    RECORD_EXIT,      /* a RecordedExit, where it is known */
+    RECORD_START      /* a StartTime, where it was measured */
 } RecordType;
 
 #pragma pack(push, 1)

@@ -164,6 +164,8 @@ static bool replay_record(Replay *replay, const RecordHeader *header, const uint
         replay->kept = (TimeRange){wire_i64(data), wire_i64(data + 8)};
     else if (header->type == RECORD_STOP && header->size == sizeof(uint64_t))
         decoder_stop_storing(replay->decoder, wire_u64(data));
+    else if (header->type == RECORD_START && header->size == sizeof(StartTime))
+        decoder_set_start(replay->decoder, wire_i64(data), wire_i64(data + 8));
     else if (header->type == RECORD_EXIT && header->size == sizeof(RecordedExit) &&
              data[0] <= EXIT_BY_SIGNAL)
         replay->exit = (ExitStatus){data[0], data[1]};

@@ -60,12 +60,14 @@ contains "an ended one does not start" "$(ask start_capture '{"instance_id": "en
 kill "$(members endings pid | jq '.[4][0]')"
 
 export TRACY_NO_EXIT=1
-call collect "{\"alias\": \"saved\", \"count\": 40, \"max_parallel\": 3, \"output_dir\": \"$SCRATCH/out\", \"memory_limit_mb\": 4}" >/dev/null
+call collect "{\"alias\": \"saved\", \"count\": 40, \"max_parallel\": 3, \"output_dir\": \"$SCRATCH/out\", \"memory_limit_mb\": 4,
+    \"align_on\": \"zone:compile\"}" >/dev/null
 seq 40 | xargs -P 5 -I@ "$NEW" short
 equal "short processes that reuse ports" "$(ends saved)" exited
 equal "each is saved" "$(find "$SCRATCH/out" -regex '.*/workload-0.13.1-[0-9]+-[0-9]+T[0-9]+Z.tracy' | wc -l)" 40
 check "and some have left memory" test "$(listed saved .members_on_disk_only)" -gt 0
 equal "which answers mention" "$(ask zone_stats '{"instance_id": "saved"}' .partial_capture)" true
+equal "they keep their marker" "$(members saved method | jq -c unique)" '[["marker"],["reference"]]'
 call group '{"instance_ids": "saved", "alias": "whole"}' >/dev/null
 call group "{\"paths\": \"$SCRATCH/out\", \"alias\": \"files\"}" >/dev/null
 totals='SELECT count(*), count(DISTINCT process_id), max(ts) - min(ts) FROM zones'

@@ -35,6 +35,9 @@ equal "equal pids stay apart" "$(members cluster host pid | jq -c sort)" '[["nod
 equal "and equal thread ids" "$(rows cluster "SELECT tid, count(*) FROM zones WHERE name = 'solve' GROUP BY process_id, tid")" "[[1,50],[1,50]]"
 equal "hosts go by the wall clock" "$(members cluster method)" '[["reference"],["wall_clock"]]'
 check "within the stated bound" test "$(rows cluster "$MISALIGNMENT" | jq '.[0][0]')" -le "$(members cluster error_ns | jq '.[1][0]')"
+before=$(members cluster offset_ns error_ns)
+call group "{\"paths\": $(members cluster path | jq -c flatten), \"alias\": \"back\"}" >/dev/null
+equal "recordings align as they did live" "$(members back offset_ns error_ns)" "$before"
 call group '{"instance_ids": "cluster", "alias": "marked", "align_on": "zone:solve"}' >/dev/null
 equal "or by a marker" "$(rows marked "SELECT count(DISTINCT t) FROM (SELECT min(ts) t FROM zones WHERE name = 'solve' GROUP BY process_id)")" "[[1]]"
 

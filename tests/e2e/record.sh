@@ -54,6 +54,10 @@ equal "a stranger is left waiting" "$(listeners)" 1
 kill "$PID"
 eventually nobody_waits
 
+equal "a file that can no longer be written" "$(TMPDIR=$SCRATCH record sh -c "$NEW short; touch $file")" 125
+mv "$SCRATCH"/tracyd-*.tracy "$file"
+equal "is written elsewhere" "$(zones compile)" "[100,1]"
+
 equal "no such command" "$(record "$SCRATCH/none")" 127
 equal "no command at all" "$(record)" 2
 record --linger 0 sh -c "$NEW short; sleep 100 & echo \$!" >/dev/null

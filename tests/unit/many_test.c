@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "instance/manifest.h"
 #include "live/announce.h"
+#include "live/arrivals.h"
 #include "trace/builder.h"
 #include "unit/support.h"
 
@@ -77,6 +78,62 @@ START_TEST(an_offset_beats_a_marker_and_a_marker_beats_the_clocks)
     expect(&members[1], ALIGN_MARKER, 0, -2000);
     expect(&members[2], ALIGN_GIVEN, 2, 42);
     expect(&members[3], ALIGN_TICKS, 0, 300);
+}
+END_TEST
+
+/* The program began at noon, and we shake hands a minute later. */
+static Arrivals connect_late(void)
+{
+    return arrivals_new(
+        &(Greeting){.wall_ns = NOON + 60001 * NS_PER_MS, .round_trip_ns = 2 * NS_PER_MS});
+}
+
+static bool arrive(Arrivals *arrivals, int64_t at_ms, int64_t newest_ms, size_t size)
+{
+    return arrivals_add(arrivals, NOON + at_ms * NS_PER_MS, newest_ms * NS_PER_MS, size);
+}
+
+START_TEST(the_start_is_bounded_once_the_backlog_has_drained)
+{
+    Arrivals arrivals = connect_late();
+    StartTime start;
+    for (int i = 1; i <= 5; i++)
+        ck_assert(!arrive(&arrivals, 60002 + i, i * INT64_C(10000), FRAME_LIMIT - 10));
+    ck_assert(!arrive(&arrivals, 60010, 60005, 100));
+    ck_assert(!arrivals_find_start(&arrivals, &start));
+    ck_assert(!arrive(&arrivals, 60020, 60018, 100));
+    ck_assert(!arrive(&arrivals, 60030, 60025, 100));
+    ck_assert(arrive(&arrivals, 61500, 61400, 100));
+    ck_assert(arrivals_find_start(&arrivals, &start));
+    ck_assert_int_eq(start.wall_ns, NOON + 2 * NS_PER_MS);
+    ck_assert_int_eq(start.error_ns, 27 * NS_PER_MS);
+}
+END_TEST
+
+START_TEST(a_finished_program_or_a_replay_bounds_nothing)
+{
+    Arrivals finished = connect_late(), replay = connect_late();
+    StartTime start;
+    for (int i = 1; i <= 5; i++) {
+        arrive(&finished, 60002 + i, 300, 100);
+        arrive(&replay, 60002 + i, i * INT64_C(1000), 100);
+    }
+    ck_assert(!arrivals_find_start(&finished, &start));
+    ck_assert(!arrivals_find_start(&replay, &start));
+}
+END_TEST
+
+START_TEST(a_measured_start_overrules_a_wrong_clock)
+{
+    AlignMember members[] = {member("a", 0, 0.5, NOON), member("b", 0, 0.5, NOON + 300 * NS_PER_S),
+                             member("b", 0, 0.5, NOON)};
+    Process *told = members[1].trace->processes.items,
+            *measured = members[2].trace->processes.items;
+    told->anchor.wall_error_ns = NS_PER_S;
+    told->capture_time = measured->capture_time = NOON / NS_PER_S + 300;
+    align(members, COUNT_OF(members));
+    expect(&members[1], ALIGN_WALL_CLOCK, 0, 0);
+    expect(&members[2], ALIGN_TICKS, 1, 0);
 }
 END_TEST
 
@@ -160,6 +217,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, ticks_align_exactly_after_a_week_of_uptime);
     tcase_add_test(tests, other_machines_go_by_the_wall_clock_and_take_their_neighbours_along);
     tcase_add_test(tests, an_offset_beats_a_marker_and_a_marker_beats_the_clocks);
+    tcase_add_test(tests, the_start_is_bounded_once_the_backlog_has_drained);
+    tcase_add_test(tests, a_finished_program_or_a_replay_bounds_nothing);
+    tcase_add_test(tests, a_measured_start_overrules_a_wrong_clock);
     tcase_add_test(tests, a_manifest_keeps_any_path);
     tcase_add_test(tests, a_bad_manifest_is_refused_and_a_richer_one_is_not);
     tcase_add_test(tests, announcements_of_every_version_are_read);
