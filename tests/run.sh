@@ -25,7 +25,8 @@ build "${flags[@]}"
 
 rm -f tests/*/*.trs
 status=0
-VERBOSE=1 quiet_make check ${1:+TESTS="$*"} || status=$?
+# The end-to-end tests mostly wait, so more run at once than there are cores.
+JOBS=$((2 * $(nproc))) VERBOSE=1 quiet_make check ${1:+TESTS="$*"} || status=$?
 
 passed=0 failed=0 skipped=0
 for result in tests/*/*.trs; do

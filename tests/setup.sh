@@ -35,7 +35,7 @@ install_packages() {
 
 # V=1 turns automake's line for each file into a command, which -s then hides.
 # shellcheck disable=SC2120 # other scripts pass targets
-quiet_make() { make -s -j"$(nproc)" V=1 "$@"; }
+quiet_make() { make -s -j"${JOBS:-$(nproc)}" V=1 "$@"; }
 
 # build [CONFIGURE_ARGUMENT...]: in the current folder.
 build() {

@@ -88,11 +88,18 @@ def unlisted_files(sources):
             yield f"{path}: not listed in {path.split('/')[0]}/local.am"
 
 
+def broken_links():
+    for path, text in read("README.md", "docs/*.md", "examples/*.md").items():
+        for target in re.findall(r"\]\((?!\w+:|#)([^)#]+)", text):
+            if not (ROOT / path).parent.joinpath(target).exists():
+                yield f"{path}: the link to {target} leads nowhere"
+
+
 def main():
     sources = read("src/*/*.[ch]")
     with_tests = sources | read("tests/*/*.[ch]")
     faults = [*wrong_way_includes(sources), *long_files(with_tests), *unused_names(with_tests),
-              *unlisted_files(sources)]
+              *unlisted_files(sources), *broken_links()]
     sys.exit("\n".join(faults) or None)
 
 
