@@ -7,6 +7,6 @@ source "$(dirname "$0")/../setup.sh"
 install_packages g++ iproute2 util-linux python3 time wrk
 build_targets
 
-unshare_flags=$([[ $EUID == 0 ]] && echo -n || echo -rn)
+if [[ $EUID == 0 ]]; then unshare_flags=-n; else unshare_flags=-rn; fi
 exec unshare "$unshare_flags" bash -c 'ip link set lo up && exec "$@"' - \
     python3 -B "$ROOT/tests/bench/bench.py" --workload "$TEST_DEPS/bin/workload-0.13.1" "$@"
