@@ -1,12 +1,16 @@
 /* A trace can hold millions of distinct paths, of which a reply shows a few. So a pass over the
  * paths grows the tree only as many levels as fit in a fixed number of nodes, and then keeps the
  * heaviest. If that cut the tree short below a node that was kept, another pass grows it from
- * there. No child outweighs its parent, so nothing that was dropped could have been kept. */
+ * there. No child outweighs its parent, so nothing that was dropped could have been kept. Each
+ * worker grows a tree of its own, and they are added up after the pass. */
 #include "analysis/call_tree.h"
 
 #include "analysis/tree_paths.h"
+#include "analysis/zone_scan.h"
 
 enum { ROOT = 0, TOP_DOWN_ROOM = 1 << 14, BOTTOM_UP_ROOM = 1 << 13, ROOM_PER_KEPT_NODE = 8 };
+
+enum { SHORTCUT_BITS = 14 };
 
 enum { SELF, PRUNED }; /* an array, to add to either without a branch */
 
@@ -22,6 +26,16 @@ typedef struct {
     int64_t weights[2], count, total;
 } Node;
 
+/* Bottom-up: twice the node whose path is the start of another, plus GOES_ON if that is longer. */
+typedef uint32_t Reach;
+enum { GOES_ON = 1 };
+
+/* Where the path of a label with a known caller ends, and as much of that as its callees need. */
+typedef struct {
+    uint64_t key; /* 0 if unused */
+    Reach end, known;
+} Shortcut;
+
 /* Where the walk stands at one depth. */
 typedef struct {
     uint32_t label;
@@ -29,6 +43,7 @@ typedef struct {
     bool is_beyond;  /* top-down: the path goes on below `node` */
     uint32_t caller; /* bottom-up: the depth of the next on the path, or NONE */
     uint32_t start;  /* bottom-up: the depth at which the path starts, or NONE */
+    Reach known;     /* bottom-up: what is known of the path from here */
 } Level;
 
 typedef struct {
@@ -41,7 +56,10 @@ typedef struct {
     VEC(size_t) generation_sizes;
     size_t last_generation, new_nodes, room;
     VEC(Level) levels;
+    Shortcut *shortcuts; /* bottom-up: a cache */
+    bool *open_roots;    /* bottom-up, by label: whose paths this pass weighs. NULL for all */
     bool failed;
+    char apart[64]; /* from the cache line of the next worker */
 } Grower;
 
 static inline uint32_t *slot_of(const Grower *grower, uint32_t parent, uint32_t label)
@@ -66,6 +84,18 @@ static bool index_nodes(Grower *grower)
     return grower->slots != NULL;
 }
 
+/* The nodes of a generation that is given up stay, only to pass their weight upwards. */
+static void stop_at_generation(Grower *grower, size_t last)
+{
+    if (last >= grower->last_generation)
+        return;
+    grower->last_generation = last;
+    while (grower->generation_sizes.count > last + 1)
+        grower->new_nodes -= grower->generation_sizes.items[--grower->generation_sizes.count];
+    if (grower->shortcuts)
+        memset(grower->shortcuts, 0, sizeof(Shortcut) << SHORTCUT_BITS);
+}
+
 static uint32_t add_node(Grower *grower, uint32_t parent, uint32_t label)
 {
     const Node *above = &grower->nodes.items[parent];
@@ -84,13 +114,10 @@ static uint32_t add_node(Grower *grower, uint32_t parent, uint32_t label)
         return NONE;
     }
 
-    /* The nodes of a generation that is given up stay, only to pass their weight upwards. */
     grower->generation_sizes.items[node.generation]++;
     grower->new_nodes++;
-    while (grower->new_nodes > grower->room && grower->generation_sizes.count > 2) {
-        grower->new_nodes -= grower->generation_sizes.items[--grower->generation_sizes.count];
-        grower->last_generation = grower->generation_sizes.count - 1;
-    }
+    while (grower->new_nodes > grower->room && grower->generation_sizes.count > 2)
+        stop_at_generation(grower, grower->generation_sizes.count - 2);
     return index;
 }
 
@@ -131,6 +158,22 @@ static inline void step_down(Grower *grower, Level *level, uint32_t label, int64
     grower->nodes.items[node].count += is_beyond ? 0 : count;
 }
 
+/* Walks a path down the tree. Its key is 0 unless `caller` alone decided the outcome. */
+static Shortcut follow_path(Grower *grower, uint32_t at, Reach caller, uint64_t key)
+{
+    const Level *levels = grower->levels.items;
+    uint32_t node = ROOT;
+    for (uint32_t child; at != NONE && (child = child_of(grower, node, levels[at].label)) != NONE;
+         at = levels[at].caller)
+        node = child;
+    const Node *nodes = grower->nodes.items;
+    bool is_last = nodes[node].generation >= grower->last_generation;
+    uint32_t labels_seen = nodes[node].depth + (at != NONE && !is_last);
+    bool is_decided = !(caller & GOES_ON) || labels_seen <= nodes[caller / 2].depth + 1;
+    Reach end = node * 2 + (at != NONE);
+    return (Shortcut){is_decided ? key : 0, end, is_last ? nodes[node].parent * 2 + GOES_ON : end};
+}
+
 static inline void step_up(Grower *grower, Level *level, uint32_t label, int64_t weight,
                            int64_t count)
 {
@@ -139,18 +182,25 @@ static inline void step_up(Grower *grower, Level *level, uint32_t label, int64_t
     bool is_start = !grower->named || grower->named[label];
     level->start = is_start ? depth : above->start;
     level->caller = above->label == NONE || folds(grower, above, label) ? above->caller : depth - 1;
+    level->known = ROOT * 2 + GOES_ON;
     if (level->start == NONE || (!weight && !count))
         return;
+    const Level *start = is_start ? level : &levels[level->start];
+    if (grower->open_roots && !grower->open_roots[start->label])
+        return;
 
-    uint32_t node = ROOT, at = level->start;
-    for (; at != NONE; at = levels[at].caller) {
-        uint32_t child = child_of(grower, node, levels[at].label);
-        if (child == NONE)
-            break;
-        node = child;
-        grower->nodes.items[node].count += is_start ? count : 0;
-    }
-    grower->nodes.items[node].weights[at != NONE] += weight;
+    Reach caller = start->caller == NONE ? ROOT * 2 : levels[start->caller].known;
+    uint64_t key = (uint64_t)(start->label + 1) << 32 | caller;
+    Shortcut *place =
+        &grower->shortcuts[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SHORTCUT_BITS)];
+    Shortcut path = *place;
+    if (RARELY(path.key != key))
+        *place = path = follow_path(grower, level->start, caller, key);
+    if (is_start)
+        level->known = path.known;
+    Node *node = &grower->nodes.items[path.end / 2];
+    node->count += is_start ? count : 0;
+    node->weights[path.end & GOES_ON] += weight;
 }
 
 /* levels[0] stands for no caller, and so does a copy of it for an ancestor that was dropped. */
@@ -177,24 +227,114 @@ static bool visit_steps(void *context, const Steps *steps, bool restart)
     return !grower->failed;
 }
 
-static bool grow(Grower *grower, const TreePaths *paths)
+/* Gives the worker the nodes that were kept, with no weight. */
+static bool start_worker(Grower *worker, const Grower *kept)
 {
-    for (size_t i = 0; i < grower->nodes.count; i++) {
-        Node *node = &grower->nodes.items[i];
-        *node = (Node){node->parent, node->label, node->depth, .is_final = node->is_final};
-    }
-    grower->generation_sizes.count = 1;
-    grower->last_generation = SIZE_MAX;
-    grower->new_nodes = 0;
-    if (!index_nodes(grower))
-        return scope_out_of_memory(paths->scope);
-    if (!tree_paths_walk(paths, visit_steps, grower))
+    Budget *budget = kept->budget;
+    *worker = (Grower){budget,
+                       kept->options,
+                       kept->named,
+                       .last_generation = SIZE_MAX,
+                       .room = kept->room,
+                       .open_roots = kept->open_roots};
+    Level no_caller = {NONE, kept->named ? NONE : ROOT, false, NONE, NONE};
+    if (kept->options->bottom_up &&
+        !(worker->shortcuts = mem_zeroed(budget, 1 << SHORTCUT_BITS, sizeof(Shortcut))))
         return false;
-    for (size_t i = grower->nodes.count; i-- > 0;) {
-        Node *node = &grower->nodes.items[i];
+    for (size_t i = 0; i < kept->nodes.count; i++) {
+        const Node *node = &kept->nodes.items[i];
+        if (!vec_push(budget, &worker->nodes,
+                      (Node){node->parent, node->label, node->depth, .is_final = node->is_final}))
+            return false;
+    }
+    return vec_extend(budget, &worker->generation_sizes, 1) &&
+           vec_push(budget, &worker->levels, no_caller) && index_nodes(worker);
+}
+
+static void free_worker(Grower *worker)
+{
+    vec_free(&worker->nodes);
+    vec_free(&worker->generation_sizes);
+    vec_free(&worker->levels);
+    mem_free(worker->slots);
+    mem_free(worker->shortcuts);
+}
+
+/* Adds what `other` has weighed. The first `shared` nodes are the same in both. */
+static bool absorb(Grower *grower, const Grower *other, size_t shared)
+{
+    stop_at_generation(grower, other->last_generation);
+    Reach *places = mem_zeroed(grower->budget, other->nodes.count, sizeof *places);
+    for (uint32_t i = 0; places && i < other->nodes.count && !grower->failed; i++) {
+        const Node *from = &other->nodes.items[i];
+        Reach above = places[from->parent];
+        uint32_t same = i < shared        ? i
+                        : above & GOES_ON ? NONE
+                                          : child_of(grower, above / 2, from->label);
+        places[i] = same == NONE ? above | GOES_ON : same * 2;
+        Node *to = &grower->nodes.items[places[i] / 2];
+        to->weights[same == NONE ? PRUNED : SELF] += from->weights[SELF];
+        to->weights[PRUNED] += from->weights[PRUNED];
+        to->count += same != NONE || grower->options->bottom_up ? from->count : 0;
+    }
+    grower->failed |= !places;
+    mem_free(places);
+    return !grower->failed;
+}
+
+/* Bottom-up, a root that has no children left to weigh keeps its figures, and later passes skip its
+ * paths. Each count goes back to what ended at its node. */
+static bool close_roots(Grower *kept, size_t label_count)
+{
+    Node *nodes = kept->nodes.items;
+    size_t count = kept->nodes.count;
+    bool *open_roots = mem_zeroed(kept->budget, label_count, sizeof *open_roots);
+    uint32_t *root_labels = mem_zeroed(kept->budget, count, sizeof *root_labels);
+    if (!open_roots || !root_labels)
+        return false;
+    for (size_t i = 1; i < count; i++) {
+        root_labels[i] = nodes[i].parent == ROOT ? nodes[i].label : root_labels[nodes[i].parent];
+        open_roots[root_labels[i]] |= !nodes[i].is_final;
+        nodes[nodes[i].parent].count -= nodes[i].count;
+    }
+    for (size_t i = 1; i < count; i++)
+        if (open_roots[root_labels[i]])
+            nodes[i].weights[SELF] = nodes[i].weights[PRUNED] = nodes[i].count = 0;
+    mem_free(kept->open_roots);
+    kept->open_roots = open_roots;
+    kept->last_generation = SIZE_MAX;
+    mem_free(root_labels);
+    return true;
+}
+
+/* Replaces `kept` with the tree that one more pass grows from it. */
+static bool grow(Grower *kept, const TreePaths *paths)
+{
+    Grower workers[MAX_SCAN_WORKERS];
+    size_t count = tree_paths_workers(paths), shared = kept->nodes.count;
+    bool keeps_figures = kept->options->bottom_up && kept->nodes.items[ROOT].is_final;
+    bool done = !keeps_figures || close_roots(kept, paths->labels.count);
+    for (size_t i = 0; done && i < count; i++)
+        done = start_worker(&workers[i], kept);
+    if (done && !tree_paths_walk(paths, visit_steps, workers, sizeof *workers, count))
+        return false;
+    done = done && (!keeps_figures || absorb(workers, kept, shared));
+    for (size_t i = 1; done && i < count; i++) {
+        done = absorb(workers, &workers[i], shared);
+        free_worker(&workers[i]);
+    }
+    if (!done)
+        return scope_out_of_memory(paths->scope);
+    free_worker(kept);
+    *kept = workers[0];
+
+    for (size_t i = kept->nodes.count; i-- > 0;) {
+        Node *node = &kept->nodes.items[i];
         node->total += node->weights[SELF] + node->weights[PRUNED];
-        if (i != ROOT)
-            grower->nodes.items[node->parent].total += node->total;
+        if (i == ROOT)
+            break;
+        kept->nodes.items[node->parent].total += node->total;
+        kept->nodes.items[node->parent].count += kept->options->bottom_up ? node->count : 0;
     }
     return true;
 }
@@ -206,7 +346,11 @@ static int compare_nodes(const void *left, const void *right, void *context)
     const Node *a = &nodes[*(const uint32_t *)left], *b = &nodes[*(const uint32_t *)right];
     if (a->total != b->total)
         return ORDER_OF(b->total, a->total);
-    return a->depth != b->depth ? ORDER_OF(a->depth, b->depth) : ORDER_OF(a, b);
+    if (a->depth != b->depth)
+        return ORDER_OF(a->depth, b->depth);
+    for (; a != b && a->label == b->label; b = &nodes[b->parent])
+        a = &nodes[a->parent];
+    return ORDER_OF(a->label, b->label);
 }
 
 /* Leaves the heaviest nodes, in that order. Sets `is_done` unless one has children to weigh. */
@@ -293,7 +437,7 @@ bool call_tree_build(const Scope *scope, const TreeOptions *options, CallTree *t
     TreePaths paths;
     if (!tree_paths_open(scope, options, &paths))
         return false;
-    /* Bottom-up, each zone walks down the whole tree, so fewer levels are much faster. */
+    /* Bottom-up, each node should have room for a shortcut too. */
     Grower grower = {
         .budget = scope->budget,
         .options = options,
@@ -301,10 +445,7 @@ bool call_tree_build(const Scope *scope, const TreeOptions *options, CallTree *t
         .room = (options->bottom_up ? BOTTOM_UP_ROOM : TOP_DOWN_ROOM) +
                 ROOM_PER_KEPT_NODE * options->max_nodes,
     };
-    Level no_caller = {NONE, paths.named ? NONE : ROOT, false, NONE, NONE};
-    if (!vec_extend(scope->budget, &grower.nodes, 1) ||
-        !vec_extend(scope->budget, &grower.generation_sizes, 1) ||
-        !vec_push(scope->budget, &grower.levels, no_caller))
+    if (!vec_extend(scope->budget, &grower.nodes, 1))
         return scope_out_of_memory(scope);
     for (bool is_done = false; !is_done;) {
         progress_phase(scope->progress, SHARE_OF_A_PASS);

@@ -76,11 +76,14 @@ static bool add_step(Walker *walker, int64_t depth, uint32_t label, int64_t weig
     return ++steps->size < CHUNK_ROWS || flush(walker);
 }
 
-/* Ancestors that began outside the range weigh nothing, but are part of the path. */
+/* Ancestors that began outside the range, or went to another worker, weigh nothing but are part of
+ * the path. */
 static bool add_missed_ancestors(Walker *walker, uint64_t row)
 {
     const Table *zones = walker->zones;
-    while ((row = zone_parent(zones, row)) != NO_ROW && row >= walker->next_row)
+    Table missed = *zones;
+    missed.first = walker->next_row;
+    while ((row = zone_parent(&missed, row)) != NO_ROW && row >= missed.first)
         if (!vec_push(walker->paths->scope->budget, &walker->ancestors, row))
             return false;
     while (walker->ancestors.count) {
@@ -136,10 +139,26 @@ static bool walk_stacks(Walker *walker)
     return flush(walker) || scope_out_of_memory(scope);
 }
 
-bool tree_paths_walk(const TreePaths *paths, StepsVisit *visit, void *context)
+size_t tree_paths_workers(const TreePaths *paths)
 {
-    Walker walker = {.paths = paths, .visit = visit, .context = context, .restart = true};
-    if (paths->source == TREE_OF_SAMPLES)
-        return walk_stacks(&walker);
-    return zone_scan(paths->scope, walk_span, &walker, sizeof walker, 1);
+    return paths->source == TREE_OF_SAMPLES ? 1 : zone_scan_workers(paths->scope);
+}
+
+bool tree_paths_walk(const TreePaths *paths, StepsVisit *visit, void *contexts, size_t context_size,
+                     size_t workers)
+{
+    Walker *walkers = mem_zeroed(paths->scope->budget, workers, sizeof *walkers);
+    if (!walkers)
+        return scope_out_of_memory(paths->scope);
+    for (size_t i = 0; i < workers; i++) {
+        walkers[i].paths = paths;
+        walkers[i].visit = visit;
+        walkers[i].context = (char *)contexts + i * context_size;
+        walkers[i].restart = true;
+    }
+    bool done = paths->source == TREE_OF_SAMPLES
+                    ? walk_stacks(walkers)
+                    : zone_scan(paths->scope, walk_span, walkers, sizeof *walkers, workers);
+    mem_free(walkers);
+    return done;
 }

@@ -31,7 +31,10 @@ typedef struct {
 } TreePaths;
 
 bool tree_paths_open(const Scope *scope, const TreeOptions *options, TreePaths *paths);
-/* May be repeated. */
-bool tree_paths_walk(const TreePaths *paths, StepsVisit *visit, void *context);
+/* How many workers a walk is worth: from 1 to MAX_SCAN_WORKERS. */
+size_t tree_paths_workers(const TreePaths *paths);
+/* Each worker has one of `contexts`, and is given whole paths. May be repeated. */
+bool tree_paths_walk(const TreePaths *paths, StepsVisit *visit, void *contexts, size_t context_size,
+                     size_t workers);
 
 #endif

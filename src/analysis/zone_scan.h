@@ -13,7 +13,8 @@ typedef bool ZoneVisit(void *state, size_t thread, const Table *zones, Span span
 /* How many workers the scope is worth: from 1 to MAX_SCAN_WORKERS. */
 size_t zone_scan_workers(const Scope *scope);
 
-/* `states` is an array of `workers` items. A single worker sees each thread's zones in order. */
+/* `states` is an array of `workers` items. A worker sees what it gets of each thread's zones in
+ * order. */
 bool zone_scan(const Scope *scope, ZoneVisit *visit, void *states, size_t state_size,
                size_t workers);
 

@@ -33,7 +33,7 @@ static size_t path_of(const Model *model, int64_t zone, const TreeOptions *optio
 
 static void check_tree(const Model *model, const Scope *scope, const TreeOptions *options)
 {
-    Map totals = {0}, selves = {0};
+    Map totals = {0}, selves = {0}, counts = {0};
     int64_t whole = 0;
     for (size_t i = 0; i < model->zones.count; i++) {
         const ModelZone *zone = &model->zones.items[i];
@@ -42,9 +42,12 @@ static void check_tree(const Model *model, const Scope *scope, const TreeOptions
         if (!size || zone->dur == ABSENT || !model_in_scope(zone, scope))
             continue;
         uint64_t key = 0;
-        for (size_t j = 0; j < size; j++)
-            *map_slot(test_budget, &totals, key = extend_path(key, path[j])) +=
-                (uint64_t)zone->self;
+        bool is_root = !options->name || zone->site % LOCATIONS == 1;
+        for (size_t j = 0; j < size; j++) {
+            key = extend_path(key, path[j]);
+            *map_slot(test_budget, &totals, key) += (uint64_t)zone->self;
+            *map_slot(test_budget, &counts, key) += options->bottom_up ? is_root : j + 1 == size;
+        }
         *map_slot(test_budget, &selves, key) += (uint64_t)zone->self;
         whole += zone->self;
     }
@@ -60,6 +63,7 @@ static void check_tree(const Model *model, const Scope *scope, const TreeOptions
         uint64_t key = keys[node->depth + 1] = extend_path(keys[node->depth], node->label->line);
         ck_assert_int_eq(node->total, *map_slot(test_budget, &totals, key));
         ck_assert_int_eq(node->self, *map_slot(test_budget, &selves, key));
+        ck_assert_int_eq(node->count, *map_slot(test_budget, &counts, key));
         map_remove(&totals, key);
         accounted += node->self + node->pruned;
         lightest = node->total < lightest ? node->total : lightest;
@@ -71,9 +75,10 @@ static void check_tree(const Model *model, const Scope *scope, const TreeOptions
     ck_assert_uint_eq(heavier, 0);
     map_free(&totals);
     map_free(&selves);
+    map_free(&counts);
 }
 
-/* There are more paths than one pass has room for. */
+/* There are more paths than one pass has room for, and enough zones for two workers. */
 START_TEST(the_heaviest_paths_are_kept_with_exact_weights)
 {
     Model *model = model_random(300000, LOCATIONS, DEPTH);
@@ -81,6 +86,9 @@ START_TEST(the_heaviest_paths_are_kept_with_exact_weights)
     TreeOptions options = {
         .bottom_up = _i & 1, .keep_recursion = _i & 2, .max_nodes = 1500, .max_depth = 99};
     check_tree(model, &whole, &options);
+    options.max_nodes = 100; /* so that some roots are done before others */
+    check_tree(model, &whole, &options);
+    options.max_nodes = 1500;
     options.name = "zone 1";
     check_tree(model, &part, &options);
 }
