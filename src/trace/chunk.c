@@ -151,22 +151,50 @@ void chunk_unpack(const Chunk *chunk, const TableLayout *layout, int64_t *values
                    values + (size_t)column * stride);
 }
 
+/* Takes `group` values, a constant, out of each load. Returns how many it read. */
+static inline __attribute__((always_inline)) size_t get_groups(const char *data, size_t first,
+                                                               size_t count, unsigned bits,
+                                                               uint64_t base, int64_t *out,
+                                                               size_t group)
+{
+    uint64_t mask = (UINT64_C(1) << bits) - 1;
+    size_t i = 0;
+    for (size_t bit = first * bits; count - i >= group; i += group, bit += group * bits) {
+        uint64_t word;
+        memcpy(&word, data + bit / 8, sizeof word);
+        word >>= bit % 8;
+#pragma GCC unroll 8
+        for (size_t j = 0; j < group; j++, word >>= bits)
+            out[i + j] = (int64_t)(base + (word & mask));
+    }
+    return i;
+}
+
 void chunk_read(const Chunk *chunk, int column, size_t first, size_t count, ColumnType type,
                 int64_t bias, int64_t *out)
 {
     const PackedColumn packed = chunk->columns[column];
+    const char *data = (const char *)chunk + packed.offset;
     uint64_t base = (uint64_t)packed.min - packed.has_absent + (uint64_t)bias;
-    if (!packed.has_absent) {
-#pragma GCC unroll 4
-        for (size_t i = 0; i < count; i++)
-            out[i] = (int64_t)(base + chunk_code(chunk, &packed, first + i));
-        return;
-    }
+    /* A column is too short for the processor to learn that it should fetch ahead. */
+    for (size_t at = first * packed.bits / 8; at < (first + count) * packed.bits / 8; at += 64)
+        __builtin_prefetch(data + at);
+
+    size_t i = 0;
+    if (packed.bits <= 7)
+        i = get_groups(data, first, count, packed.bits, base, out, 8);
+    else if (packed.bits <= 14)
+        i = get_groups(data, first, count, packed.bits, base, out, 4);
+    else if (packed.bits <= 18)
+        i = get_groups(data, first, count, packed.bits, base, out, 3);
+    else if (packed.bits <= 28)
+        i = get_groups(data, first, count, packed.bits, base, out, 2);
+    for (; i < count; i++)
+        out[i] = (int64_t)(base + chunk_code(chunk, &packed, first + i));
+
     int64_t absent = column_absent_value(type);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t code = chunk_code(chunk, &packed, first + i);
-        out[i] = code ? (int64_t)(base + code) : absent;
-    }
+    for (i = 0; packed.has_absent && i < count; i++)
+        out[i] = out[i] == (int64_t)base ? absent : out[i];
 }
 
 Chunk *chunk_retain(Chunk *chunk)

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { GROUP = 4 };
+enum { GROUP = 4, FETCH_AHEAD = 128, CACHED_COUNTERS = 1 << 18 };
 
 typedef struct {
     unsigned octave, step;
@@ -47,24 +47,19 @@ static bool start_histogram(Budget *budget, ZoneStats *stats, SiteStats *site)
     return true;
 }
 
-static bool count_in_bucket(Budget *budget, ZoneStats *stats, SiteStats *site, Bucket bucket,
-                            uint32_t count)
-{
-    uint32_t *counter = start_histogram(budget, stats, site)
-                            ? counter_of(budget, stats, site->histogram, bucket)
-                            : NULL;
-    if (counter)
-        *counter += count;
-    return counter != NULL;
-}
-
 static bool count_equal_durations(Budget *budget, ZoneStats *stats, SiteStats *site, int64_t dur,
                                   int64_t count)
 {
     if (site->count == 0)
         site->min_ns = site->max_ns = dur;
-    return (!site->histogram && dur == site->min_ns) ||
-           count_in_bucket(budget, stats, site, bucket_of(dur), (uint32_t)count);
+    if (!site->histogram && dur == site->min_ns)
+        return true;
+    uint32_t *counter = start_histogram(budget, stats, site)
+                            ? counter_of(budget, stats, site->histogram, bucket_of(dur))
+                            : NULL;
+    if (counter)
+        *counter += (uint32_t)count;
+    return counter != NULL;
 }
 
 /* Where the octave's counters are in `buckets`; 0 if the site has no durations in it. */
@@ -135,9 +130,33 @@ static inline bool add_group(const ZoneStats *stats, ZoneColumns zones, size_t f
     return true;
 }
 
+/* With many sites, each of the three steps to a counter misses the cache. These loops let the
+ * misses overlap. GCC drops the call to a function that only prefetches, so it must be inlined. */
+static inline __attribute__((always_inline)) void
+fetch_ahead(const ZoneStats *stats, ZoneColumns zones, size_t first, size_t end)
+{
+    const SiteStats *sites = stats->sites.items;
+    for (size_t i = first; i < end; i++) {
+        __builtin_prefetch(&sites[zones.site[i]].count);
+        __builtin_prefetch(&sites[zones.site[i]].histogram);
+    }
+    for (size_t i = first; i < end; i++)
+        if (sites[zones.site[i]].histogram && zones.dur[i] != ABSENT)
+            __builtin_prefetch(&stats->buckets.items[sites[zones.site[i]].histogram - 1 +
+                                                     bucket_of(zones.dur[i]).octave]);
+    for (size_t i = first; i < end; i++)
+        __builtin_prefetch(
+            &stats->buckets.items[find_counter(stats, &sites[zones.site[i]], zones.dur[i])]);
+}
+
 size_t zone_stats_add_many(Budget *budget, ZoneStats *stats, ZoneColumns zones, size_t count)
 {
+    size_t fetched = stats->buckets.count > CACHED_COUNTERS ? 0 : count;
     for (size_t i = 0; i < count;) {
+        if (i >= fetched) {
+            fetched = count - i > FETCH_AHEAD ? i + FETCH_AHEAD : count;
+            fetch_ahead(stats, zones, i, fetched);
+        }
         if (count - i >= GROUP && add_group(stats, zones, i)) {
             i += GROUP;
             continue;
@@ -158,13 +177,17 @@ static bool merge_histogram(Budget *budget, ZoneStats *stats, SiteStats *site,
 {
     if (!from->histogram)
         return count_equal_durations(budget, stats, site, from->min_ns, from->count);
+    if (!start_histogram(budget, stats, site))
+        return false;
     for (unsigned octave = 0; octave < OCTAVES; octave++) {
         size_t start = octave_start(source, from, octave);
-        for (unsigned step = 0; start && step < OCTAVE_BUCKETS; step++) {
-            uint32_t count = source->buckets.items[start + step];
-            if (count && !count_in_bucket(budget, stats, site, (Bucket){octave, step}, count))
-                return false;
-        }
+        if (!start)
+            continue;
+        uint32_t *counters = counter_of(budget, stats, site->histogram, (Bucket){octave});
+        if (!counters)
+            return false;
+        for (unsigned step = 0; step < OCTAVE_BUCKETS; step++)
+            counters[step] += source->buckets.items[start + step];
     }
     return true;
 }

@@ -141,11 +141,15 @@ uint64_t file_string_number(Writer *writer, Text text)
 }
 
 /* UNKNOWN_NAME is the first string, so that it can stand in for any other. */
-uint32_t file_text(Writer *writer, Text text)
+uint32_t string_within_limit(Writer *writer, uint64_t number)
 {
-    uint64_t number = file_string_number(writer, text);
     count_change(writer, CHANGE_TEXTS, number > LARGEST_U24);
     return number > LARGEST_U24 ? 1 : (uint32_t)number;
+}
+
+uint32_t file_text(Writer *writer, Text text)
+{
+    return string_within_limit(writer, file_string_number(writer, text));
 }
 
 uint32_t file_string(Writer *writer, StringId id)

@@ -89,6 +89,8 @@ typedef struct {
     VEC(FileSite) static_sites, dynamic_sites;
     int16_t shared_site; /* that of the sites without room, else 0 */
     uint32_t extras_used;
+    VEC(uint32_t) extra_strings; /* their numbers, in the order of writing */
+    size_t next_extra_string;
     Entries messages_by_thread; /* `row` is the key */
 } Writer;
 
@@ -168,6 +170,7 @@ Text labelled(Writer *writer, uint32_t process, const char *text);
 
 /* 1 + the place in the list of strings, which serves as its address too; 0 for none. */
 uint64_t file_string_number(Writer *writer, Text text);
+uint32_t string_within_limit(Writer *writer, uint64_t number);
 uint32_t file_text(Writer *writer, Text text);
 uint32_t file_string(Writer *writer, StringId id);
 uint32_t file_string_or_unknown(Writer *writer, StringId id);

@@ -8,15 +8,52 @@ static bool has_extra(const Writer *writer, int64_t extra, int64_t site)
     return extra || writer->site_numbers[site] == writer->shared_site;
 }
 
-static void put_extra(Writer *writer, size_t thread, int64_t row, int64_t site)
+/* Numbering a text means hashing it and searching a large map, so the rehearsal keeps the results.
+ */
+static uint32_t extra_string(Writer *writer, StringId id)
 {
-    ZoneExtra extra = zone_extra(writer->trace, thread, row);
+    if (!id)
+        return 0;
+    if (writer->rehearsing) {
+        uint64_t number = file_string_number(writer, stored_text(writer, id));
+        need(writer, vec_push(writer->scratch, &writer->extra_strings,
+                              number > LARGEST_U24 ? UINT32_MAX : (uint32_t)number));
+    }
+    return string_within_limit(
+        writer, writer->rehearsing ? 0 : writer->extra_strings.items[writer->next_extra_string++]);
+}
+
+static void put_extra(Writer *writer, ZoneExtra extra, int64_t site)
+{
     if (!extra.name && writer->site_numbers[site] == writer->shared_site) {
         const Site *folded = &writer->trace->sites.items[site];
         extra.name = folded->name ? folded->name : folded->function;
     }
-    uint32_t text = file_string(writer, extra.text), name = file_string(writer, extra.name);
+    uint32_t text = extra_string(writer, extra.text), name = extra_string(writer, extra.name);
     PUT(writer, FileExtra, file_callstack(writer, extra.callstack), text, name, extra.color);
+}
+
+static void put_extras(Writer *writer, size_t count, size_t thread, const Table *zones, Span span)
+{
+    int64_t rows[CHUNK_ROWS], sites[CHUNK_ROWS];
+    ZoneExtra extras[CHUNK_ROWS];
+    Text texts[CHUNK_ROWS];
+    table_read(zones, span, ZONE_EXTRA, rows);
+    table_read(zones, span, ZONE_SITE, sites);
+    for (size_t i = 0; i < span.count; i++)
+        extras[i] = zone_extra(writer->trace, thread, rows[i]);
+    /* Loops of their own let the cache misses overlap. */
+    for (size_t i = 0; writer->rehearsing && i < span.count; i++)
+        texts[i] = stored_text(writer, extras[i].text);
+    for (size_t i = 0; writer->rehearsing && i < span.count; i++)
+        if (texts[i].text)
+            map_prefetch(&writer->strings_by_hash, hash_bytes(texts[i].text, texts[i].size));
+    for (size_t i = 0; i < span.count; i++) {
+        if (!has_extra(writer, rows[i], sites[i]))
+            continue;
+        add_to_count(writer, count, 1);
+        put_extra(writer, extras[i], sites[i]);
+    }
 }
 
 /* In the order of their zones, so that those can number them by counting. */
@@ -30,17 +67,8 @@ void write_extras(Writer *writer)
         Rows rows = writer->cpu.trees[thread].rows;
         Span span;
         for (Scan scan = {zones, ALL_TIME, rows.first, rows.end}; scan_next(&scan, &span);) {
-            if (table_bounds(zones, span.first, ZONE_EXTRA).max <= 0 && !writer->shared_site)
-                continue;
-            int64_t extras[CHUNK_ROWS], sites[CHUNK_ROWS];
-            table_read(zones, span, ZONE_EXTRA, extras);
-            table_read(zones, span, ZONE_SITE, sites);
-            for (size_t i = 0; i < span.count; i++) {
-                if (!has_extra(writer, extras[i], sites[i]))
-                    continue;
-                add_to_count(writer, count, 1);
-                put_extra(writer, thread, extras[i], sites[i]);
-            }
+            if (table_bounds(zones, span.first, ZONE_EXTRA).max > 0 || writer->shared_site)
+                put_extras(writer, count, thread, zones, span);
         }
     }
 }
@@ -52,32 +80,67 @@ typedef struct {
 
 typedef VEC(Unclosed) UnclosedZones;
 
-/* The hot loop of a save. */
+typedef struct {
+    int64_t starts[CHUNK_ROWS], ends[CHUNK_ROWS], sites[CHUNK_ROWS], extras[CHUNK_ROWS];
+} FileColumns;
+
+static void convert_zones(Writer *writer, const Table *zones, Span span, FileColumns *out)
+{
+    table_read(zones, span, ZONE_TS, out->starts);
+    table_read(zones, span, ZONE_DUR, out->ends);
+    table_read(zones, span, ZONE_SITE, out->sites);
+    table_read(zones, span, ZONE_EXTRA, out->extras);
+    for (size_t i = 0; i < span.count; i++) {
+        out->ends[i] = file_end(writer, out->starts[i], out->ends[i]);
+        out->starts[i] = file_time(writer, out->starts[i]);
+        out->extras[i] =
+            has_extra(writer, out->extras[i], out->sites[i]) ? ++writer->extras_used : 0;
+        out->sites[i] = writer->site_numbers[out->sites[i]];
+    }
+}
+
+/* The hot loop of a save. `open` has room for the span, and `out` for its records and all ends.
+ * Returns the end of what it wrote. */
+static uint8_t *encode_zones(const Nesting *nesting, const FileColumns *columns,
+                             UnclosedZones *open, int64_t *last_time, uint8_t *out)
+{
+    Unclosed *top = vec_last(open);
+    int64_t clock = *last_time;
+    for (size_t i = 0, count = nesting->span.count; i < count; i++) {
+        for (; top->depth >= nesting->depths[i]; top--, out += sizeof clock)
+            memcpy(out, &(int64_t){delta_to(&clock, top->end)}, sizeof clock);
+        FileZone zone = {(int16_t)columns->sites[i], delta_to(&clock, columns->starts[i]),
+                         (uint32_t)columns->extras[i], nesting->children[i]};
+        *++top = (Unclosed){nesting->depths[i], columns->ends[i]};
+        *(FileZone *)out = zone;
+        out += sizeof zone;
+    }
+    open->count = (size_t)(top - open->items) + 1;
+    *last_time = clock;
+    return out;
+}
+
 static void put_zones(Writer *writer, const Table *zones, Rows rows)
 {
     UnclosedZones open = {0};
+    VEC(uint8_t) encoded = {0};
     Nesting nesting;
-    int64_t clock = 0, starts[CHUNK_ROWS], durs[CHUNK_ROWS], sites[CHUNK_ROWS], extras[CHUNK_ROWS];
+    FileColumns columns;
+    int64_t clock = 0;
+    need(writer, vec_push(writer->scratch, &open, (Unclosed){.depth = -1})); /* never closed */
     while (nesting_next(writer, &writer->cpu, zones, &rows, &nesting)) {
-        table_read(zones, nesting.span, ZONE_TS, starts);
-        table_read(zones, nesting.span, ZONE_DUR, durs);
-        table_read(zones, nesting.span, ZONE_SITE, sites);
-        table_read(zones, nesting.span, ZONE_EXTRA, extras);
-        need(writer, vec_reserve(writer->scratch, &open, nesting.span.count));
-        for (size_t i = 0; i < nesting.span.count; i++) {
-            while (open.count > 0 && vec_last(&open)->depth >= nesting.depths[i])
-                PUT(writer, int64_t, delta_to(&clock, open.items[--open.count].end));
-            PUT(writer, FileZone, writer->site_numbers[sites[i]],
-                delta_to(&clock, file_time(writer, starts[i])),
-                has_extra(writer, extras[i], sites[i]) ? ++writer->extras_used : 0,
-                nesting.children[i]);
-            open.items[open.count++] =
-                (Unclosed){nesting.depths[i], file_end(writer, starts[i], durs[i])};
-        }
+        size_t count = nesting.span.count;
+        size_t most_bytes = count * sizeof(FileZone) + (open.count + count) * sizeof clock;
+        need(writer, vec_reserve(writer->scratch, &open, count) &&
+                         vec_reserve(writer->scratch, &encoded, most_bytes));
+        convert_zones(writer, zones, nesting.span, &columns);
+        const uint8_t *end = encode_zones(&nesting, &columns, &open, &clock, encoded.items);
+        put(writer, encoded.items, (size_t)(end - encoded.items));
     }
-    while (open.count > 0)
+    while (open.count > 1)
         PUT(writer, int64_t, delta_to(&clock, open.items[--open.count].end));
     vec_free(&open);
+    vec_free(&encoded);
 }
 
 static void put_samples(Writer *writer, const Table *samples)
