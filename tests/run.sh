@@ -10,7 +10,6 @@ cd "$ROOT"
 set_up_tests
 
 flags=()
-[[ ${CI:-} != true ]] || flags+=(--enable-werror)
 if [[ ${1:-} == --sanitize=* ]]; then
     sanitizers=${1#*=}
     shift
@@ -18,6 +17,9 @@ if [[ ${1:-} == --sanitize=* ]]; then
     sanitizers=${sanitizers/address/address,undefined,float-cast-overflow}
     flags+=(CFLAGS="-O1 -g -fno-omit-frame-pointer -fsanitize=$sanitizers -fno-sanitize-recover=all")
     [[ ! -f Makefile ]] || flags=()
+elif [[ ${CI:-} == true ]]; then
+    # Not with sanitizers, under which GCC gives false warnings.
+    flags+=(--enable-werror)
 fi
 # The tree may have been configured before Check was installed, as by the quickstart.
 if grep -qsx 'CHECK_LIBS = *' Makefile; then ./config.status --quiet --recheck; fi
@@ -27,6 +29,7 @@ rm -f tests/*/*.trs
 status=0
 # The end-to-end tests mostly wait, so more run at once than there are cores.
 JOBS=$((2 * $(nproc))) VERBOSE=1 quiet_make check ${1:+TESTS="$*"} || status=$?
+compgen -G 'tests/*/*.trs' >/dev/null || { echo "No test ran" && exit 1; }
 
 passed=0 failed=0 skipped=0
 for result in tests/*/*.trs; do

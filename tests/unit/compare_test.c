@@ -149,7 +149,7 @@ START_TEST(the_interval_covers_no_change_in_reruns)
 /* Rank 2 straggles on frame 20, rank 1 retries on frame 30, and rank 3 ends after frame 44. */
 static Peers cluster(size_t ranks)
 {
-    ViewMember members[4];
+    ViewMember members[4] = {0};
     Scope scope;
     for (size_t rank = 0; rank < ranks; rank++) {
         Model *model = model_new();
