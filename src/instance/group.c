@@ -91,7 +91,8 @@ Instance *group_launch(Group *group, void (*work)(Group *, void *), void *contex
     return NULL;
 }
 
-void group_note_change(Group *group)
+/* Needs `lock`. The view and the manifest are made anew. */
+static void note_change(Group *group)
 {
     trace_release(group->view);
     group->view = NULL;
@@ -107,7 +108,7 @@ int64_t group_add_member(Group *group, const PlannedMember *plan)
     int64_t index = -1;
     if ((member.plan.path || !plan->path) && vec_push(group->budget, &group->members, member)) {
         index = (int64_t)group->members.count - 1;
-        group_note_change(group);
+        note_change(group);
         pthread_mutex_lock(&group->status_lock);
         group->status.members++;
         if (plan->instance)
@@ -151,7 +152,7 @@ void group_finish_member(Group *group, size_t index, const PlannedMember *final,
     member->plan.outcome = final->outcome;
     member->in_memory = in_memory && final->trace;
     member->problem = problem_copy;
-    group_note_change(group);
+    note_change(group);
     Instance *instance = stop_following(group, index, final->trace);
     pthread_mutex_unlock(&group->lock);
     instance_release(instance);
@@ -170,7 +171,7 @@ void group_drop_member(Group *group, size_t index)
         member->plan.trace = stand_in;
         member->in_memory = false;
         member->has_left = true;
-        group_note_change(group);
+        note_change(group);
         pthread_mutex_lock(&group->status_lock);
         group->status.left_memory++;
         pthread_mutex_unlock(&group->status_lock);

@@ -81,9 +81,6 @@ void group_discard(Group *group);
  * and `work` has not run. */
 Instance *group_launch(Group *group, void (*work)(Group *, void *), void *context, Error *error);
 
-/* Needs `lock`. The view and the manifest are made anew. */
-void group_note_change(Group *group);
-
 /* Returns the member's index, or -1. One with an `instance` is running, and one with a `trace` is
  * finished. Any other is for the worker to load. */
 int64_t group_add_member(Group *group, const PlannedMember *plan);

@@ -1,13 +1,16 @@
-/* The pure parts of handling many processes: alignment, manifests and announcements. */
+/* The parts of handling many processes: alignment, manifests, announcements and ports. */
 #include "analysis/align.h"
 #include "base/clock.h"
 #include "instance/manifest.h"
 #include "live/announce.h"
 #include "live/arrivals.h"
+#include "live/local_process.h"
 #include "trace/builder.h"
 #include "unit/support.h"
 
+#include <arpa/inet.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #define NOON (1800000000 * NS_PER_S)
 #define WEEK_OF_TICKS (INT64_C(7) * 86400 * 2 * NS_PER_S)
@@ -212,6 +215,36 @@ START_TEST(announcements_of_every_version_are_read)
 }
 END_TEST
 
+static LocalSocket find_socket(const LocalSockets *sockets, uint16_t port)
+{
+    for (size_t i = 0; i < sockets->count; i++)
+        if (sockets->items[i].port == port && strcmp(sockets->items[i].address, "127.0.0.1") == 0)
+            return sockets->items[i];
+    ck_abort_msg("port %u is not listed", port);
+}
+
+START_TEST(a_listener_is_found_both_ways_and_not_taken_for_a_client)
+{
+    struct sockaddr_in own = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    struct stat status;
+    ck_assert(fd >= 0 && bind(fd, (struct sockaddr *)&own, sizeof own) == 0 && listen(fd, 4) == 0);
+    ck_assert(!getsockname(fd, (struct sockaddr *)&own, &(socklen_t){sizeof own}) &&
+              !fstat(fd, &status));
+    uint16_t port = ntohs(own.sin_port);
+    LocalSockets sockets = {0};
+    Error error;
+    assert_ok(local_sockets_from_proc(SOCKETS_LISTENING, test_budget, &sockets, &error), &error);
+    ck_assert_uint_eq(find_socket(&sockets, port).inode, status.st_ino);
+    assert_ok(local_sockets_list(SOCKETS_LISTENING, test_budget, &sockets, &error), &error);
+    LocalSocket found = find_socket(&sockets, port);
+    Listener listener = listener_identify(&found);
+    ck_assert(listener.pid == getpid() && !listener.is_tracy);
+    ck_assert_int_eq(process_watch_client((uint64_t)getpid(), port, test_budget).fd, -1);
+    close(fd);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, ticks_align_exactly_after_a_week_of_uptime);
@@ -222,5 +255,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_measured_start_overrules_a_wrong_clock);
     tcase_add_test(tests, a_manifest_keeps_any_path);
     tcase_add_test(tests, a_bad_manifest_is_refused_and_a_richer_one_is_not);
+    tcase_add_test(tests, a_listener_is_found_both_ways_and_not_taken_for_a_client);
     tcase_add_test(tests, announcements_of_every_version_are_read);
 }
