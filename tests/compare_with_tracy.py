@@ -25,11 +25,13 @@ SEPARATOR = "\x1f"
 # Tracy's statistics leave out zones of no length, and those that never ended.
 BY_SITE = ("SELECT name, coalesce(file, '???'), line, sum({0}), count(*), min({0}), max({0}) "
            "FROM zones WHERE dur > 0 GROUP BY 1, 2, 3")
+LATER_CRASHES = "SELECT ts FROM (SELECT ts FROM crashes ORDER BY ts LIMIT -1 OFFSET 1)"
 REPORTS = [
     ("", "0.11.0", (0, 1, 2, 3, 5, 7, 8), BY_SITE.format("dur")),
     ("-e", "0.11.0", (0, 1, 2, 3, 5, 7, 8), BY_SITE.format("self_dur")),
     ("-u", "0.11.0", (0, 3, 4), "SELECT name, ts + {shift}, dur FROM zones WHERE dur > 0"),
-    ("-m", "0.11.0", (1,), "SELECT ts + {shift} FROM messages"),
+    ("-m", "0.11.0", (1,),
+     f"SELECT ts + {{shift}} FROM (SELECT ts FROM messages UNION ALL {LATER_CRASHES})"),
     ("-g", "0.12.2", (0, 2, 3), "SELECT name, ts + {shift}, dur FROM gpu_zones WHERE dur > 0"),
 ]
 
@@ -63,7 +65,7 @@ def exported(version, flags, fields, path):
 
 def file_answers(path):
     must(call(URL, "load_capture", path=path, alias="compared", wait_s=600))
-    return answers(URL, "compared")
+    return answers(URL, "compared", ["processes.capture_name"])  # Tracy puts the path for an empty one
 
 
 def compare(instance, version, folder):
