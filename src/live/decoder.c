@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "trace/cut.h"
+#include "trace/zone_run.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -44,28 +45,83 @@ static inline int64_t time_at(Decoder *decoder, int64_t ticks)
     return ts;
 }
 
+/* What the field of a time adds to its clock. */
+static inline int64_t tick_distance(TimeForm form, const uint8_t *at)
+{
+    if (form == TIME_16)
+        return wire_u16(at);
+    if (form == TIME_32)
+        return wire_u32(at) + TIME_32_BIAS;
+    int64_t value = wire_i64(at);
+    return form == TIME_64 && value >= 0 ? value + TIME_64_BIAS : value;
+}
+
 static inline int64_t read_ticks(Decoder *decoder, const Opcode *opcode, const uint8_t *fields)
 {
     const uint8_t *at = fields + opcode->time_at;
-    int64_t *clock = &decoder->clocks[opcode->clock];
-    if (opcode->time_form == TIME_16)
-        return *clock += wire_u16(at);
-    if (opcode->time_form == TIME_32)
-        return *clock += wire_u32(at) + TIME_32_BIAS;
-    int64_t value = wire_i64(at);
     if (opcode->time_form == TIME_TICKS)
-        return value;
-    return *clock += opcode->time_form == TIME_64 && value >= 0 ? value + TIME_64_BIAS : value;
+        return wire_i64(at);
+    return decoder->clocks[opcode->clock] += tick_distance(opcode->time_form, at);
+}
+
+static inline size_t site_cache_place(uint64_t address)
+{
+    return (address >> 5 ^ address >> 15) % SITE_CACHE_SIZE;
 }
 
 static inline uint32_t cached_site(Decoder *decoder, uint64_t address)
 {
-    size_t place = (address >> 5 ^ address >> 15) % SITE_CACHE_SIZE;
+    size_t place = site_cache_place(address);
     if (decoder->site_cache[place].address != address || !address) {
         decoder->site_cache[place].site = static_site(decoder, address);
         decoder->site_cache[place].address = address;
     }
     return decoder->site_cache[place].site;
+}
+
+/* The hot loop of a capture: plain begins and ends, whose first field is a time on the thread's
+ * clock. Returns the first event that needs a second look. */
+static __attribute__((noinline)) const uint8_t *
+decode_plain_zones(Decoder *decoder, const uint8_t *at, const uint8_t *stop)
+{
+    ZoneRun run;
+    if (at >= stop || !decoder->timeline || !zone_run_start(&run, decoder->timeline))
+        return at;
+    int64_t ticks = decoder->clocks[WIRE_THREAD] - decoder->first_ticks, now = decoder->status.now;
+    uint64_t first_row = zone_run_next_row(&run);
+    for (Opcode opcode = decoder->opcodes[*at], next; stop - at > 1 + opcode.size;
+         at += 1 + opcode.size, opcode = next) {
+        /* Read ahead of this event's stores, which could hold it back. */
+        next = decoder->opcodes[at[1 + opcode.size]];
+        if (RARELY(opcode.family == EVENT_ZONE_VALIDATION))
+            continue;
+        bool ends = opcode.family == EVENT_ZONE_END;
+        if (!ends && RARELY(opcode.family != EVENT_ZONE_BEGIN ||
+                            opcode.flags & (HAS_STACK | HAS_DYNAMIC_SITE)))
+            break;
+        int64_t next_ticks = ticks + tick_distance(opcode.time_form, at + 1);
+        double ns = (double)next_ticks * decoder->timer_mul;
+        if (RARELY(!(fabs(ns) < (double)TIME_LIMIT)))
+            break;
+        int64_t ts = (int64_t)ns;
+        if (ends) {
+            if (!zone_run_end(&run, ts))
+                break;
+        } else {
+            uint64_t address = wire_u64(at + 1 + opcode.size - sizeof address);
+            size_t place = site_cache_place(address);
+            if (RARELY(decoder->site_cache[place].address != address || !address) ||
+                !zone_run_begin(&run, ts, decoder->site_cache[place].site, 0))
+                break;
+        }
+        ticks = next_ticks;
+        now = ts > now ? ts : now;
+    }
+    decoder->clocks[WIRE_THREAD] = ticks + decoder->first_ticks;
+    decoder->status.now = now;
+    decoder->status.zones += zone_run_next_row(&run) - first_row;
+    zone_run_finish(&run);
+    return at;
 }
 
 static inline void begin_zone(Decoder *decoder, const Opcode *opcode, const uint8_t *fields)
@@ -142,11 +198,11 @@ static void decode_events(Decoder *decoder, const uint8_t *stop, const uint8_t *
             decode_broken(decoder, "a frame ends in the middle of an event");
         if (storing && opcode->family == EVENT_ZONE_BEGIN) {
             begin_zone(decoder, opcode, at + 1);
-            at += 1 + opcode->size;
+            at = decode_plain_zones(decoder, at + 1 + opcode->size, stop);
         } else if (storing && opcode->family == EVENT_ZONE_END) {
             int64_t ts = time_at(decoder, read_ticks(decoder, opcode, at + 1));
             require(decoder, timeline_end(current_timeline(decoder), ts));
-            at += 1 + opcode->size;
+            at = decode_plain_zones(decoder, at + 1 + opcode->size, stop);
         } else {
             at = decode_other(decoder, at, end, storing);
         }
