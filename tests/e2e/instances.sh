@@ -49,6 +49,10 @@ head -c 2000 "$DATA/game-0.14.0.tracy" >"$captures/cut.tracy"
 before=$(ids)
 contains "a FIFO" "$(load_path pipe.tracy)" "is a FIFO"
 contains "a folder" "$(load_path "$home")" "is a folder"
+install -m 0 "$DATA/crash.tracy" "$home/secret.tracy"
+unprivileged=()
+[[ $EUID != 0 ]] || unprivileged=(setpriv '--bounding-set=-dac_override,-dac_read_search')
+contains "no permission" "$("${unprivileged[@]}" "$TRACYD" report "$home/secret.tracy" 2>&1)" "Permission denied"
 contains "no such file" "$(load_path none.tracy)" "No such file"
 contains "no such folder" "$(load_path "$home/none/a.tracy")" "cannot reach the folder"
 mkdir "$captures/läufe"

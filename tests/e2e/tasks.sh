@@ -44,6 +44,13 @@ awk 'BEGIN { for (i = 0; i < 500000; i++) print "{\"ph\":\"M\"}," }' | gzip -9 >
 long_load="{\"path\": \"$SCRATCH/long.json.gz\", \"alias\": \"long\", \"wait_s\": 300}"
 is_gone() { [[ $(ask list_instances '' 'any(.instances[]; .id == "long")') == false ]]; }
 
+equal "a load outlasts wait_s" "$(ask load_capture "$(jq '.wait_s = 0.05' <<<"$long_load")" \
+    '[.state, .progress < 1]')" '["loading",true]'
+equal "no answer comes from half of it" "$(ask zone_stats instance_id=long .error.code)" not_ready
+equal "while others are served" "$(ask zone_stats instance_id=slow '.rows | length')" 10
+call unload_capture instance_id=long >/dev/null
+check "unloading stops it" eventually threads_are 0 '^load'
+
 id=$(start_task load_capture "$long_load")
 check "a load shows its progress" eventually is_under_way "$id"
 check "on a thread of its own" threads_are 1 '^load'

@@ -84,6 +84,18 @@ START_TEST(times_go_beyond_48_bits_and_take_every_short_form)
 }
 END_TEST
 
+START_TEST(a_crash_time_overwritten_by_the_thread_id_gives_way_to_the_latest_known)
+{
+    const int64_t high = INT64_C(3) << 32;
+    stream_open(protocols[0].number, 0);
+    stream_begin(high + 5000, 1);
+    STREAM(EVENT_CRASH_REPORT, high + (_i ? 1 : 7000));
+    Trace *trace = stream_finish(ALL_TIME);
+    ck_assert_int_eq(trace->processes.items[0].crash.ts, high + (_i ? 5000 : 7000));
+    trace_release(trace);
+}
+END_TEST
+
 START_TEST(sites_go_beyond_16_bits)
 {
     stream_open(protocols[_i].number, 0);
@@ -158,6 +170,8 @@ void add_tests(TCase *tests)
                         PROTOCOL_COUNT);
     tcase_add_loop_test(tests, times_go_beyond_48_bits_and_take_every_short_form, 0,
                         PROTOCOL_COUNT);
+    tcase_add_loop_test(
+        tests, a_crash_time_overwritten_by_the_thread_id_gives_way_to_the_latest_known, 0, 2);
     tcase_add_loop_test(tests, sites_go_beyond_16_bits, 0, 2);
     tcase_add_test(tests, a_broken_stream_keeps_what_came_before);
     tcase_add_loop_test(tests, at_the_memory_limit_storing_stops_and_names_still_come, 0, 2);
