@@ -71,7 +71,7 @@ END_TEST
 START_TEST(times_go_beyond_48_bits_and_take_every_short_form)
 {
     stream_open(protocols[_i].number, 0);
-    int64_t ts = 1000 * 3600 * NS_PER_S;
+    int64_t ts = NS_PER_S * 3600 * 1000;
     const int64_t durations[] = {0, 65535, 65536, 4295032831, 4295032832};
     for (size_t i = 0; i < COUNT_OF(durations); i++) {
         stream_begin(ts, 1);

@@ -159,7 +159,7 @@ START_TEST(smaller_limits_are_met_and_counted)
 {
     char long_name[2001] = {0};
     for (size_t i = 0; i < 2000; i += 2)
-        memcpy(long_name + i, "\xc3\xa9", 2);
+        memcpy(long_name + i, "\xc3\xa9", 3);
     Process *process = begin();
     process->program = name(long_name);
     process->tracy_version = TRACYFILE_NEWEST;
