@@ -34,6 +34,7 @@ static bool find_entry(const Storage *storage, const FileIdentity *file, Entry *
     if (!storage || stat("/proc/self/exe", &program) != 0)
         return false;
     FileIdentity sources[] = {*file, file_identity(&program)};
+    sources[1].changed_ns = 0; /* a new hard link to the program moves it */
     entry->key = XXH3_64bits(sources, sizeof sources);
     char name[64];
     snprintf(name, sizeof name, "%" PRIx64 "-%" PRIx64 IMAGE_SUFFIX, file->device, file->inode);
