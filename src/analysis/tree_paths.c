@@ -81,9 +81,7 @@ static bool add_step(Walker *walker, int64_t depth, uint32_t label, int64_t weig
 static bool add_missed_ancestors(Walker *walker, uint64_t row)
 {
     const Table *zones = walker->zones;
-    Table missed = *zones;
-    missed.first = walker->next_row;
-    while ((row = zone_parent(&missed, row)) != NO_ROW && row >= missed.first)
+    while ((row = zone_parent(zones, row)) != NO_ROW && row >= walker->next_row)
         if (!vec_push(walker->paths->scope->budget, &walker->ancestors, row))
             return false;
     while (walker->ancestors.count) {

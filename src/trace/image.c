@@ -40,8 +40,8 @@ typedef struct {
 static uint64_t layout_hash(void)
 {
 #define X(Type, name) sizeof(Type),
-    static const uint64_t sizes[] = {IMAGE_ARRAYS(X) sizeof(PackedColumn), CHUNK_ROWS, BUCKET_BITS,
-                                     STRING_OFFSET_BITS};
+    static const uint64_t sizes[] = {IMAGE_ARRAYS(X) sizeof(PackedColumn), sizeof(TableChunk),
+                                     CHUNK_ROWS, BUCKET_BITS, STRING_OFFSET_BITS};
 #undef X
     return XXH3_64bits_withSeed(sizes, sizeof sizes,
                                 XXH3_64bits(table_layouts, sizeof table_layouts));
@@ -105,7 +105,7 @@ static void put_table(ImageWriter *writer, const Table *table)
     put_piece(writer, &head, sizeof head, 0);
     for (size_t i = 0; i < table->chunks.count && !writer->failed; i++) {
         const TableChunk *item = &table->chunks.items[i];
-        put_piece(writer, &item->reach, sizeof item->reach, 0);
+        put_piece(writer, &(TableChunk){NULL, item->reach, item->to_shallower}, sizeof *item, 0);
         put_piece(writer, item->chunk, item->chunk->size, sizeof item->chunk->references);
     }
 }
@@ -203,11 +203,12 @@ static bool take_table(ImageReader *reader)
     table->dropped_chunks = head->dropped_chunks;
     memcpy(table->bias, head->bias, sizeof table->bias);
     while (table->chunks.count < head->chunks) {
-        const int64_t *reach = take_at_least(reader, sizeof *reach);
+        const TableChunk *item = take_at_least(reader, sizeof *item);
         Chunk *chunk = take_at_least(reader, sizeof *chunk);
-        if (!reach || !chunk)
+        if (!item || !chunk)
             return false;
-        table->chunks.items[table->chunks.count++] = (TableChunk){chunk, *reach};
+        table->chunks.items[table->chunks.count++] =
+            (TableChunk){chunk, item->reach, item->to_shallower};
     }
     return true;
 }

@@ -19,6 +19,8 @@ typedef struct {
 typedef struct {
     Chunk *chunk;
     int64_t reach; /* the greatest value in column 0 up to and including this chunk */
+    /* Where rows nest: how many chunks back the nearest with a shallower row is; 0 if none is. */
+    uint64_t to_shallower;
 } TableChunk;
 
 typedef struct {
@@ -45,6 +47,14 @@ typedef struct {
 static inline uint64_t table_count(const Table *table)
 {
     return table->end - table->first;
+}
+
+/* -1 for a table whose rows do not nest. */
+static inline int table_depth_column(const Table *table)
+{
+    return table->kind == TABLE_ZONES       ? ZONE_DEPTH
+           : table->kind == TABLE_GPU_ZONES ? GPU_DEPTH
+                                            : -1;
 }
 
 static inline const Chunk *table_chunk(const Table *table, uint64_t row)

@@ -37,6 +37,20 @@ static size_t tail_rows(const Table *table)
     return (size_t)(table->end - table->packed_end);
 }
 
+static uint64_t distance_to_shallower(const Table *table, const Chunk *next)
+{
+    int column = table_depth_column(table);
+    for (size_t back = 1; column >= 0 && back <= table->chunks.count;) {
+        const TableChunk *earlier = &table->chunks.items[table->chunks.count - back];
+        if (earlier->chunk->columns[column].min < next->columns[column].min)
+            return back;
+        if (!earlier->to_shallower)
+            break;
+        back += earlier->to_shallower;
+    }
+    return 0;
+}
+
 static bool add_chunk(Budget *budget, Table *table, const int64_t *values, size_t stride,
                       size_t rows)
 {
@@ -49,7 +63,8 @@ static bool add_chunk(Budget *budget, Table *table, const int64_t *values, size_
     table->sorted = table->sorted && chunk->columns[0].sorted && values[0] >= reach;
     if (chunk->columns[0].max > reach)
         reach = chunk->columns[0].max;
-    table->chunks.items[table->chunks.count++] = (TableChunk){chunk, reach};
+    TableChunk item = {chunk, reach, distance_to_shallower(table, chunk)};
+    table->chunks.items[table->chunks.count++] = item;
     table->packed_end += rows;
     return true;
 }

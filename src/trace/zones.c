@@ -27,28 +27,26 @@ ZoneExtra zone_extra(const Trace *trace, size_t thread, int64_t extra)
                        (uint32_t)table_get(extras, row, EXTRA_COLOR)};
 }
 
-static int depth_column(const Table *zones)
-{
-    return zones->kind == TABLE_ZONES ? ZONE_DEPTH : GPU_DEPTH;
-}
-
 uint64_t zone_parent(const Table *zones, uint64_t row)
 {
-    int column = depth_column(zones);
+    int column = table_depth_column(zones);
     int64_t depth = table_get(zones, row, column);
     while (depth > 0 && row > zones->first) {
         row--;
-        if (table_bounds(zones, row, column).min >= depth)
-            row -= row % CHUNK_ROWS;
-        else if (table_get(zones, row, column) < depth)
+        if (table_bounds(zones, row, column).min >= depth) {
+            uint64_t number = row / CHUNK_ROWS;
+            uint64_t back = zones->chunks.items[number - zones->dropped_chunks].to_shallower;
+            row = back ? (number - back + 1) * CHUNK_ROWS : 0;
+        } else if (table_get(zones, row, column) < depth) {
             return row;
+        }
     }
     return NO_ROW;
 }
 
 uint64_t zone_subtree_end(const Table *zones, uint64_t row)
 {
-    int column = depth_column(zones);
+    int column = table_depth_column(zones);
     int64_t depth = table_get(zones, row, column);
     for (row++; row < zones->end; row++) {
         if (table_bounds(zones, row, column).min > depth)

@@ -5,11 +5,13 @@
 #include "tracyfile/format.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <lz4.h>
 #include <zstd.h>
 
 enum {
     SLOTS = 32,
+    WRITEBACK_STEP = 2 << 20,
     MOST_HELPERS = SLOTS / 2,
     /* Above this level zstd's own window takes most of a gigabyte for each stream. */
     LAST_MODEST_LEVEL = 19,
@@ -41,7 +43,7 @@ struct Output {
     int fd;
     Budget *budget;
     Compression compression;
-    uint64_t file_size;
+    uint64_t file_size, handed_to_disk;
     Stream *streams;
     pthread_t helpers[MOST_HELPERS];
     unsigned helper_count;
@@ -132,6 +134,12 @@ static void help(void *context)
 
 static bool write_out(Output *output, const void *data, size_t size, Error *error)
 {
+    /* The disk works while we compress, and little is left for the final sync. */
+    if (output->file_size - output->handed_to_disk >= WRITEBACK_STEP) {
+        sync_file_range(output->fd, (off_t)output->handed_to_disk, WRITEBACK_STEP,
+                        SYNC_FILE_RANGE_WRITE);
+        output->handed_to_disk += WRITEBACK_STEP;
+    }
     output->file_size += size;
     return write_all(output->fd, data, size) ||
            fail_errno(error, errno, "the capture cannot be written, and any earlier file is whole");

@@ -9,8 +9,7 @@
 
 static void read_depths(const Table *zones, Nesting *nesting)
 {
-    table_read(zones, nesting->span, zones->kind == TABLE_ZONES ? ZONE_DEPTH : GPU_DEPTH,
-               nesting->depths);
+    table_read(zones, nesting->span, table_depth_column(zones), nesting->depths);
 }
 
 /* The least depth in the span. A zone is at most one deeper than the one before it, so the depths
@@ -36,7 +35,7 @@ static void count_children(Nesting *nesting, uint32_t *waiting, int64_t first_de
 
 static size_t levels_needed(const Table *zones, Span span)
 {
-    int column = zones->kind == TABLE_ZONES ? ZONE_DEPTH : GPU_DEPTH;
+    int column = table_depth_column(zones);
     return (size_t)table_bounds(zones, span.first, column).max + 2;
 }
 

@@ -90,13 +90,27 @@ static void convert_zones(Writer *writer, const Table *zones, Span span, FileCol
     table_read(zones, span, ZONE_DUR, out->ends);
     table_read(zones, span, ZONE_SITE, out->sites);
     table_read(zones, span, ZONE_EXTRA, out->extras);
-    for (size_t i = 0; i < span.count; i++) {
-        out->ends[i] = file_end(writer, out->starts[i], out->ends[i]);
-        out->starts[i] = file_time(writer, out->starts[i]);
-        out->extras[i] =
-            has_extra(writer, out->extras[i], out->sites[i]) ? ++writer->extras_used : 0;
-        out->sites[i] = writer->site_numbers[out->sites[i]];
+    Bounds starts = table_bounds(zones, span.first, ZONE_TS);
+    Bounds durs = table_bounds(zones, span.first, ZONE_DUR);
+    int64_t shift = writer->report.time_shift;
+    if (!durs.has_absent && starts.min + shift >= 0 &&
+        starts.max + durs.max + shift <= LATEST_TIME) {
+        for (size_t i = 0; i < span.count; i++) {
+            out->starts[i] += shift;
+            out->ends[i] += out->starts[i];
+        }
+    } else {
+        for (size_t i = 0; i < span.count; i++) {
+            out->ends[i] = file_end(writer, out->starts[i], out->ends[i]);
+            out->starts[i] = file_time(writer, out->starts[i]);
+        }
     }
+    if (table_bounds(zones, span.first, ZONE_EXTRA).max > 0 || writer->shared_site)
+        for (size_t i = 0; i < span.count; i++)
+            out->extras[i] =
+                has_extra(writer, out->extras[i], out->sites[i]) ? ++writer->extras_used : 0;
+    for (size_t i = 0; i < span.count; i++)
+        out->sites[i] = writer->site_numbers[out->sites[i]];
 }
 
 /* The hot loop of a save. `open` has room for the span, and `out` for its records and all ends.

@@ -235,6 +235,32 @@ START_TEST(zones_and_their_statistics_agree_with_a_naive_model)
 }
 END_TEST
 
+/* Long stretches at one depth put parents many chunks back, and in a window out of reach. */
+START_TEST(parents_are_found_far_back)
+{
+    enum { MANY = 60 * CHUNK_ROWS, DEEPEST = 6 };
+    static uint64_t parents[MANY];
+    uint64_t latest[DEEPEST + 1] = {0}, wrong = 0;
+    random_seed((uint64_t)_i);
+    Table *table = table_new(test_budget, TABLE_ZONES);
+    for (int64_t row = 0, depth = 0; row < MANY; row++) {
+        if (row > 0 && random_below(1500) == 0)
+            depth = depth < DEEPEST && random_below(3) ? depth + 1
+                                                       : (int64_t)random_below((uint64_t)depth + 1);
+        latest[depth] = (uint64_t)row;
+        parents[row] = depth ? latest[depth - 1] : NO_ROW;
+        table_append(test_budget, table, (int64_t[ZONE_COLUMNS]){row, [ZONE_DEPTH] = depth});
+        if (_i % 2 && row == MANY / 2)
+            table_drop_before(table, MANY / 3);
+    }
+    ck_assert(table_seal(test_budget, table));
+    for (uint64_t row = table->first; row < MANY; row += 7)
+        wrong += zone_parent(table, row) != (parents[row] < table->first ? NO_ROW : parents[row]);
+    ck_assert_uint_eq(wrong, 0);
+    table_free(table);
+}
+END_TEST
+
 START_TEST(percentiles_keep_their_error_bound)
 {
     ZoneStats halves = {0}, whole = {0};
@@ -321,6 +347,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, values_of_every_width_come_back, 1, 65);
     tcase_add_loop_test(tests, a_scan_visits_exactly_its_range, 0, 2);
     tcase_add_loop_test(tests, zones_and_their_statistics_agree_with_a_naive_model, 0, 4);
+    tcase_add_loop_test(tests, parents_are_found_far_back, 0, 6);
     tcase_add_test(tests, percentiles_keep_their_error_bound);
     tcase_add_test(tests, a_view_shifts_times_and_renumbers_things);
     tcase_add_test(tests, a_window_keeps_recent_zones_whole);
