@@ -233,9 +233,9 @@ static void follow_controls(Capture *capture, int64_t now)
     Keeper *keeper = &capture->keeper;
     if (!capture->reason && keeper_is_active(keeper) && now >= capture->look_at)
         look(capture, false);
-    /* A program that has said goodbye is left to finish. */
-    bool stops =
-        (capture->stop_asked || keeper->done) && !capture->reason && !capture->terminated_at;
+    /* A program that has said goodbye, or has died, is left to finish. */
+    bool stops = (capture->stop_asked || keeper->done) && !capture->reason &&
+                 !capture->terminated_at && !capture->died_at;
     lock_data(capture);
     if (capture->start_asked && !capture->reason)
         keeper_start(keeper, now);
