@@ -40,10 +40,11 @@ static PackedColumn measure(const int64_t *values, size_t rows, int64_t absent)
     if (column.has_absent && column.max == absent)
         return (PackedColumn){INT64_MAX, INT64_MIN, .has_absent = true, .sorted = true};
     if (column.has_absent) {
-        column.min = column.max;
+        /* Counted from just above the absent value, that one wraps around to the greatest. */
+        uint64_t least = UINT64_MAX, origin = (uint64_t)absent + 1;
         for (size_t row = 0; row < rows; row++)
-            column.min =
-                values[row] != absent && values[row] < column.min ? values[row] : column.min;
+            least = (uint64_t)values[row] - origin < least ? (uint64_t)values[row] - origin : least;
+        column.min = (int64_t)(least + origin);
     }
     uint64_t largest = (uint64_t)column.max - (uint64_t)column.min + column.has_absent;
     int bits = largest ? 64 - __builtin_clzll(largest) : 0;
@@ -88,21 +89,25 @@ put_groups(BitWriter *writer, PackedColumn column, const int64_t *values, size_t
 
 static void pack(char *out, PackedColumn column, const int64_t *values, size_t rows, int64_t absent)
 {
+    int64_t filled[CHUNK_ROWS];
+    if (column.has_absent) {
+        column.min--;
+        for (size_t row = 0; row < rows; row++)
+            filled[row] = values[row] + (-(int64_t)(values[row] == absent) & (column.min - absent));
+        values = filled;
+    }
     BitWriter writer = {out};
     size_t row = 0;
-    if (!column.has_absent && column.bits <= 7)
+    if (column.bits <= 7)
         row = put_groups(&writer, column, values, rows, 8);
-    else if (!column.has_absent && column.bits <= 14)
+    else if (column.bits <= 14)
         row = put_groups(&writer, column, values, rows, 4);
-    else if (!column.has_absent && column.bits <= 18)
+    else if (column.bits <= 18)
         row = put_groups(&writer, column, values, rows, 3);
-    else if (!column.has_absent && column.bits <= 28)
+    else if (column.bits <= 28)
         row = put_groups(&writer, column, values, rows, 2);
-
-    uint64_t base = (uint64_t)column.min - column.has_absent;
     for (; row < rows; row++) {
-        uint64_t code =
-            column.has_absent && values[row] == absent ? 0 : (uint64_t)values[row] - base;
+        uint64_t code = (uint64_t)values[row] - (uint64_t)column.min;
         if (column.bits == 64)
             memcpy(out + row * sizeof code, &code, sizeof code);
         else
@@ -194,7 +199,7 @@ void chunk_read(const Chunk *chunk, int column, size_t first, size_t count, Colu
 
     int64_t absent = column_absent_value(type);
     for (i = 0; packed.has_absent && i < count; i++)
-        out[i] = out[i] == (int64_t)base ? absent : out[i];
+        out[i] += -(int64_t)(out[i] == (int64_t)base) & (absent - (int64_t)base);
 }
 
 Chunk *chunk_retain(Chunk *chunk)

@@ -2,9 +2,12 @@
 
 enum {
     COLUMN_SLOTS = 16,
-    /* A batch may repack every chunk, so batches grow with the table to keep the cost linear. */
-    ROWS_PER_PATCH = 16,
-    SMALLEST_PATCH_BATCH = 1024
+    /* A batch may repack every chunk, so batches grow with the table to keep the cost linear. They
+     * grow faster at first, while the memory for them is little. */
+    SMALLEST_PATCH_BATCH = 1024,
+    ROWS_PER_EARLY_PATCH = 2,
+    EARLY_ROWS = 1 << 19,
+    ROWS_PER_PATCH = 16
 };
 
 Table *table_new(Budget *budget, TableKind kind)
@@ -87,21 +90,39 @@ static bool pack_head_of_tail(Budget *budget, Table *table)
     return true;
 }
 
-static size_t chunk_index(const Table *table, const Patch *patch)
+/* 1 + the index of the patch's chunk, or 0 if its row was dropped. */
+static size_t patch_group(const Table *table, const Patch *patch)
 {
-    return (size_t)(patch->row_and_column / COLUMN_SLOTS / CHUNK_ROWS - table->dropped_chunks);
+    uint64_t row = patch->row_and_column / COLUMN_SLOTS;
+    return row < table->first ? 0 : (size_t)(1 + row / CHUNK_ROWS - table->dropped_chunks);
 }
 
-/* Chains the patches of each chunk, oldest first. Links are 1 + the patch's index. */
-static void chain_patches(const Table *table, size_t *heads, size_t *links)
+/* Sorts by group and then age. `ends` comes zeroed, and is given the end of each group. */
+static void sort_patches(const Table *table, Patch *sorted, size_t *ends)
 {
-    for (size_t i = table->patches.count; i-- > 0;) {
-        const Patch *patch = &table->patches.items[i];
-        if (patch->row_and_column / COLUMN_SLOTS < table->first)
-            continue;
-        links[i] = heads[chunk_index(table, patch)];
-        heads[chunk_index(table, patch)] = i + 1;
+    const Patch *patches = table->patches.items;
+    for (size_t i = 0; i < table->patches.count; i++)
+        ends[patch_group(table, &patches[i]) + 1]++;
+    for (size_t group = 1; group <= table->chunks.count; group++)
+        ends[group] += ends[group - 1];
+    for (size_t i = 0; i < table->patches.count; i++)
+        sorted[ends[patch_group(table, &patches[i])]++] = patches[i];
+}
+
+static bool patch_chunk(Budget *budget, const Table *table, Chunk **chunk, const Patch *patches,
+                        size_t count, int64_t *values)
+{
+    chunk_unpack(*chunk, table->layout, values, CHUNK_ROWS);
+    for (size_t i = 0; i < count; i++) {
+        size_t row = patches[i].row_and_column / COLUMN_SLOTS % CHUNK_ROWS;
+        values[patches[i].row_and_column % COLUMN_SLOTS * CHUNK_ROWS + row] = patches[i].value;
     }
+    Chunk *patched = chunk_pack(budget, table->layout, values, CHUNK_ROWS, (*chunk)->rows);
+    if (!patched)
+        return false;
+    chunk_release(*chunk);
+    *chunk = patched;
+    return true;
 }
 
 /* After a failure the patches stay, and applying some of them twice does no harm. */
@@ -109,39 +130,28 @@ static bool apply_patches(Budget *budget, Table *table)
 {
     if (table->patches.count == 0)
         return true;
-    size_t *heads = mem_zeroed(budget, table->chunks.count + table->patches.count, sizeof *heads);
-    int64_t *values = heads ? mem_alloc(budget, CHUNK_ROWS * row_size(table)) : NULL;
-    size_t *links = values ? heads + table->chunks.count : NULL;
+    size_t *ends = mem_zeroed(budget, table->chunks.count + 2, sizeof *ends);
+    Patch *sorted = ends ? mem_alloc(budget, table->patches.count * sizeof *sorted) : NULL;
+    int64_t *values = sorted ? mem_alloc(budget, CHUNK_ROWS * row_size(table)) : NULL;
     bool done = values != NULL;
     if (done)
-        chain_patches(table, heads, links);
-    for (size_t i = 0; done && i < table->chunks.count; i++) {
-        if (!heads[i])
-            continue;
-        Chunk **chunk = &table->chunks.items[i].chunk;
-        chunk_unpack(*chunk, table->layout, values, CHUNK_ROWS);
-        for (size_t link = heads[i]; link; link = links[link - 1]) {
-            const Patch *patch = &table->patches.items[link - 1];
-            size_t row = patch->row_and_column / COLUMN_SLOTS % CHUNK_ROWS;
-            values[patch->row_and_column % COLUMN_SLOTS * CHUNK_ROWS + row] = patch->value;
-        }
-        Chunk *patched = chunk_pack(budget, table->layout, values, CHUNK_ROWS, (*chunk)->rows);
-        done = patched != NULL;
-        if (done) {
-            chunk_release(*chunk);
-            *chunk = patched;
-        }
-    }
+        sort_patches(table, sorted, ends);
+    for (size_t i = 0; done && i < table->chunks.count; i++)
+        if (ends[i + 1] > ends[i])
+            done = patch_chunk(budget, table, &table->chunks.items[i].chunk, sorted + ends[i],
+                               ends[i + 1] - ends[i], values);
     if (done)
         vec_free(&table->patches);
     mem_free(values);
-    mem_free(heads);
+    mem_free(sorted);
+    mem_free(ends);
     return done;
 }
 
 bool table_reserve_patches(Budget *budget, Table *table, size_t count)
 {
-    size_t batch = SMALLEST_PATCH_BATCH + table_count(table) / ROWS_PER_PATCH;
+    size_t rows = table_count(table), early_rows = rows < EARLY_ROWS ? rows : EARLY_ROWS;
+    size_t batch = SMALLEST_PATCH_BATCH + early_rows / ROWS_PER_EARLY_PATCH + rows / ROWS_PER_PATCH;
     if (table->patches.count >= batch && !apply_patches(budget, table))
         return false;
     return vec_reserve(budget, &table->patches, count);

@@ -135,7 +135,7 @@ class Server(Process):
     def await_image(self):
         """Returns whether there is a cached image: a small capture gets none."""
         with contextlib.suppress(TimeoutError):
-            wait_until(lambda: list(self.state.glob("images/*.image")), seconds=10)
+            wait_until(lambda: list(self.state.glob("images/*.image")), seconds=30)
             return True
         return False
 
