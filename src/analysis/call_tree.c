@@ -52,7 +52,7 @@ typedef struct {
     const bool *named;
     VEC(Node) nodes;
     uint32_t *slots; /* open addressing: nodes by parent and label. ROOT marks a free slot */
-    unsigned slot_bits;
+    size_t slot_bits;
     VEC(size_t) generation_sizes;
     size_t last_generation, new_nodes, room;
     VEC(Level) levels;

@@ -49,6 +49,7 @@ class Flood:
 
     def __init__(self, options, zones):
         self.options, self.zones, self.path = options, zones, options.folder / f"flood-{zones}.tracy"
+        self.recording = self.path.with_suffix(".tracyrec")
         self.ingest_cpu, self.live_peak, self.save_seconds = median_of(options.runs, self.record)
         self.yardstick, = median_of(max(options.runs, 3), lambda: [yardstick(self.path)])
 
@@ -57,7 +58,9 @@ class Flood:
             server.connect(target)
             wait_until(server.has_ended, 0.1)
             server.expect_zones(self.zones)
-            return server.cpu_seconds(), server.memory(), timed(server.save, self.path)
+            figures = server.cpu_seconds(), server.memory(), timed(server.save, self.path)
+            Path(server.call("list_instances")["instances"][0]["recording"]).replace(self.recording)
+            return figures
 
     def time(self, seconds):
         return f"{seconds / self.yardstick:.3g} ({duration(seconds)})"
@@ -112,6 +115,7 @@ def part_targets(options):
     """loading, ingest, saving and the server's overheads, against their targets"""
     flood = flood_of(options, options.zones)
     cold, peak, left, again = measure_load(options, flood.path)
+    replay, _, _, replay_again = measure_load(options, flood.recording)
     their_cold, their_peak = measure_upstream_load(options, flood.path)
     their_ingest, their_live, their_save = \
         median_of(options.runs, lambda: upstream_capture(options, flood.zones)) if options.upstream \
@@ -121,6 +125,7 @@ def part_targets(options):
     for work, ours, theirs, show, unit, most in (
             ("Cold load to first `zone_stats`", cold, their_cold, flood.time, flood.yardstick, 1.0),
             ("The same from the cached image", again, None, flood.time, flood.yardstick, 0.1),
+            ("A recording from its cached image", replay_again, None, flood.time, flood.yardstick, 0.1),
             ("Live ingest CPU, recording included", flood.ingest_cpu, their_ingest, flood.time,
              flood.yardstick, 1.7),
             ("Save, zstd 3", flood.save_seconds, their_save, flood.time, flood.yardstick, 2.0),
@@ -130,6 +135,7 @@ def part_targets(options):
 
     startup, idle, connect = median_of(5, lambda: measure_idle_server(options))
     rate = calls_per_second(options, flood.path)
+    row("Cold load of a recording", flood.time(replay), "", "")
     row("`list_instances`, 16 connections", f"{rate:,.0f} calls/s", "", verdict("24,000", rate >= 24000))
     row("Start-up", flood.time(startup), "", verdict("35 ms", startup <= 0.035))
     row("`live_connect` to a waiting target", flood.time(connect), "", verdict("72 ms", connect <= 0.072))
@@ -147,7 +153,8 @@ def lookups(server, middle):
     end = start + 100_000
     return [("`zone_detail`", "zone_detail", {"zone_id": zone}),
             ("SQL, by id", "query", {"sql": f"SELECT * FROM zones WHERE id = {zone}"}),
-            ("SQL, 100 µs", "query", {"sql": f"SELECT count(*) FROM zones WHERE ts BETWEEN {start} AND {end}"}),
+            ("SQL, 100 µs", "query",
+             {"sql": f"SELECT sum(dur) FROM zones WHERE ts BETWEEN {start} AND {end}"}),
             ("`zone_stats`, 100 µs", "zone_stats", {"from_ns": start, "to_ns": end})]
 
 

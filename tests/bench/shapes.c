@@ -144,10 +144,10 @@ static void make_allocations(uint64_t count)
                  builder_set(builder, table, row, ALLOC_FREE_THREAD, 0));
         holders[place] = i + 1;
         int64_t ts = tick(), size = 16 + random_below(4000), stack = 1 + random_below(STACKS);
-        must(builder_add_row(builder, table, [ALLOC_TS] = ts, [ALLOC_LIFETIME] = ABSENT,
-                             [ALLOC_ADDRESS] = 0x10000000 + (int64_t)place * 4096,
-                             [ALLOC_SIZE] = size, [ALLOC_CALLSTACK] = stack,
-                             [ALLOC_FREE_THREAD] = ABSENT) >= 0);
+        must(builder_add_row(
+                 builder, table, [ALLOC_TS] = ts, [ALLOC_LIFETIME] = ABSENT,
+                 [ALLOC_ADDRESS] = 0x10000000 + (int64_t)place * 4096, [ALLOC_SIZE] = size,
+                 [ALLOC_CALLSTACK] = stack, [ALLOC_FREE_THREAD] = ABSENT) >= 0);
     }
 }
 
@@ -158,9 +158,8 @@ static void make_plots(uint64_t count)
     double value = 0;
     for (uint64_t i = 0; i < count; i++) {
         value += random_below(2001) / 1000.0 - 1;
-        must(builder_add_row(builder,
-                             table, [POINT_TS] = tick(), [POINT_VALUE] = double_to_bits(value)) >=
-             0);
+        must(builder_add_row(
+                 builder, table, [POINT_TS] = tick(), [POINT_VALUE] = double_to_bits(value)) >= 0);
     }
 }
 
@@ -180,12 +179,8 @@ static void make_samples(uint64_t count)
 static const struct {
     const char *name;
     void (*make)(uint64_t count);
-} shapes[] = {{"sites", make_sites},
-              {"threads", make_threads},
-              {"deep", make_deep},
-              {"text", make_text},
-              {"allocations", make_allocations},
-              {"plots", make_plots},
+} shapes[] = {{"sites", make_sites},    {"threads", make_threads},         {"deep", make_deep},
+              {"text", make_text},      {"allocations", make_allocations}, {"plots", make_plots},
               {"samples", make_samples}};
 
 int main(int argc, char **argv)
