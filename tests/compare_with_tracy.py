@@ -56,7 +56,9 @@ def by_site(lines):
 
 
 def exported(version, flags, fields, path):
-    output = run("csvexport", version, "-s", SEPARATOR, *flags.split(), path)
+    # csvexport does not wait for its GPU statistics, so now and then it prints only a part of them.
+    output = max((run("csvexport", version, "-s", SEPARATOR, *flags.split(), path)
+                  for _ in range(8 if flags == "-g" else 1)), key=len)
     # Texts hold newlines, which csvexport does not quote.
     lines = [line.split(SEPARATOR) for line in output.split("\n")[1:] if SEPARATOR in line]
     picked = [tuple(line[field] for field in fields) for line in lines]
