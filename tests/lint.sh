@@ -6,6 +6,7 @@ source "$(dirname "$0")/setup.sh"
 cd "$ROOT"
 install_packages clang-format clang-tidy shellcheck flake8
 install_node_packages
+build_targets # for the Tracy headers that the example includes
 
 status=0 files=("$@")
 if (($# == 0)); then
@@ -28,5 +29,5 @@ lint '^src/.*\.js$' "$modules/.bin/tsc" --noEmit --allowJs --checkJs --strict --
 lint '\.py$' flake8 --max-line-length 110
 lint '\.c$' -P"$(nproc)" -I{} clang-tidy --quiet {} -- -std=c11 -D_GNU_SOURCE -fwrapv \
     -DSOURCE_DIR='"."' -fno-caret-diagnostics -include src/config.h -iquote src -iquote tests \
-    "${includes[@]/#-I/-isystem}"
+    "${includes[@]/#-I/-isystem}" -DTRACY_ENABLE -isystem "$TEST_DEPS/tracy-0.13.1/include/tracy"
 exit "$status"

@@ -11,7 +11,7 @@ name=$1
 shift
 (($#)) || set -- -seed=1 -runs=3000
 
-install_packages "${BUILD_PACKAGES[@]}" clang libclang-rt-dev
+install_packages "${BUILD_PACKAGES[@]}" clang libclang-rt-dev llvm
 enter_copy fuzz
 flags=(CC=clang CFLAGS="-O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all")
 [[ ! -f Makefile ]] || flags=()
@@ -23,4 +23,4 @@ trap 'rm -rf "$corpus"' EXIT
 while read -r glob; do
     compgen -G "tests/$glob" | xargs -d '\n' cp --target-directory "$corpus"
 done <"tests/fuzz/$name.seeds"
-TESTS_DIR=$PWD/tests "tests/fuzz/${name}_fuzz" -timeout=60 -verbosity=0 -print_final_stats=1 "$@" "$corpus"
+TESTS_DIR=$PWD/tests "tests/fuzz/${name}_fuzz" -timeout=60 -verbosity=0 -print_funcs=0 -print_final_stats=1 "$@" "$corpus"

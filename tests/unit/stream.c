@@ -11,6 +11,12 @@ static Opcode opcodes[OPCODE_COUNT];
 static Buffer events;
 static int64_t thread_clock;
 
+static void stream_thread(uint32_t tid)
+{
+    STREAM(EVENT_THREAD_CONTEXT, tid);
+    thread_clock = 0;
+}
+
 Decoder *stream_open(uint32_t protocol, size_t limit)
 {
     Error error;
@@ -35,12 +41,6 @@ void stream_event(EventType type, const void *fields)
             ck_abort_msg("this protocol has no such event");
     buffer_add(&events, &number, 1);
     buffer_add(&events, fields, opcodes[number].size);
-}
-
-void stream_thread(uint32_t tid)
-{
-    STREAM(EVENT_THREAD_CONTEXT, tid);
-    thread_clock = 0;
 }
 
 /* The 32-bit and 16-bit forms of a type follow it. */
