@@ -24,6 +24,7 @@ typedef struct {
 
 typedef struct {
     size_t wanted, used, limit; /* limit is 0 when the system refused */
+    bool is_share;
 } Refusal;
 
 struct Budget {
@@ -148,7 +149,7 @@ bool budget_charge(Budget *budget, size_t size)
     for (Budget *level = budget; level; level = level->parent) {
         if (charge_one(level, size, overdraft))
             continue;
-        note_refusal(budget, (Refusal){size, level->used, level->limit});
+        note_refusal(budget, (Refusal){size, level->used, level->limit, level->parent != NULL});
         for (Budget *charged = budget; charged != level; charged = charged->parent)
             atomic_fetch_sub(&charged->used, size);
         return false;
@@ -162,7 +163,7 @@ void budget_refund(Budget *budget, size_t size)
         atomic_fetch_sub(&budget->used, size);
 }
 
-void budget_explain(Budget *budget, Error *error)
+static Refusal latest_refusal(Budget *budget)
 {
     Refusal refusal = {0};
     if (budget) {
@@ -170,6 +171,18 @@ void budget_explain(Budget *budget, Error *error)
         refusal = budget->refusal;
         pthread_mutex_unlock(&budget->lock);
     }
+    return refusal;
+}
+
+size_t budget_refusing_share(Budget *budget)
+{
+    Refusal refusal = latest_refusal(budget);
+    return refusal.is_share ? refusal.limit : 0;
+}
+
+void budget_explain(Budget *budget, Error *error)
+{
+    Refusal refusal = latest_refusal(budget);
     if (refusal.limit)
         error_set(error, ERROR_OUT_OF_MEMORY,
                   "out of memory: %zu more bytes are needed, with %.1f MiB in use of a limit of "

@@ -22,6 +22,7 @@ typedef struct {
     Instance *instance;
     int listener;
     bool is_public;
+    Progress *task;
 } Relay;
 
 typedef struct {
@@ -50,6 +51,14 @@ static bool is_registered(const Relay *relay)
     Instance *found = registry_search(relay->service->registry, is_that, relay->instance);
     instance_release(found);
     return found != NULL;
+}
+
+/* Also asked during every wait for a viewer, which may never read or leave. */
+static bool goes_on(Progress *progress)
+{
+    const Relay *relay = progress->context;
+    Error unused;
+    return progress_check(relay->task, &unused) && is_registered(relay);
 }
 
 static bool is_running(const Instance *instance)
@@ -169,7 +178,7 @@ static bool serve(const Relay *relay, int fd, Budget *budget, Progress *progress
 {
     Showing showing = {relay, viewer_greet(fd, relay->instance->id, budget, progress), budget,
                        progress};
-    while (showing.viewer && viewer_is_there(showing.viewer) && is_registered(relay)) {
+    while (showing.viewer && viewer_is_there(showing.viewer)) {
         instance_touch(relay->instance);
         if (show_news(&showing))
             viewer_finish(showing.viewer);
@@ -211,8 +220,9 @@ static char *run(void *context, Progress *progress, Budget *budget, Error *error
 {
     Relay *relay = context;
     int64_t viewers = 0;
-    while (progress_check(progress, error) && is_registered(relay))
-        viewers += take_viewer(relay, budget, progress);
+    relay->task = progress;
+    for (Progress own = {.poll = goes_on, .context = relay}; goes_on(&own);)
+        viewers += take_viewer(relay, budget, &own);
     relay_free(relay);
     if (!progress_check(progress, error))
         return NULL;

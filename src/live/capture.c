@@ -19,7 +19,7 @@
 #define STALL_SILENCE (10 * NS_PER_S) /* an idle client sends something every five */
 #define LOOK_INTERVAL (20 * NS_PER_MS)
 /* How long the end is put off. A program that is exiting may be slow with its first symbol, so that
- * wait starts again whenever fewer answers are owed than ever. */
+ * wait starts again with each answer. */
 #define WAIT_FOR_ANSWERS_ON_STOP (3 * NS_PER_S)
 #define WAIT_FOR_ANSWERS_ON_EXIT (10 * NS_PER_S)
 #define WAIT_FOR_OPEN_ZONES (200 * NS_PER_MS)
@@ -63,9 +63,9 @@ struct Capture {
     ProcessWatch process;
     int64_t died_at;
     ExitStatus exit;
-    uint64_t received;
+    uint64_t received, answered, dropped_zones;
     int64_t look_at, terminated_at, leave_at;
-    size_t fewest_awaited;
+    size_t tight_above; /* the memory that brings the next look forward */
     uint8_t *inbox;
     size_t inbox_size;
     Query outbox[OUTBOX_QUERIES];
@@ -124,7 +124,13 @@ static void look(Capture *capture, bool is_tight)
     int64_t began = clock_now();
     lock_data(capture);
     keeper_look(&capture->keeper, began, is_tight, capture->own);
+    capture->dropped_zones = decoder_status(capture->decoder)->zones -
+                             trace_count(decoder_builder(capture->decoder)->trace, TABLE_ZONES);
     unlock_data(capture);
+    size_t used = budget_used(capture->data), limit = capture->status.memory_limit;
+    size_t step = used < limit ? (limit - used) / 8 : 0;
+    if (is_tight || used + step < capture->tight_above)
+        capture->tight_above = used + step;
     int64_t pause = (clock_now() - began) * LOOKS_PER_COST;
     capture->look_at = began + (pause > LOOK_INTERVAL ? pause : LOOK_INTERVAL);
 }
@@ -139,6 +145,27 @@ static void settle_start(Capture *capture)
         unlock_data(capture);
     }
     capture->start_is_settled = true;
+}
+
+static void end_for_memory(Capture *capture)
+{
+    capture->reason = END_MEMORY_LIMIT;
+    size_t limit = budget_refusing_share(capture->data);
+    if (limit)
+        error_set(&capture->breach, ERROR_OUT_OF_MEMORY,
+                  "memory_limit_mb, %.1f, was reached. For a longer capture raise it, or give "
+                  "%skeep_last_s",
+                  (double)limit / MIB, capture->keeper.rules.keep_last_ns ? "a shorter " : "");
+    else
+        budget_explain(capture->data, &capture->breach);
+}
+
+/* Only where a look can drop something. */
+static bool is_memory_tight(const Capture *capture)
+{
+    size_t used = budget_used(capture->data), limit = capture->status.memory_limit;
+    return limit && used > limit / 2 && used > capture->tight_above &&
+           (capture->keeper.waiting || capture->keeper.rules.keep_last_ns);
 }
 
 static bool take_frame(Capture *capture, const uint8_t *frame, size_t size)
@@ -158,14 +185,10 @@ static bool take_frame(Capture *capture, const uint8_t *frame, size_t size)
         arrivals_add(&capture->arrivals, arrived, status->now, status->decoded - decoded))
         settle_start(capture);
 
-    size_t limit = capture->status.memory_limit;
-    if (status->out_of_memory && !capture->reason) {
-        capture->reason = END_MEMORY_LIMIT;
-        budget_explain(capture->data, &capture->breach);
-    } else if (limit && budget_used(capture->data) > limit / 2 && !capture->reason &&
-               (capture->keeper.waiting || capture->keeper.rules.keep_last_ns)) {
+    if (status->out_of_memory && !capture->reason)
+        end_for_memory(capture);
+    else if (!capture->reason && is_memory_tight(capture))
         look(capture, true);
-    }
     return is_valid;
 }
 
@@ -257,8 +280,8 @@ static bool is_time_to_leave(Capture *capture, int64_t now)
             capture->leave_at = now + WAIT_FOR_ANSWERS_ON_STOP;
     } else if (!status->terminated) {
         return false;
-    } else if (status->awaited < capture->fewest_awaited) {
-        capture->fewest_awaited = status->awaited;
+    } else if (status->answered != capture->answered || capture->leave_at == INT64_MAX) {
+        capture->answered = status->answered;
         capture->leave_at = now + WAIT_FOR_ANSWERS_ON_EXIT;
     }
     if (status->awaited > 0)
@@ -298,8 +321,11 @@ static void converse(Capture *capture)
     while (!wait_for_news(capture) || receive(capture)) {
         send_queries(capture);
         follow_controls(capture, clock_now());
-        publish(capture, capture->keeper.waiting ? CAPTURE_WAITING : CAPTURE_RECORDING,
-                decoder_status(capture->decoder)->zones);
+        if (capture->keeper.waiting)
+            publish(capture, CAPTURE_WAITING, 0);
+        else
+            publish(capture, CAPTURE_RECORDING,
+                    decoder_status(capture->decoder)->zones - capture->dropped_zones);
         if (is_time_to_leave(capture, clock_now()) || is_orphaned(capture, clock_now()))
             break;
     }
@@ -409,7 +435,6 @@ static Capture *prepare(size_t limit, Budget *parent, Error *error)
     capture->inbox = mem_alloc(own, INBOX_SIZE);
     capture->recorded_range = ALL_TIME;
     capture->leave_at = INT64_MAX;
-    capture->fewest_awaited = SIZE_MAX;
     capture->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (capture->wake < 0)
         error_set_errno(error, errno, "cannot open a descriptor");

@@ -129,6 +129,7 @@ struct Decoder {
     Error *error;
     const uint8_t *next; /* the event being decoded */
     uint64_t store_limit;
+    int64_t noted_clocks[WIRE_CLOCK_COUNT], hindmost;
     LZ4_streamDecode_t history;
     char *ring;
     size_t ring_used;
@@ -192,6 +193,15 @@ struct Decoder {
 
 _Noreturn void decode_broken(Decoder *decoder, const char *format, ...) PRINTF_LIKE(2, 3);
 _Noreturn void decode_refused(Decoder *decoder);
+
+/* Before a clock is reset, and after each frame. */
+void note_end_of_turn(Decoder *decoder, WireClock clock);
+
+static inline void note_reached(Decoder *decoder, int64_t ts)
+{
+    if (ts < decoder->hindmost)
+        decoder->hindmost = ts;
+}
 
 static inline void require(Decoder *decoder, bool succeeded)
 {

@@ -50,6 +50,12 @@ void decoder_note_sent(Decoder *decoder, const Query *queries, size_t count)
             decoder->status.out_of_memory = true;
 }
 
+bool decoder_awaits_texts(const Decoder *decoder)
+{
+    return queue_length(&decoder->name_queries) || queue_length(&decoder->sites_asked) ||
+           decoder->waiting.count;
+}
+
 StringId store_name(Decoder *decoder, const char *text, size_t size)
 {
     StringId name = builder_name(decoder->builder, text, size);

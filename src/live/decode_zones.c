@@ -9,6 +9,7 @@ enum { REASON_FIBER = 99 };
 
 void on_thread_context(Decoder *decoder, const Event *event)
 {
+    note_end_of_turn(decoder, WIRE_THREAD);
     decoder->clocks[WIRE_THREAD] = 0;
     decoder->tid = wire_u32(event->fields);
     decoder->timeline = NULL;
@@ -100,6 +101,7 @@ void on_message(Decoder *decoder, const Event *event)
         [MESSAGE_SOURCE] = (tag & 15) == SOURCE_PROFILER ? SOURCE_PROFILER : SOURCE_USER,
         [MESSAGE_SEVERITY] = severity_name(tag >> 4) ? tag >> 4 : SEVERITY_INFO);
     want_text(decoder, address, FOR_MESSAGE, row);
+    note_reached(decoder, event->ts); /* it moves no clock */
 }
 
 void on_app_info(Decoder *decoder, const Event *event)

@@ -184,8 +184,10 @@ static const uint8_t *decode_other(Decoder *decoder, const uint8_t *at, const ui
     }
     if (handlers[opcode->family])
         handlers[opcode->family](decoder, &event);
-    if (opcode->flags & ANSWERS && decoder->in_flight > 0)
+    if (opcode->flags & ANSWERS && decoder->in_flight > 0) {
         decoder->in_flight--;
+        decoder->status.answered++;
+    }
     return at + event.size;
 }
 
@@ -219,9 +221,28 @@ static void stop_storing(Decoder *decoder, uint64_t decoded)
     decoder->builder->failed = decoder->text.failed = decoder->second_text.failed = false;
 }
 
+void note_end_of_turn(Decoder *decoder, WireClock clock)
+{
+    int64_t ticks = decoder->clocks[clock];
+    double ns = (double)(ticks - decoder->first_ticks) * decoder->timer_mul;
+    if (ticks && ticks != decoder->noted_clocks[clock] && fabs(ns) < (double)TIME_LIMIT)
+        note_reached(decoder, (int64_t)ns);
+    decoder->noted_clocks[clock] = ticks;
+}
+
+int64_t decoder_take_hindmost(Decoder *decoder)
+{
+    int64_t hindmost = decoder->hindmost;
+    decoder->hindmost = INT64_MAX;
+    return hindmost;
+}
+
 static void update_status(Decoder *decoder)
 {
     DecoderStatus *status = &decoder->status;
+    note_end_of_turn(decoder, WIRE_THREAD);
+    note_end_of_turn(decoder, WIRE_SERIAL);
+    note_end_of_turn(decoder, WIRE_SYSTEM);
     status->awaited = decoder->in_flight + (decoder->frames_left > 0) +
                       queue_length(&decoder->name_queries) + queue_length(&decoder->code_queries);
     decoded_process(decoder)->last_time =
@@ -396,6 +417,7 @@ Decoder *decoder_new(const Greeting *given, Budget *parent, Error *error)
     decoder->sends_code = greeting.welcome.flags & WELCOME_CODE_TRANSFER;
     decoder->status.stored = decoder->store_limit = UINT64_MAX;
     decoder->staged_site = ABSENT;
+    decoder->hindmost = INT64_MAX;
     protocol_opcodes(greeting.protocol, decoder->opcodes);
     budget_allow_overdraft(scratch, false);
     if (greet(decoder, &greeting, error))

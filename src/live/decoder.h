@@ -28,6 +28,7 @@ typedef struct {
     uint64_t decoded; /* bytes of events */
     uint64_t stored;  /* how many of them had been decoded when storing stopped; else UINT64_MAX */
     size_t awaited;   /* queries not yet answered, sent or not */
+    uint64_t answered;
     bool out_of_memory, terminated, crashed;
 } DecoderStatus;
 
@@ -38,6 +39,11 @@ void decoder_free(Decoder *decoder); /* accepts NULL */
 Builder *decoder_builder(Decoder *decoder);
 const DecoderStatus *decoder_status(const Decoder *decoder);
 bool decoder_has_open_zones(const Decoder *decoder);
+/* Whether a site or a message still lacks its text. */
+bool decoder_awaits_texts(const Decoder *decoder);
+/* A client sends its queues in turns, so a busy one can be far behind the others. This is the
+ * earliest time at which a turn has ended since the last call, or INT64_MAX. */
+int64_t decoder_take_hindmost(Decoder *decoder);
 
 /* Decodes one frame, as compressed on the wire, or events that are not compressed. Returns false,
  * with `damaged`, if the stream breaks the protocol; what came before is kept. */

@@ -2,12 +2,15 @@
 
 #include "base/clock.h"
 #include "trace/cut.h"
+#include "trace/view.h"
 
-/* Threads take turns on the wire, so one's events can trail another's later ones. */
-#define STRAGGLER_WAIT (100 * NS_PER_MS)
+/* Every queue of a client that has something to send gets a turn within this. */
+#define ROUND_OF_TURNS (100 * NS_PER_MS)
 #define WAITING_MEMORY NS_PER_S
 /* A stop trigger's zone or frame is kept whole, unless it lasts longer than this. */
 #define LONGEST_STOP (10 * NS_PER_S)
+/* For a thread that is behind to come any nearer to the stop. */
+#define STRAGGLER_WAIT (3 * NS_PER_S)
 
 Keeper keeper_new(const KeepRules *rules, Decoder *decoder, int64_t now)
 {
@@ -18,7 +21,11 @@ Keeper keeper_new(const KeepRules *rules, Decoder *decoder, int64_t now)
         .waiting = rules->start_on.kind != TRIGGER_NONE || rules->start_after_ns > 0,
         .arm_at = rules->start_after_ns > 0 ? now + rules->start_after_ns : 0,
         .started_at = now,
+        .settled = INT64_MIN,
         .forgettable = INT64_MIN,
+        .stop_ts = INT64_MAX,
+        .expiry_ts = INT64_MAX,
+        .reached = INT64_MIN,
     };
 }
 
@@ -44,6 +51,7 @@ static void start_from(Keeper *keeper, int64_t ts, int64_t now)
 {
     rule_out_before(keeper, ts);
     keeper->waiting = false;
+    keeper->settled = INT64_MIN;
     keeper->started_at = now;
 }
 
@@ -57,7 +65,10 @@ void keeper_start(Keeper *keeper, int64_t now)
 static Occurrence find(const Trace *trace, Trigger trigger, int64_t from)
 {
     const FrameSet *set = &trace->frame_sets.items[0];
-    int64_t first = frame_number(trace, set, table_seek(trace_table(trace, set->frames), from));
+    uint64_t row = table_seek(trace_table(trace, set->frames), from);
+    while (trace->processes.items[0].on_demand && frame_is_startup(trace, set, row))
+        row++;
+    int64_t first = frame_number(trace, set, row);
     if (first > 0 && trigger.frame < (uint64_t)first)
         trigger.frame = (uint64_t)first;
     return trigger_find(trace, &trigger, from);
@@ -66,8 +77,19 @@ static Occurrence find(const Trace *trace, Trigger trigger, int64_t from)
 static void look_for_start(Keeper *keeper, const Trace *trace, int64_t now)
 {
     Occurrence start = find(trace, keeper->rules.start_on, keeper->chosen.from);
-    if (start.ts != ABSENT)
-        start_from(keeper, start.ts, now);
+    if (start.ts == ABSENT)
+        return;
+    start_from(keeper, start.ts, now);
+    if (keeper->rules.duration_ns > 0)
+        keeper->expiry_ts = start.ts + keeper->rules.duration_ns;
+}
+
+static void stop_before(Keeper *keeper, int64_t ts, int64_t now)
+{
+    if (ts >= keeper->chosen.to)
+        return;
+    keeper->chosen.to = ts;
+    keeper->stop_by = now + STRAGGLER_WAIT;
 }
 
 static void look_for_stop(Keeper *keeper, const Trace *trace, int64_t now)
@@ -75,21 +97,36 @@ static void look_for_stop(Keeper *keeper, const Trace *trace, int64_t now)
     Occurrence stop = find(trace, keeper->rules.stop_on, keeper->chosen.from);
     if (stop.ts == ABSENT)
         return;
-    if (!keeper->stop_seen_at)
-        keeper->stop_seen_at = now;
+    if (!keeper->stop_by)
+        keeper->stop_by = now + LONGEST_STOP;
+    keeper->stop_ts = stop.ts;
     if (stop.dur != ABSENT)
-        keeper->chosen.to = stop.ts + stop.dur + 1;
-    if (!keeper->stop_at && (stop.dur != ABSENT || now - keeper->stop_seen_at > LONGEST_STOP))
-        keeper->stop_at = now + STRAGGLER_WAIT;
+        stop_before(keeper, stop.ts + stop.dur + 1, now);
+}
+
+/* A start may be found in what the program did long ago. */
+static void look_at_duration(Keeper *keeper, int64_t now)
+{
+    if (next_moment(keeper) >= keeper->expiry_ts)
+        stop_before(keeper, keeper->expiry_ts, now);
+    else if (!keeper->waiting && keeper->rules.duration_ns > 0 &&
+             !decoder_status(keeper->decoder)->terminated &&
+             now - keeper->started_at >= keeper->rules.duration_ns)
+        stop_before(keeper, next_moment(keeper), now);
+}
+
+static bool awaits_event(const Keeper *keeper)
+{
+    if (keeper->waiting)
+        return !keeper->arm_at && keeper->rules.start_on.kind > TRIGGER_MANUAL;
+    return keeper->rules.stop_on.kind > TRIGGER_MANUAL;
 }
 
 /* Returns false if there was no memory to look with. */
 static bool look_for_triggers(Keeper *keeper, int64_t now, Budget *budget)
 {
-    const Trigger *next = keeper->waiting ? &keeper->rules.start_on : &keeper->rules.stop_on;
-    if ((keeper->waiting && keeper->arm_at) || next->kind <= TRIGGER_MANUAL)
-        return true;
-    Trace *trace = builder_snapshot(decoder_builder(keeper->decoder), budget);
+    /* A snapshot proper would store the text of each open zone again, at every look. */
+    Trace *trace = view_of_unfinished(budget, decoder_builder(keeper->decoder)->trace);
     if (!trace)
         return false;
     if (keeper->waiting)
@@ -100,13 +137,39 @@ static bool look_for_triggers(Keeper *keeper, int64_t now, Budget *budget)
     return true;
 }
 
+/* Silence proves nothing: the client may only have had no time to run. */
+static void settle(Keeper *keeper, int64_t now, bool is_tight)
+{
+    uint64_t decoded = decoder_status(keeper->decoder)->decoded;
+    if (decoded == keeper->decoded ||
+        (!is_tight && (now < keeper->settle_at || decoder_awaits_texts(keeper->decoder))))
+        return;
+    int64_t hindmost = decoder_take_hindmost(keeper->decoder);
+    int64_t settled = hindmost < keeper->reached ? hindmost : keeper->reached;
+    if (settled > keeper->settled && keeper->chosen.to != INT64_MAX)
+        keeper->stop_by = now + STRAGGLER_WAIT;
+    keeper->settled = settled;
+    keeper->reached = next_moment(keeper);
+    keeper->decoded = decoded;
+    keeper->settle_at = now + ROUND_OF_TURNS;
+}
+
 static void forget_while_waiting(Keeper *keeper, int64_t now, bool is_tight)
 {
     if (now < keeper->forget_at && !is_tight)
         return;
-    rule_out_before(keeper, is_tight ? next_moment(keeper) : keeper->forgettable);
-    keeper->forgettable = next_moment(keeper);
+    rule_out_before(keeper, is_tight ? keeper->settled : keeper->forgettable);
+    keeper->forgettable = keeper->settled;
     keeper->forget_at = now + WAITING_MEMORY;
+}
+
+/* It widens to hold a stop trigger's zone or frame whole. */
+static TimeRange window_at(const Keeper *keeper, int64_t ts)
+{
+    TimeRange window = keep_last(keeper->chosen, ts > 0 ? ts : 0, keeper->rules.keep_last_ns);
+    if (keeper->stop_ts < window.from)
+        window.from = keeper->stop_ts;
+    return window;
 }
 
 void keeper_look(Keeper *keeper, int64_t now, bool is_tight, Budget *budget)
@@ -117,16 +180,20 @@ void keeper_look(Keeper *keeper, int64_t now, bool is_tight, Budget *budget)
         if (keeper->rules.start_on.kind == TRIGGER_NONE)
             keeper_start(keeper, now);
     }
-    if (!look_for_triggers(keeper, now, budget))
+    if (awaits_event(keeper) && !look_for_triggers(keeper, now, budget))
         return;
+    look_at_duration(keeper, now);
+    if (awaits_event(keeper) || keeper->chosen.to != INT64_MAX)
+        settle(keeper, now, is_tight);
+    else
+        keeper->settled = next_moment(keeper) - 1;
     if (keeper->waiting)
         forget_while_waiting(keeper, now, is_tight);
-    int64_t from = keeper->waiting ? keeper->chosen.from : keeper_kept(keeper).from;
+    int64_t from = keeper->waiting ? keeper->chosen.from : window_at(keeper, keeper->settled).from;
     if (from != INT64_MIN)
         decoder_drop_before(keeper->decoder, from);
-    keeper->done = (keeper->stop_at && now >= keeper->stop_at) ||
-                   (!keeper->waiting && keeper->rules.duration_ns > 0 &&
-                    now - keeper->started_at >= keeper->rules.duration_ns);
+    keeper->done =
+        keeper->settled >= keeper->chosen.to || (keeper->stop_by && now >= keeper->stop_by);
 }
 
 TimeRange keeper_chosen(const Keeper *keeper)
@@ -136,5 +203,5 @@ TimeRange keeper_chosen(const Keeper *keeper)
 
 TimeRange keeper_kept(const Keeper *keeper)
 {
-    return keep_last(keeper_chosen(keeper), next_moment(keeper) - 1, keeper->rules.keep_last_ns);
+    return keeper->waiting ? keeper_chosen(keeper) : window_at(keeper, next_moment(keeper) - 1);
 }

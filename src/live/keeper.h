@@ -1,7 +1,8 @@
 /* Decides which part of a live stream is kept: its triggers, timers and window.
  *
- * Names come after the events that use them, so a trigger is noticed late. Events are therefore
- * stored while a capture waits, and the trace is cut to the exact moments afterwards. A Keeper has
+ * Names come after the events that use them, and a busy thread's events after the others' later
+ * ones, so a trigger is noticed late. Events are therefore stored while a capture waits and for a
+ * while after its stop, and the trace is cut to the exact moments afterwards. A Keeper has
  * the locking rules of its decoder. Times called `now` come from clock_now. */
 #ifndef LIVE_KEEPER_H
 #define LIVE_KEEPER_H
@@ -22,16 +23,22 @@ typedef struct {
     bool waiting;
     bool done; /* no later event is wanted */
 
-    int64_t arm_at, started_at, stop_seen_at, stop_at; /* by clock_now; 0 once past, or not yet */
-    int64_t forget_at, forgettable;                    /* a time by clock_now, and the program's */
+    /* By clock_now; 0 once past, or not yet. */
+    int64_t arm_at, started_at, stop_by, settle_at, forget_at;
+
+    /* In the program's time. What is before `settled` seems to have come, with its names. */
+    int64_t settled, forgettable, stop_ts, expiry_ts;
+    int64_t reached; /* when `settled` was last worked out, as was `decoded` */
+    uint64_t decoded;
 } Keeper;
 
 Keeper keeper_new(const KeepRules *rules, Decoder *decoder, int64_t now);
 
 /* Whether keeper_look has anything to do. */
 bool keeper_is_active(const Keeper *keeper);
-/* Looks for triggers, in a snapshot charged to `budget`, and drops what is no longer wanted. While
- * it waits, that is what came a second or two ago, or everything if memory `is_tight`. */
+/* Looks for triggers, in a snapshot charged to `budget`, and drops what is no longer wanted. What
+ * a trigger may yet choose is spared for a second or two, or until the next look if memory
+ * `is_tight`. */
 void keeper_look(Keeper *keeper, int64_t now, bool is_tight, Budget *budget);
 void keeper_start(Keeper *keeper, int64_t now);
 

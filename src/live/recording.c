@@ -198,9 +198,13 @@ static bool replay_records(Replay *replay, Progress *progress, Error *error)
 
 static void explain_gaps(const Replay *replay, Trace *trace)
 {
-    trace->partial = replay->end_reason == END_NONE || replay->breach.message[0];
+    bool broke = replay->end_reason == END_PROTOCOL_ERROR;
+    trace->partial = replay->end_reason == END_NONE || broke || replay->breach.message[0];
     if (replay->breach.message[0])
         text_copy(trace->warning, sizeof trace->warning, replay->breach.message);
+    else if (broke)
+        text_copy(trace->warning, sizeof trace->warning,
+                  "the stream broke the protocol after its last recorded frame");
     else if (trace->partial)
         snprintf(trace->warning, sizeof trace->warning,
                  "the recording is still being written, or was interrupted or damaged. It was read "

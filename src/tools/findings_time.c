@@ -107,11 +107,12 @@ bool find_no_timing(Overview *overview)
     const Trace *trace = overview->scope.trace;
     if (trace_count(trace, TABLE_ZONES) || trace_count(trace, TABLE_SAMPLES))
         return true;
-    finding_say(
-        overview,
-        "There are no zones or samples%s, so nothing tells where CPU time goes. "
-        "Zones come from ZoneScoped in code built with TRACY_ENABLE; sampling needs privileges.",
-        overview->is_recording ? " yet" : "");
+    finding_say(overview,
+                "There are no zones or samples%s, so nothing tells where CPU time goes. %s",
+                overview->is_recording ? " yet" : "",
+                trace->windowed ? "Only what began after its start, and within its window, is kept."
+                                : "Zones come from ZoneScoped in code built with TRACY_ENABLE; "
+                                  "sampling needs privileges.");
     Json *json = finding_begin(overview, FINDING_NO_TIMING);
     finding_next(overview, json, trace_count(trace, TABLE_PLOT_POINTS) ? "plots" : "messages",
                  ABSENT);

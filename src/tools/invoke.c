@@ -85,6 +85,8 @@ static void write_caveats(Call *call)
     instance_status(call->instance, &status);
     if (state_is_connected(status.state))
         json_bool(call->reply, "still_recording", true);
+    if (status.state == STATE_WAITING)
+        json_bool(call->reply, "waiting_to_start", true);
     if (call->trace->partial)
         json_bool(call->reply, "partial_capture", true);
     if (call->trace->windowed)

@@ -32,10 +32,11 @@ static void write_fields(Json *json, const Trace *trace, size_t thread_index, ui
     json_bool(json, "reentrant", zone[ZONE_REENTRANT]);
 
     size_t index = (size_t)zone[ZONE_SITE];
-    int64_t peers = trace->stats.sites.items[index].count;
-    json_int(json, "site_count", peers);
+    /* In a window, these would count zones that are not here. */
+    int64_t peers = trace->windowed ? ABSENT : trace->stats.sites.items[index].count;
+    json_int_or_null(json, "site_count", peers);
     json_int_or_null(json, "site_p50_ns",
-                     peers ? zone_stats_percentile(&trace->stats, index, 0.5) : ABSENT);
+                     peers > 0 ? zone_stats_percentile(&trace->stats, index, 0.5) : ABSENT);
     json_callstack(json, "callstack", trace, extra.callstack, limit);
 }
 

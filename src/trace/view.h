@@ -17,7 +17,7 @@ typedef struct {
 /* The processes keep the members' order. NULL when out of memory. */
 Trace *view_join(Budget *parent, const ViewMember *members, size_t count);
 
-/* For the builder: a view of a trace that is still being written, with the rules of writing. */
+/* For its writer: a view of a trace that is still being written, with the rules of writing. */
 Trace *view_of_unfinished(Budget *parent, Trace *trace);
 
 #endif

@@ -44,6 +44,7 @@ equal "more sites than Tracy takes" "$(ending sites) $(rows sites 'SELECT count(
 start_target workload-0.13.1 flood 3000000
 attach full '"memory_limit_mb": 4'
 equal "the memory limit ends it" "$(ending full)" memory_limit
+contains "and names the argument" "$(field full end_detail)" "memory_limit_mb, 4.0, was reached"
 kept=$(rows full "SELECT count(*), sum(dur), sum(name NOT LIKE 'site %') FROM zones")
 equal "with its data and names: $kept" "$(jq '.[0] | .[0] > 100000 and .[0] < 3000000 and .[2] == 0' <<<"$kept")" true
 load "$(field full recording)" full-again
@@ -52,17 +53,30 @@ equal "its recording ends at the same event" "$(rows full-again "SELECT count(*)
 start_target workload-0.13.1 flood 3000000
 attach window '"memory_limit_mb": 4, "keep_last_s": 0.001'
 equal "a window stays under that limit" "$(ending window) $(rows window 'SELECT count(*) > 0, max(ts) - min(ts) <= 1000000 FROM zones')" 'exited [[1,1]]'
+equal "a zone is not compared with those that have gone" "$(ask zone_detail "instance_id=window&zone_id=$(rows window 'SELECT max(id) FROM zones' | tr -d '[]')" '[.name[:4], .site_count]')" '["site",null]'
 load "$(field window recording)" window-again
 equal "and its recording has everything" "$(rows window-again 'SELECT count(*) FROM zones')" '[[3000000]]'
+
+start_target workload-0.13.1 flood 3000000
+attach never '"memory_limit_mb": 4, "start_on": "zone:never"'
+equal "so does a capture that waits" "$(ending never) $(field never zones)" 'exited 0'
 
 start_target workload-0.13.1 game
 attach part '"start_on": "frame:10", "stop_on": "message:asset cache miss"'
 equal "triggers" "$(jq -r .state <<<"$REPLY") $(ending part)" "waiting stopped"
 equal "keep the part between them" "$(rows part "SELECT count(*) FROM zones WHERE name = 'update'")" '[[29]]'
 
+# Its frame marks all come at once, far ahead of its zones.
+WORKLOAD_NO_WAIT=1 TRACY_NO_EXIT=1 start_target workload-0.13.1 flood 3000000
+has_worked() { (($(awk '/^VmHWM/ { print $2 }' "/proc/$PID/status") > 150000)); }
+eventually has_worked
+attach behind '"stop_on": "frame:400"'
+equal "a thread that is behind is waited for" "$(ending behind) $(rows behind 'SELECT count(*) FROM zones WHERE depth = 0')" 'stopped [[40000]]'
+
 start_target workload-0.13.1 late 600
 attach held '"start_on": "manual"'
 equal "a waiting capture shows nothing" "$(field held state) $(rows held 'SELECT count(*) FROM zones')" 'waiting [[0]]'
+equal "and says why" "$(ask zone_stats instance_id=held .waiting_to_start) $(field held zones)" 'true 0'
 equal "it is started by hand" "$(ask start_capture '{"instance_id": "held"}' '[.state, .changed]')" '["recording",true]'
 check "and then records" eventually has_ticks held 5
 first_server=$URL first_pid=$SERVER_PID
@@ -92,5 +106,6 @@ spawn python3 -B "$TESTS_DIR/e2e/odd_peer.py" $((++TARGET_PORT)) broken "$DATA/s
 attach broken
 equal "a broken stream ends only its own instance" "$(ending broken)" protocol_error
 contains "and says why" "$(field broken end_detail)" "a frame claims 4294967295 bytes"
+equal "its recording is partial too" "$(ask load_capture "path=$(field broken recording)" .partial)" true
 stop_server
 finish

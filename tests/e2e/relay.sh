@@ -49,5 +49,13 @@ exec 3>&-
 view from-files
 eventually state_is from-files ended
 equal "the next viewer gets them" "$(rows from-files 'SELECT sum(count) FROM zone_stats')" '[[4000000]]'
+
+reply=$(call relay '{"instance_id": "from-files"}')
+exec 3<>"/dev/tcp/127.0.0.1/$(jq .port <<<"$reply")"
+printf 'TracyPrfR\0\0\0' >&3
+head -c 2000 <&3 >/dev/null
+call unload_capture '{"instance_id": "from-files"}' >/dev/null
+equal "a stuck viewer does not keep an unloaded instance" "$(ask task "{\"task_id\": $(jq .task_id <<<"$reply"), \"wait_s\": 100}" .result.viewers)" 1
+exec 3>&-
 stop_server
 finish

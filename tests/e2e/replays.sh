@@ -9,7 +9,7 @@ play() {
     spawn python3 "$TESTS_DIR/e2e/replay_client.py" "$port" "${@/#/$DATA/streams/}"
 }
 visit() {
-    call live_connect "{\"port\": $port, \"wait_s\": 100, \"alias\": \"$1\"}" >"$SCRATCH/reply"
+    call live_connect "{\"port\": $port, \"wait_s\": 100, \"alias\": \"$1\"${2:+, $2}}" >"$SCRATCH/reply"
     eventually state_is "$1" ended
 }
 
@@ -30,5 +30,10 @@ for turn in 1 2 3; do
         '[["demo queue","gpu frame",1,200000],["demo queue","shadows",1,50000]]'
 done
 check "the on-demand client got the right queries" wait "$PID"
+
+play on-demand-82-2.tracyrec
+visit passed '"start_on": "frame:1", "stop_on": "frame:2"'
+equal "a frame that has passed stands for the next" "$(rows passed 'SELECT number, dur FROM frames WHERE dur IS NOT NULL')" \
+    "$(rows visit-2 'SELECT number, dur FROM frames ORDER BY ts LIMIT 1 OFFSET 3')"
 stop_server
 finish

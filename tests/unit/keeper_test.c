@@ -53,6 +53,7 @@ static const struct {
     {"frame:5", NULL, {.start_after_ns = 96 * FRAME_WALL}, .zones = "[3,97100,99100,3]"},
     {NULL, NULL, {.keep_last_ns = INT64_C(10) * FRAME_NS}, .zones = "[10,90100,99100,10]"},
     {NULL, "frame:49", {.keep_last_ns = INT64_C(5) * FRAME_NS}, .zones = "[5,45100,49100,5]"},
+    {NULL, "frame:49", {.keep_last_ns = FRAME_NS / 10}, .zones = "[1,49100,49100,1]"},
 };
 
 static void set_trigger(const char *text, Trigger *trigger)
@@ -81,10 +82,95 @@ START_TEST(exactly_the_chosen_part_is_kept)
 }
 END_TEST
 
+static Keeper keeper_with(const char *start_on, const char *stop_on, KeepRules rules)
+{
+    set_trigger(start_on, &rules.start_on);
+    set_trigger(stop_on, &rules.stop_on);
+    return keeper_new(&rules, stream_open(protocols[0].number, 0), 0);
+}
+
+static void assert_kept(const Keeper *keeper, const char *zones)
+{
+    Trace *trace = stream_finish(keeper_kept(keeper));
+    ck_assert_str_eq(answer(trace, "SELECT count(*), min(ts), max(ts), count(dur) FROM zones"),
+                     zones);
+    trace_release(trace);
+}
+
+/* The second never ends. */
+START_TEST(a_stop_that_outlasts_the_window_is_kept_whole)
+{
+    Keeper keeper =
+        keeper_with(NULL, "zone:site 3", (KeepRules){.keep_last_ns = INT64_C(2) * FRAME_NS});
+    for (int64_t frame = 2; frame < 200 && !keeper.done; frame++) {
+        if (frame == 10)
+            stream_begin(frame * FRAME_NS, 3);
+        if (frame == 20 && _i == 0)
+            stream_end(frame * FRAME_NS);
+        play_frame(frame);
+        keeper_look(&keeper, frame * FRAME_WALL, false, test_budget);
+    }
+    ck_assert(keeper.done);
+    assert_kept(&keeper, _i == 0 ? "[11,10000,19100,11]" : "[104,10000,110100,103]");
+}
+END_TEST
+
+static const struct {
+    const char *start_on, *stop_on;
+    KeepRules timers;
+    const char *zones;
+} backlogs[] = {
+    {"zone:site 3", NULL, .zones = "[31,70000,99100,31]"},
+    {"zone:site 3", NULL, {.duration_ns = INT64_C(3) * FRAME_NS}, "[4,70000,72100,4]"},
+    {NULL, NULL, {.duration_ns = 5 * FRAME_WALL}, "[99,2100,99100,99]"},
+    {NULL, "message:quiet", .zones = "[89,2100,89100,89]"},
+    {NULL, "zone:site 3", {.keep_last_ns = INT64_C(5) * FRAME_NS}, "[6,65100,70000,6]"},
+};
+
+/* A quiet thread is in the present from the first, while a busy one takes seconds to catch up. */
+START_TEST(a_thread_that_is_behind_loses_nothing)
+{
+    Keeper keeper = keeper_with(backlogs[_i].start_on, backlogs[_i].stop_on, backlogs[_i].timers);
+    stream_thread(2);
+    stream_message(INT64_C(90) * FRAME_NS, "quiet");
+    stream_message(INT64_C(2) * FRAMES * FRAME_NS, "the present");
+    for (int64_t turn = 2; turn < FRAMES && !keeper.done; turn++) {
+        stream_thread(1);
+        if (turn == 70) {
+            stream_begin(turn * FRAME_NS, 3);
+            stream_end(turn * FRAME_NS + 50);
+        }
+        stream_begin(turn * FRAME_NS + 100, 1);
+        stream_end(turn * FRAME_NS + 600);
+        stream_feed();
+        keeper_look(&keeper, turn * FRAME_WALL, false, test_budget);
+    }
+    ck_assert(keeper.done == (keeper.chosen.to < (int64_t)FRAMES * FRAME_NS));
+    assert_kept(&keeper, backlogs[_i].zones);
+}
+END_TEST
+
+START_TEST(a_start_whose_name_is_slow_to_come_is_not_missed)
+{
+    Keeper keeper = keeper_with("zone:site 2", NULL, (KeepRules){0});
+    for (int64_t frame = 2; frame < FRAMES; frame++) {
+        stream_withhold_answers(frame >= 30 && frame < 90);
+        play_frame(frame);
+        keeper_look(&keeper, frame * FRAME_WALL, false, test_budget);
+    }
+    assert_kept(&keeper, "[71,30700,99100,71]");
+}
+END_TEST
+
 START_TEST(a_window_or_a_wait_holds_memory_still)
 {
-    KeepRules rules = {.start_on.kind = _i ? TRIGGER_MANUAL : TRIGGER_NONE,
-                       .keep_last_ns = _i ? 0 : INT64_C(1000) * FRAME_NS};
+    static const KeepRules all_rules[] = {
+        {.keep_last_ns = INT64_C(1000) * FRAME_NS},
+        {.keep_last_ns = INT64_C(1000) * FRAME_NS, .stop_on = {TRIGGER_ZONE, "never"}},
+        {.start_on = {TRIGGER_MANUAL}},
+        {.start_on = {TRIGGER_ZONE, "never"}},
+    };
+    KeepRules rules = all_rules[_i];
     Decoder *decoder = stream_open(protocols[0].number, 2 * MIB);
     Keeper keeper = keeper_new(&rules, decoder, 0);
     for (int64_t frame = 2; frame < 200000; frame++) {
@@ -140,7 +226,10 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, exactly_the_chosen_part_is_kept, 0, COUNT_OF(cases));
-    tcase_add_loop_test(tests, a_window_or_a_wait_holds_memory_still, 0, 2);
+    tcase_add_loop_test(tests, a_stop_that_outlasts_the_window_is_kept_whole, 0, 2);
+    tcase_add_loop_test(tests, a_thread_that_is_behind_loses_nothing, 0, COUNT_OF(backlogs));
+    tcase_add_test(tests, a_start_whose_name_is_slow_to_come_is_not_missed);
+    tcase_add_loop_test(tests, a_window_or_a_wait_holds_memory_still, 0, 4);
     tcase_add_test(tests, a_misspelt_trigger_is_refused);
     tcase_add_loop_test(tests, a_cut_keeps_what_began_in_its_range, 1, 6);
 }

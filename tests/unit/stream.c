@@ -10,6 +10,7 @@ static uint32_t version;
 static Opcode opcodes[OPCODE_COUNT];
 static Buffer events;
 static int64_t thread_clock;
+static bool withholds_answers;
 
 static void stream_thread(uint32_t tid)
 {
@@ -112,13 +113,18 @@ static void answer(Query query)
     add_data(name, 2);
 }
 
+void stream_withhold_answers(bool withholds)
+{
+    withholds_answers = withholds;
+}
+
 static bool try_feed(Error *error)
 {
     while (events.size > 0) {
         bool is_valid = decoder_feed_events(decoder, events.data, events.size, error);
         buffer_truncate(&events, 0);
-        if (!is_valid)
-            return false;
+        if (!is_valid || withholds_answers)
+            return is_valid;
         Query queries[256];
         size_t count = decoder_take_queries(decoder, queries, COUNT_OF(queries));
         decoder_note_sent(decoder, queries, count);

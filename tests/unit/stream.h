@@ -21,6 +21,8 @@ void stream_frame(int64_t ts);
 
 /* Decodes what was written, and answers every query that follows. */
 void stream_feed(void);
+/* While set, queries wait. */
+void stream_withhold_answers(bool withholds);
 /* Feeds the rest, and frees the decoder. */
 Trace *stream_finish(TimeRange kept);
 
