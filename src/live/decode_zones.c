@@ -10,6 +10,7 @@ enum { REASON_FIBER = 99 };
 void on_thread_context(Decoder *decoder, const Event *event)
 {
     note_end_of_turn(decoder, WIRE_THREAD);
+    decoder->status.turns++;
     decoder->clocks[WIRE_THREAD] = 0;
     decoder->tid = wire_u32(event->fields);
     decoder->timeline = NULL;

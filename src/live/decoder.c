@@ -227,6 +227,7 @@ void note_end_of_turn(Decoder *decoder, WireClock clock)
     double ns = (double)(ticks - decoder->first_ticks) * decoder->timer_mul;
     if (ticks && ticks != decoder->noted_clocks[clock] && fabs(ns) < (double)TIME_LIMIT)
         note_reached(decoder, (int64_t)ns);
+    decoder->status.turns += clock == WIRE_THREAD && ticks != decoder->noted_clocks[clock];
     decoder->noted_clocks[clock] = ticks;
 }
 
@@ -289,6 +290,7 @@ bool decoder_feed_events(Decoder *decoder, const void *events, size_t size, Erro
     if (outcome == REFUSED)
         budget_explain(decoder->builder->budget, error);
     decoder->status.decoded += size;
+    decoder->status.turns += size < FRAME_LIMIT / 2; /* it had nothing more to send */
     update_status(decoder);
     return outcome == 0;
 }

@@ -29,6 +29,7 @@ typedef struct {
     uint64_t stored;  /* how many of them had been decoded when storing stopped; else UINT64_MAX */
     size_t awaited;   /* queries not yet answered, sent or not */
     uint64_t answered;
+    uint64_t turns; /* grows whenever the client has had time for its threads' own queues */
     bool out_of_memory, terminated, crashed;
 } DecoderStatus;
 

@@ -4,7 +4,7 @@
 #include "trace/cut.h"
 #include "trace/view.h"
 
-/* Every queue of a client that has something to send gets a turn within this. */
+/* Every thread that has something to send gets a turn within this. */
 #define ROUND_OF_TURNS (100 * NS_PER_MS)
 #define WAITING_MEMORY NS_PER_S
 /* A stop trigger's zone or frame is kept whole, unless it lasts longer than this. */
@@ -137,12 +137,17 @@ static bool look_for_triggers(Keeper *keeper, int64_t now, Budget *budget)
     return true;
 }
 
-/* Silence proves nothing: the client may only have had no time to run. */
+/* Silence proves nothing: the client may only have had no time to run. Neither does its shared
+ * queue of frames, locks and memory, which it empties in one turn however long that takes. */
 static void settle(Keeper *keeper, int64_t now, bool is_tight)
 {
-    uint64_t decoded = decoder_status(keeper->decoder)->decoded;
-    if (decoded == keeper->decoded ||
-        (!is_tight && (now < keeper->settle_at || decoder_awaits_texts(keeper->decoder))))
+    const DecoderStatus *status = decoder_status(keeper->decoder);
+    bool had_turn = status->turns != keeper->turns;
+    if (!had_turn && status->decoded != keeper->decoded && keeper->chosen.to != INT64_MAX)
+        keeper->stop_by = now + STRAGGLER_WAIT;
+    keeper->decoded = status->decoded;
+    if (!is_tight &&
+        (!had_turn || now < keeper->settle_at || decoder_awaits_texts(keeper->decoder)))
         return;
     int64_t hindmost = decoder_take_hindmost(keeper->decoder);
     int64_t settled = hindmost < keeper->reached ? hindmost : keeper->reached;
@@ -150,7 +155,7 @@ static void settle(Keeper *keeper, int64_t now, bool is_tight)
         keeper->stop_by = now + STRAGGLER_WAIT;
     keeper->settled = settled;
     keeper->reached = next_moment(keeper);
-    keeper->decoded = decoded;
+    keeper->turns = status->turns;
     keeper->settle_at = now + ROUND_OF_TURNS;
 }
 

@@ -28,8 +28,8 @@ typedef struct {
 
     /* In the program's time. What is before `settled` seems to have come, with its names. */
     int64_t settled, forgettable, stop_ts, expiry_ts;
-    int64_t reached; /* when `settled` was last worked out, as was `decoded` */
-    uint64_t decoded;
+    int64_t reached; /* when `settled` was last worked out, as was `turns` */
+    uint64_t turns, decoded;
 } Keeper;
 
 Keeper keeper_new(const KeepRules *rules, Decoder *decoder, int64_t now);

@@ -150,6 +150,28 @@ START_TEST(a_thread_that_is_behind_loses_nothing)
 }
 END_TEST
 
+START_TEST(a_long_turn_of_the_shared_queue_is_waited_out)
+{
+    Keeper keeper = keeper_with(NULL, "frame:5", (KeepRules){0});
+    int64_t now = 0;
+    for (int64_t frame = 2; now < 5 * NS_PER_S; now += FRAME_WALL) {
+        for (int i = 0; i < 10000; i++)
+            stream_frame(frame++ * FRAME_NS);
+        stream_feed();
+        keeper_look(&keeper, now, false, test_budget);
+        ck_assert(!keeper.done);
+    }
+    for (int64_t frame = 2; frame < FRAMES && !keeper.done; frame++) {
+        stream_begin(frame * FRAME_NS + 100, 1);
+        stream_end(frame * FRAME_NS + 600);
+        stream_feed();
+        keeper_look(&keeper, now += FRAME_WALL, false, test_budget);
+    }
+    ck_assert(keeper.done);
+    assert_kept(&keeper, "[4,2100,5100,4]");
+}
+END_TEST
+
 START_TEST(a_start_whose_name_is_slow_to_come_is_not_missed)
 {
     Keeper keeper = keeper_with("zone:site 2", NULL, (KeepRules){0});
@@ -228,6 +250,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, exactly_the_chosen_part_is_kept, 0, COUNT_OF(cases));
     tcase_add_loop_test(tests, a_stop_that_outlasts_the_window_is_kept_whole, 0, 2);
     tcase_add_loop_test(tests, a_thread_that_is_behind_loses_nothing, 0, COUNT_OF(backlogs));
+    tcase_add_test(tests, a_long_turn_of_the_shared_queue_is_waited_out);
     tcase_add_test(tests, a_start_whose_name_is_slow_to_come_is_not_missed);
     tcase_add_loop_test(tests, a_window_or_a_wait_holds_memory_still, 0, 4);
     tcase_add_test(tests, a_misspelt_trigger_is_refused);

@@ -12,7 +12,7 @@ static Buffer events;
 static int64_t thread_clock;
 static bool withholds_answers;
 
-static void stream_thread(uint32_t tid)
+void stream_thread(uint32_t tid)
 {
     STREAM(EVENT_THREAD_CONTEXT, tid);
     thread_clock = 0;

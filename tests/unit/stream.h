@@ -12,6 +12,7 @@ Decoder *stream_open(uint32_t protocol, size_t limit);
 void stream_event(EventType type, const void *fields);
 #define STREAM(type, ...) stream_event(type, (const int64_t[4]){__VA_ARGS__})
 
+void stream_thread(uint32_t tid);
 /* The site's name becomes "site N", and its address is N. */
 void stream_begin(int64_t ts, uint64_t site);
 void stream_end(int64_t ts);
