@@ -34,7 +34,7 @@ typedef struct {
 } DecoderStatus;
 
 /* NULL on failure: a greeting that makes no sense is `damaged`. */
-Decoder *decoder_new(const Greeting *greeting, Budget *parent, Error *error);
+Decoder *decoder_new(const Greeting *given, Budget *parent, Error *error);
 void decoder_free(Decoder *decoder); /* accepts NULL */
 
 Builder *decoder_builder(Decoder *decoder);
