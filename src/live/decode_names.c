@@ -144,9 +144,12 @@ uint32_t static_site(Decoder *decoder, uint64_t address)
     if (*number)
         return (uint32_t)*number - 1;
     /* The client would follow a null pointer. */
+    Site site = {0};
     if (address)
         ask(decoder, QUERY_SITE, address, 0);
-    *number = 1 + require_index(decoder, builder_add_site(decoder->builder, (Site){0}));
+    else
+        site.function = site.file = store_name(decoder, UNKNOWN_NAME, strlen(UNKNOWN_NAME));
+    *number = 1 + require_index(decoder, builder_add_site(decoder->builder, site));
     return (uint32_t)*number - 1;
 }
 
@@ -160,9 +163,11 @@ void on_site(Decoder *decoder, const Event *event)
         Site *site = &decoded_trace(decoder)->sites.items[number - 1];
         site->line = wire_u32(event->fields + 24);
         site->color = wire_color(event->fields + 28);
-        /* Or it would go by its function's name until its own has come. */
-        if (wire_u64(event->fields))
-            site->name = store_name(decoder, UNKNOWN_NAME, strlen(UNKNOWN_NAME));
+        /* Until its name comes, it must not go by its function's. The other two may be null. */
+        StringId unknown = store_name(decoder, UNKNOWN_NAME, strlen(UNKNOWN_NAME));
+        site->name = wire_u64(event->fields) ? unknown : 0;
+        site->function = wire_u64(event->fields + 8) ? 0 : unknown;
+        site->file = wire_u64(event->fields + 16) ? 0 : unknown;
         want_text(decoder, wire_u64(event->fields), FOR_SITE_NAME, number - 1);
         want_text(decoder, wire_u64(event->fields + 8), FOR_SITE_FUNCTION, number - 1);
         want_text(decoder, wire_u64(event->fields + 16), FOR_SITE_FILE, number - 1);

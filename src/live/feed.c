@@ -123,9 +123,8 @@ static uint32_t site_key(Feed *feed, int64_t index)
         return *key;
     const Trace *trace = feed->trace;
     const Site *site = &trace->sites.items[index];
-    if (!feed->is_final &&
-        (!site->file || strcmp(trace_site_name(trace, index), UNKNOWN_NAME) == 0 ||
-         !site->function))
+    bool lacks_name = site->name && strcmp(trace_name(trace, site->name), UNKNOWN_NAME) == 0;
+    if (!feed->is_final && (lacks_name || !site->function || !site->file))
         return 0;
     Viewer *viewer = feed->viewer;
     *key = viewer_site(viewer, (ViewerSite){viewer_name(viewer, trace_string(trace, site->name)),

@@ -42,10 +42,10 @@ void builder_free(Builder *builder)
     trace_release(trace);
 }
 
-static bool publish_timelines(Builder *builder)
+static bool publish_timelines(Builder *builder, bool is_final)
 {
     for (size_t i = 0; i < builder->timelines.count; i++)
-        if (builder->timelines.items[i] && !timeline_publish(builder->timelines.items[i]))
+        if (builder->timelines.items[i] && !timeline_publish(builder->timelines.items[i], is_final))
             return false;
     return true;
 }
@@ -53,7 +53,7 @@ static bool publish_timelines(Builder *builder)
 Trace *builder_finish(Builder *builder)
 {
     budget_allow_overdraft(builder->budget, true);
-    bool done = publish_timelines(builder);
+    bool done = publish_timelines(builder, true);
     for (size_t i = 0; done && i < builder->trace->tables.count; i++)
         done = table_seal(builder->budget, builder->trace->tables.items[i]);
     budget_allow_overdraft(builder->budget, false);
@@ -64,7 +64,8 @@ Trace *builder_snapshot(Builder *builder, Budget *parent)
 {
     /* A reader's bad luck with memory loses no event, so it must not end the capture. */
     bool failed = builder->failed;
-    Trace *view = publish_timelines(builder) ? view_of_unfinished(parent, builder->trace) : NULL;
+    Trace *view =
+        publish_timelines(builder, false) ? view_of_unfinished(parent, builder->trace) : NULL;
     builder->failed = failed;
     return view;
 }

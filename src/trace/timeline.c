@@ -1,5 +1,7 @@
 #include "trace/timeline.h"
 
+enum { LONG_TEXT = 1024 };
+
 #include "trace/zone_run.h"
 
 Timeline *builder_timeline(Builder *builder, size_t thread)
@@ -97,25 +99,29 @@ static Table *extras_of(Timeline *timeline)
     return builder_process_table(timeline->builder, timeline->process, TABLE_EXTRAS);
 }
 
-static bool store_text(Timeline *timeline, size_t index)
+/* Every copy stays, so a long text that keeps growing is not stored for each snapshot. */
+static bool store_text(Timeline *timeline, size_t index, bool is_final)
 {
     Annotation *note = &timeline->annotations.items[index];
     if (!note->has_text || note->text_is_stored)
         return true;
     bool is_last = index + 1 == timeline->annotations.count;
-    size_t end = is_last ? timeline->texts.size : note[1].text_start;
+    size_t size = (is_last ? timeline->texts.size : note[1].text_start) - note->text_start;
+    if (!is_final && note->stored_size > LONG_TEXT && size < note->stored_size / 4 * 5)
+        return true;
+    note->stored_size = size;
     StringId text =
-        builder_text(timeline->builder, buffer_text(&timeline->texts) + note->text_start,
-                     end - note->text_start, timeline->open.items[note->depth].start);
+        builder_text(timeline->builder, buffer_text(&timeline->texts) + note->text_start, size,
+                     timeline->open.items[note->depth].start);
     note->text_is_stored = text && builder_set(timeline->builder, extras_of(timeline),
                                                note->extra_row, EXTRA_TEXT, text);
     return note->text_is_stored;
 }
 
-bool timeline_publish(Timeline *timeline)
+bool timeline_publish(Timeline *timeline, bool is_final)
 {
     for (size_t i = 0; i < timeline->annotations.count; i++)
-        if (!store_text(timeline, i))
+        if (!store_text(timeline, i, is_final))
             return false;
     return tally_up_to(timeline, timeline->zones->end);
 }
@@ -130,7 +136,7 @@ static bool close_annotation(Timeline *timeline)
 {
     if (!innermost_is_annotated(timeline))
         return true;
-    if (!store_text(timeline, timeline->annotations.count - 1))
+    if (!store_text(timeline, timeline->annotations.count - 1, true))
         return false;
     buffer_truncate(&timeline->texts, vec_last(&timeline->annotations)->text_start);
     timeline->annotations.count--;

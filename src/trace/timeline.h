@@ -24,6 +24,7 @@ typedef struct {
     uint64_t extra_row;
     size_t text_start; /* its text runs from here to the next annotation's */
     bool has_text, text_is_stored;
+    size_t stored_size;
 } Annotation;
 
 struct Timeline {
@@ -55,8 +56,8 @@ bool timeline_set_name(Timeline *timeline, const char *name, size_t size);
 bool timeline_set(Timeline *timeline, int column, int64_t value);
 
 /* Brings the statistics, and the texts of open zones, up to date for readers. It must come before
- * the table of zones is sealed. */
-bool timeline_publish(Timeline *timeline);
+ * the table of zones is sealed. Until `is_final`, a long text may lack its latest fifth. */
+bool timeline_publish(Timeline *timeline, bool is_final);
 void timeline_free(Timeline *timeline);
 
 #endif

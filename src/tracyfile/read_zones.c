@@ -122,7 +122,7 @@ static void read_thread(Reader *reader)
         must(reader, timeline != NULL);
         refuse_second_listing(reader, timeline->zones);
         read_zones(reader, timeline, roots);
-        must(reader, timeline_publish(timeline));
+        must(reader, timeline_publish(timeline, true));
         seal(reader, timeline->zones);
     }
     FOR_LIST (reader, left) {

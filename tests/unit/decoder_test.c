@@ -160,8 +160,26 @@ START_TEST(at_the_memory_limit_storing_stops_and_names_still_come)
 }
 END_TEST
 
+START_TEST(snapshots_of_a_zone_that_keeps_getting_text_stay_small)
+{
+    Decoder *decoder = stream_open(protocols[0].number, 4 * MIB);
+    stream_begin(10, 1);
+    for (int i = 0; i < 5000; i++) {
+        stream_text("nineteen characters");
+        STREAM(EVENT_ZONE_TEXT, 0);
+        stream_feed();
+        trace_release(builder_snapshot(decoder_builder(decoder), test_budget));
+    }
+    ck_assert(!decoder_status(decoder)->out_of_memory);
+    Trace *trace = stream_finish(ALL_TIME);
+    assert_answer(trace, "SELECT length(text) FROM zones", "[99999]");
+    trace_release(trace);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, snapshots_of_a_zone_that_keeps_getting_text_stay_small);
     tcase_add_loop_test(tests, a_gpu_context_that_was_never_announced_gets_a_placeholder, 0,
                         PROTOCOL_COUNT);
     tcase_add_loop_test(tests, unmatched_ends_and_frees_are_counted_and_the_capture_goes_on, 0,

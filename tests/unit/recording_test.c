@@ -92,6 +92,17 @@ START_TEST(a_recording_keeps_the_part_that_its_triggers_chose)
 }
 END_TEST
 
+START_TEST(a_recording_keeps_its_exit_status_and_its_measured_start)
+{
+    Trace *crash = must_load(stream_path("crash", 82, RECORDING_SUFFIX));
+    ck_assert_str_eq(answer(crash, "SELECT end_reason, signal FROM processes"), "[\"crashed\",6]");
+    Trace *remote = must_load(stream_path("remote", 76, RECORDING_SUFFIX));
+    ck_assert_int_lt(remote->processes.items[0].anchor.wall_error_ns, 200000000);
+    trace_release(remote);
+    trace_release(crash);
+}
+END_TEST
+
 static Trace *load_bytes(const Buffer *bytes, size_t size, Error *error)
 {
     write_bytes(scratch_path("copy"), bytes->data, size);
@@ -164,6 +175,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, an_on_demand_stream_decodes_as_in_tracy);
     tcase_add_test(tests, a_real_clients_unannounced_gpu_context_keeps_its_zones);
     tcase_add_test(tests, a_recording_keeps_the_part_that_its_triggers_chose);
+    tcase_add_test(tests, a_recording_keeps_its_exit_status_and_its_measured_start);
     tcase_add_test(tests, a_cut_or_damaged_recording_opens_up_to_its_last_whole_record);
     tcase_add_loop_test(tests, each_refused_allocation_is_an_error_or_does_no_harm, 0, 2);
 }
