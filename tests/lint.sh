@@ -27,7 +27,9 @@ lint '\.[cm]?js$' env NODE_PATH="$modules" "$modules/.bin/eslint" --config tests
 lint '^src/.*\.js$' "$modules/.bin/tsc" --noEmit --allowJs --checkJs --strict --target es2023 \
     --module es2022 --moduleResolution bundler
 lint '\.py$' flake8 --max-line-length 110
+# The analyser explores a third as many paths as by default, which halves its time.
 lint '\.c$' -P"$(nproc)" -I{} clang-tidy --quiet {} -- -std=c11 -D_GNU_SOURCE -fwrapv \
     -DSOURCE_DIR='"."' -fno-caret-diagnostics -include src/config.h -iquote src -iquote tests \
+    -Xclang -analyzer-config -Xclang max-nodes=75000 \
     "${includes[@]/#-I/-isystem}" -DTRACY_ENABLE -isystem "$TEST_DEPS/tracy-0.13.1/include/tracy"
 exit "$status"

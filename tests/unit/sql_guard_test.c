@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 #define COUNTING "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n"
-#define LONG_TEXT "printf('%.*c', 900000, 'a')"
+/* Not by printf's %.*c, which near the limit reallocates for each byte: minutes under ASan. */
+#define LONG_TEXT "replace(printf('%900000s', ''), ' ', 'a')"
 
 static Trace *game;
 
@@ -72,7 +73,7 @@ static const char *const refusals[][2] = {
     {"SELECT printf('%.*c', 2000000000, 'a')", "too long"},
     {"SELECT printf('%d%%%.2000000000c', 1, 'a')", "too long"},
     {"SELECT printf('%.*c', 1 << 32 | 2000000000, 'a')", "too long"},
-    {"SELECT printf('%.*c', 2000000, 'a')", "a value 1000000"},
+    {"SELECT printf('%2000000s', 'a')", "a value 1000000"},
     {"SELECT instr(" LONG_TEXT ", printf('%.*cb', 400000, 'a'))", "too long"},
     {"SELECT replace(" LONG_TEXT ", printf('%.*cb', 400000, 'a'), '')", "too long"},
     {"SELECT trim(" LONG_TEXT ", printf('%.*ca', 400000, 'b'))", "too long"},
