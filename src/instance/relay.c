@@ -89,7 +89,8 @@ static Trace *trace_of(Showing *showing, const Relayed *relayed, const PlannedMe
 static void finish_member(Showing *showing, Feed *feed, Trace *trace, const Outcome *outcome)
 {
     Trace *view = view_join(showing->budget, &(ViewMember){trace}, 1);
-    if (!viewer_check(showing->viewer, view != NULL))
+    viewer_check(showing->viewer, view != NULL);
+    if (!view)
         return;
     for (size_t i = 0; i < view->processes.count; i++)
         process_apply_outcome(&view->processes.items[i], outcome);

@@ -304,7 +304,7 @@ void start_main_frames(Decoder *decoder);
 void mark_frame(Decoder *decoder, size_t set, EventType type, int64_t ts);
 void release_held_events(Decoder *decoder, bool even_unnamed);
 /* decode_system.c */
-void adopt_system_thread(Decoder *decoder, uint32_t thread);
+void adopt_system_thread(Decoder *decoder, uint32_t index);
 void drop_system_switches(Decoder *decoder, int64_t ts);
 void forget_system_switches(Decoder *decoder);
 void name_threads_by_system(Decoder *decoder);

@@ -29,8 +29,11 @@ static uint32_t *list_candidates(Writer *writer, Candidates *candidates)
         candidate.site.file = file_ref(writer, stored_text(writer, site->file));
         uint64_t key = merges ? hash_bytes(&candidate.site, sizeof candidate.site) : i;
         uint64_t *number = map_slot(writer->scratch, &known, key);
-        need(writer, number && (*number || vec_push(writer->scratch, candidates, candidate)));
-        *number = *number ? *number : candidates->count;
+        need(writer, number && vec_reserve(writer->scratch, candidates, 1));
+        if (!*number) {
+            candidates->items[candidates->count++] = candidate;
+            *number = candidates->count;
+        }
         places[i] = (uint32_t)*number - 1;
         candidates->items[places[i]].uses += writer->cpu.site_uses[i] + writer->gpu.site_uses[i];
     }

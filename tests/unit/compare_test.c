@@ -4,7 +4,8 @@
 #include "trace/view.h"
 #include "unit/zone_model.h"
 
-enum { US = 1000, MS = 1000 * US };
+#define US INT64_C(1000)
+#define MS (1000 * US)
 
 /* A program's frame: `calls` of "work", and one each of "steady", "tiny" and "extra". */
 typedef struct {

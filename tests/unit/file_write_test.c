@@ -95,8 +95,8 @@ static const char *const events[] = {
     "ts, address, size, free_ts FROM allocations",
     "ts, dur, name, cpu_ts FROM gpu_zones",
     "ts, dur, hex(text) FROM sections",
-    "ts, (SELECT group_concat(function) FROM callstack_frames f"
-    "     WHERE f.callstack_id = s.callstack_id) FROM samples s",
+    ("ts, (SELECT group_concat(function) FROM callstack_frames f"
+     "     WHERE f.callstack_id = s.callstack_id) FROM samples s"),
 };
 
 /* `original` is asked about the saved range, and `saved` about all that it has. */

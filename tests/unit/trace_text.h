@@ -6,7 +6,7 @@
 #include "trace/trace.h"
 
 /* One line for each thing and event of a trace with one process, sorted, in test_budget. */
-char *trace_text(const Trace *trace);
+char *trace_text(const Trace *described);
 /* Fails with the first line that differs. */
 void assert_same_trace(const Trace *got, const Trace *wanted);
 

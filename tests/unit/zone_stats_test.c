@@ -40,10 +40,11 @@ static void check_row(const Model *model, const Scope *scope, const ZoneRow *row
     qsort(durs, (size_t)want.count, sizeof *durs, compare_times);
     want.min_ns = durs[0];
     want.max_ns = durs[want.count - 1];
-    ck_assert_mem_eq(&row->stats, &want, offsetof(SiteStats, histogram));
+    ck_assert(memcmp(&row->stats, &want, offsetof(SiteStats, histogram)) == 0);
     const int64_t percents[] = {50, 90, 99}, got[] = {row->p50_ns, row->p90_ns, row->p99_ns};
     for (size_t i = 0; i < COUNT_OF(got); i++) {
-        double exact = (double)durs[(want.count * percents[i] + 99) / 100 - 1];
+        int64_t rank = (want.count * percents[i] + 99) / 100;
+        double exact = (double)durs[rank - 1];
         ck_assert_double_le(fabs((double)got[i] - exact), exact * PERCENTILE_ERROR);
     }
 }
