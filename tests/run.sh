@@ -25,10 +25,14 @@ fi
 if grep -qsx 'CHECK_LIBS = *' Makefile; then ./config.status --quiet --recheck; fi
 build "${flags[@]}"
 
+# Of the unit tests, only those that were asked for are built.
+chosen=()
+(($# == 0)) || chosen=(TESTS="$*" check_PROGRAMS="$(printf '%s\n' "$@" | sed '/\.sh$/d' | xargs)")
+
 rm -f tests/*/*.trs
 status=0
 # The end-to-end tests mostly wait, so more run at once than there are cores.
-JOBS=$((2 * $(nproc))) VERBOSE=1 quiet_make check ${1:+TESTS="$*"} || status=$?
+JOBS=$((2 * $(nproc))) VERBOSE=1 quiet_make check "${chosen[@]}" || status=$?
 compgen -G 'tests/*/*.trs' >/dev/null || { echo "No test ran" && exit 1; }
 
 passed=0 failed=0 skipped=0

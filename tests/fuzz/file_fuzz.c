@@ -4,6 +4,7 @@
  * a container is taken for a file's content, and the mutator unpacks containers into such inputs.
  */
 #include "base/file.h"
+#include "fuzz/save_check.h"
 #include "tracyfile/reader.h"
 #include "tracyfile/writer.h"
 #include "unit/container.h"
@@ -33,25 +34,17 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsi
 static void check_save(const Trace *trace, size_t choice, Budget *budget)
 {
     SaveOptions options = SAVE_DEFAULTS;
-    options.compression = (Compression){.lz4 = true, .streams = 1};
     options.version = choice % 2 ? 0 : TRACYFILE_OLDEST_WRITTEN;
     TimeRange extent = trace_extent(trace);
     bool is_whole = choice % 3 != 0;
     if (!is_whole)
         options.range.from = extent.from + (extent.to - extent.from) / 8;
-    int output = memfd_create("output", 0);
-    Error error;
     SaveReport report;
-    Trace *again = tracyfile_write(trace, output, &options, budget, NULL, &report, &error)
-                       ? tracyfile_load(output, budget, NULL, &error)
-                       : NULL;
-    if (!again && error.code != ERROR_OUT_OF_MEMORY)
-        abort();
+    Trace *again = save_and_load(trace, options, budget, &report);
     if (again && is_whole && !report.changes[CHANGE_TIME_CUT] &&
         trace_count(again, TABLE_ZONES) != trace_count(trace, TABLE_ZONES))
         abort();
     trace_release(again);
-    close(output);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,7 +1,7 @@
 /* Loads any bytes as a recording. Most inputs get their checksums mended first, so that a change
  * reaches what is behind them. */
 #include "base/file.h"
-#include "fuzz/live_check.h"
+#include "fuzz/save_check.h"
 #include "live/record_format.h"
 #include "live/recording.h"
 
