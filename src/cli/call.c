@@ -92,7 +92,8 @@ static int run_call(CommandLine *line)
     const Tool *tool = tool_find(line->words[0], &error);
     /* A person would rather wait than ask again, and can interrupt. */
     bool loads = tool == &load_capture_tool;
-    const Argument *first = ARGUMENTS({"wait_s", loads ? "1e9" : NULL});
+    const Argument *first = ARGUMENTS({"wait_s", loads ? "1e9" : NULL},
+                                      {"async_mode", tool == &save_trace_tool ? "false" : NULL});
     cJSON *args = tool && print_style(line, &style, &error) &&
                           arguments_parse(list, first, line->words + 1, &error)
                       ? arguments_to_json(tool, list, &error)

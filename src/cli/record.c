@@ -166,6 +166,9 @@ static int run_record(CommandLine *line)
     Error error;
     if (!collection_check_output(line, &error))
         return report_error(&error, EXIT_OURS);
+    const char *port = getenv("TRACY_PORT");
+    if (port && strcmp(port, ANY_PORT) != 0)
+        tell("TRACY_PORT is set, so of programs that run at once only one can be captured");
     Budget *budget = budget_new(NULL, 0);
     if (!budget || setenv("TRACY_NO_EXIT", "1", 1) != 0 || setenv("TRACY_PORT", ANY_PORT, 0) != 0) {
         budget_release(budget);

@@ -353,9 +353,11 @@ bool catalog_each_eviction(Catalog *catalog, EvictionVisitor *visit, void *conte
 
 bool catalog_find_path(Catalog *catalog, const char *instance_id, char path[PATH_MAX])
 {
-    sqlite3_stmt *statement =
-        prepare(catalog, "SELECT path FROM captures WHERE instance_id = ? AND path IS NOT NULL"
-                         " ORDER BY noted_ns DESC LIMIT 1");
+    sqlite3_stmt *statement = prepare(
+        catalog, "SELECT path FROM (SELECT path, noted_ns FROM captures WHERE instance_id = ?1"
+                 " UNION ALL SELECT path, at_ns FROM evictions WHERE instance_id = ?1 AND reason "
+                 "!= 'replaced')"
+                 " WHERE path != '' ORDER BY noted_ns DESC LIMIT 1");
     bind_text(statement, 1, instance_id);
     const char *found = step(catalog, statement) ? text_at(statement, 0) : NULL;
     if (found)

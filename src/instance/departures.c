@@ -82,14 +82,16 @@ const char *gone_reason_name(GoneReason reason)
     return reasons[reason].name;
 }
 
-void explain_way_back(const char *path, Error *error)
+void explain_way_back(const char *id, const char *path, Error *error)
 {
     if (!*path) {
         error_append(error, " Nothing of it is on disk.");
     } else if (access(path, F_OK) != 0) {
         error_append(error, " Its file, %s, has since been removed.", path);
     } else {
-        error_append(error, " To get it back, call load_capture with the path %s", path);
+        error_append(error,
+                     " To get it back, call load_capture with the alias \"%s\" and the path %s", id,
+                     path);
         text_copy(error->path, sizeof error->path, path);
     }
 }
@@ -103,5 +105,5 @@ void departure_explain(const Departure *departure, Error *error)
     else
         error_set(error, ERROR_EVICTED, "instance \"%s\" was evicted at %s: %s.", departure->id,
                   when.text, reasons[departure->reason].explanation);
-    explain_way_back(departure->path, error);
+    explain_way_back(departure->id, departure->path, error);
 }

@@ -40,6 +40,6 @@ const char *gone_reason_name(GoneReason reason);
 /* The error for a call on an instance that went. */
 void departure_explain(const Departure *departure, Error *error);
 /* Ends such an error with the way to get the capture back from `path`, if there is one. */
-void explain_way_back(const char *path, Error *error);
+void explain_way_back(const char *id, const char *path, Error *error);
 
 #endif

@@ -11,6 +11,9 @@
 #include <netdb.h>
 #include <unistd.h>
 
+/* A capture that took all memory could be neither queried nor saved, nor loaded again. */
+#define ROOM_FOR_CALLS (256 * MIB)
+
 static void live_status(void *source, SourceStatus *status)
 {
     static const InstanceState states[] = {[CAPTURE_WAITING] = STATE_WAITING,
@@ -154,6 +157,8 @@ Instance *live_instance_open(Service *service, CaptureOptions options, const cha
         return instance;
 
     live_set_recording_options(service, &options);
+    size_t all = budget_limit(service->budget);
+    options.memory_ceiling = all - (all / 4 < ROOM_FOR_CALLS ? all / 4 : ROOM_FOR_CALLS);
     instance = connect_instance(service, &options, alias, progress, error);
     if (instance) {
         registry_add(service->registry, instance);

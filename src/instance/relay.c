@@ -251,7 +251,7 @@ bool relay_start(Service *service, Instance *instance, Address *address, char ta
                   address_format(address).text, strerror(errno));
     } else {
         getsockname(relay->listener, &address->any, &(socklen_t){sizeof *address});
-        if (tasks_start(service->tasks, "relay", run, relay, task_id, error))
+        if (tasks_start(service->tasks, "relay", false, run, relay, task_id, error))
             return true;
     }
     relay_free(relay);

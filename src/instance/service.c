@@ -50,7 +50,7 @@ Service *service_open(const Settings *settings, bool keeps_state, Error *error)
 void service_interrupt(Service *service)
 {
     service->stopping = true;
-    tasks_cancel_all(service->tasks);
+    tasks_wind_down(service->tasks);
     InstanceList list;
     registry_list(service->registry, &list);
     for (size_t i = 0; i < list.count; i++)

@@ -1,6 +1,7 @@
 #include "instance/tasks.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/thread.h"
 
 #include <inttypes.h>
@@ -9,12 +10,14 @@
 
 enum { MAX_RUNNING = 32 };
 #define RESULT_LIFETIME (3600 * NS_PER_S)
+#define TIME_TO_FINISH_FILES (5 * NS_PER_S)
 
 typedef struct {
     Tasks *tasks;
     Budget *budget; /* holds this struct and the result; a poll takes a reference */
     TaskWork *work;
     void *context;
+    bool writes_file;
     Progress progress;
     int64_t started, ended;
     TaskInfo info; /* its state is under the lock; the rest of the task is fixed once it ends */
@@ -30,6 +33,7 @@ struct Tasks {
     size_t count;
     atomic_size_t running;
     uint64_t next_id;
+    int64_t closing_time;
 };
 
 Tasks *tasks_new(Budget *budget)
@@ -66,18 +70,29 @@ void tasks_expire(Tasks *tasks, int64_t now)
     pthread_mutex_unlock(&tasks->lock);
 }
 
-void tasks_cancel_all(Tasks *tasks)
+void tasks_wind_down(Tasks *tasks)
 {
     pthread_mutex_lock(&tasks->lock);
+    if (!tasks->closing_time)
+        tasks->closing_time = clock_now() + TIME_TO_FINISH_FILES;
     for (size_t i = 0; i < tasks->count; i++)
-        progress_cancel(&tasks->all[i]->progress);
+        if (!tasks->all[i]->writes_file)
+            progress_cancel(&tasks->all[i]->progress);
     pthread_mutex_unlock(&tasks->lock);
 }
 
 void tasks_free(Tasks *tasks)
 {
-    tasks_cancel_all(tasks);
+    tasks_wind_down(tasks);
     pthread_mutex_lock(&tasks->lock);
+    while (tasks->running && clock_wait(&tasks->one_ended, &tasks->lock, tasks->closing_time)) {
+    }
+    for (size_t i = 0; i < tasks->count; i++)
+        if (tasks->all[i]->info.state == TASK_RUNNING) {
+            log_line("cancelled %s, %s, which did not finish in time", tasks->all[i]->info.id,
+                     tasks->all[i]->info.name);
+            progress_cancel(&tasks->all[i]->progress);
+        }
     while (tasks->running)
         pthread_cond_wait(&tasks->one_ended, &tasks->lock);
     forget(tasks, INT64_MAX, SIZE_MAX);
@@ -122,14 +137,15 @@ static bool launch(Tasks *tasks, Task *task, Error *error)
     return true;
 }
 
-bool tasks_start(Tasks *tasks, const char *name, TaskWork *work, void *context,
+bool tasks_start(Tasks *tasks, const char *name, bool writes_file, TaskWork *work, void *context,
                  char id[TASK_ID_SIZE], Error *error)
 {
     Budget *budget;
     Task *task = mem_with_own_budget(tasks->budget, sizeof *task, &budget, error);
     if (!task)
         return false;
-    *task = (Task){tasks, budget, work, context, .started = clock_now(), .info.name = name};
+    *task = (Task){
+        tasks, budget, work, context, writes_file, .started = clock_now(), .info.name = name};
     pthread_mutex_lock(&tasks->lock);
     bool started = launch(tasks, task, error);
     memcpy(id, task->info.id, TASK_ID_SIZE);

@@ -16,11 +16,12 @@ typedef enum { TASK_RUNNING, TASK_COMPLETED, TASK_FAILED, TASK_CANCELLED } TaskS
 typedef char *TaskWork(void *context, Progress *progress, Budget *budget, Error *error);
 
 Tasks *tasks_new(Budget *budget);
-void tasks_cancel_all(Tasks *tasks);
-void tasks_free(Tasks *tasks); /* cancels them and waits */
+/* Cancels them, but gives those that write files a few seconds, counted from now. */
+void tasks_wind_down(Tasks *tasks);
+void tasks_free(Tasks *tasks); /* winds them down and waits */
 
 /* `name` is a literal. On failure `context` stays the caller's. */
-bool tasks_start(Tasks *tasks, const char *name, TaskWork *work, void *context,
+bool tasks_start(Tasks *tasks, const char *name, bool writes_file, TaskWork *work, void *context,
                  char id[TASK_ID_SIZE], Error *error);
 
 typedef struct {

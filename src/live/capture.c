@@ -127,7 +127,7 @@ static void look(Capture *capture, bool is_tight)
     capture->dropped_zones = decoder_status(capture->decoder)->zones -
                              trace_count(decoder_builder(capture->decoder)->trace, TABLE_ZONES);
     unlock_data(capture);
-    size_t used = budget_used(capture->data), limit = capture->status.memory_limit;
+    size_t used = budget_used(capture->data), limit = budget_limit(capture->data);
     size_t step = used < limit ? (limit - used) / 8 : 0;
     if (is_tight || used + step < capture->tight_above)
         capture->tight_above = used + step;
@@ -151,7 +151,13 @@ static void end_for_memory(Capture *capture)
 {
     capture->reason = END_MEMORY_LIMIT;
     size_t limit = budget_refusing_share(capture->data);
-    if (limit)
+    if (limit && limit == budget_limit(capture->data) && limit != capture->status.memory_limit)
+        error_set(
+            &capture->breach, ERROR_OUT_OF_MEMORY,
+            "it reached %.1f MiB, the most that TRACYD_MEMORY_LIMIT_MB leaves to one capture. "
+            "For a longer one raise that, or give keep_last_s",
+            (double)limit / MIB);
+    else if (limit)
         error_set(&capture->breach, ERROR_OUT_OF_MEMORY,
                   "memory_limit_mb, %.1f, was reached. For a longer capture raise it, or give "
                   "%skeep_last_s",
@@ -163,7 +169,7 @@ static void end_for_memory(Capture *capture)
 /* Only where a look can drop something. */
 static bool is_memory_tight(const Capture *capture)
 {
-    size_t used = budget_used(capture->data), limit = capture->status.memory_limit;
+    size_t used = budget_used(capture->data), limit = budget_limit(capture->data);
     return limit && used > limit / 2 && used > capture->tight_above &&
            (capture->keeper.waiting || capture->keeper.rules.keep_last_ns);
 }
@@ -358,9 +364,11 @@ static void settle_reason(Capture *capture)
     end_with(capture, status->crashed || exit_is_crash(capture->exit) ? END_CRASHED
                       : status->terminated                            ? END_EXITED
                                                                       : END_CONNECTION_LOST);
-    if (capture->keeper.waiting && !capture->breach.message[0])
-        error_set(&capture->breach, ERROR_NOT_FOUND,
-                  "it ended while it waited for its start, so no event was kept");
+    if (!capture->breach.message[0]) {
+        lock_data(capture);
+        keeper_explain_miss(&capture->keeper, &capture->breach);
+        unlock_data(capture);
+    }
 }
 
 static void finish(Capture *capture)
@@ -419,7 +427,7 @@ static void destroy(Capture *capture)
 }
 
 /* Whatever can be refused is asked for before the handshake, which spends a client's connection. */
-static Capture *prepare(size_t limit, Budget *parent, Error *error)
+static Capture *prepare(const CaptureOptions *options, Budget *parent, Error *error)
 {
     Budget *own;
     Capture *capture = mem_with_own_budget(parent, sizeof *capture, &own, error);
@@ -430,8 +438,9 @@ static Capture *prepare(size_t limit, Budget *parent, Error *error)
     pthread_mutex_init(&capture->data_lock, NULL);
     pthread_cond_init(&capture->ended, NULL);
     capture->own = own;
-    capture->status.memory_limit = limit && limit < SMALLEST_LIMIT ? SMALLEST_LIMIT : limit;
-    capture->data = budget_new(parent, capture->status.memory_limit);
+    size_t limit = options->memory_limit, ceiling = options->memory_ceiling;
+    limit = capture->status.memory_limit = limit && limit < SMALLEST_LIMIT ? SMALLEST_LIMIT : limit;
+    capture->data = budget_new(parent, ceiling && (!limit || ceiling < limit) ? ceiling : limit);
     capture->inbox = mem_alloc(own, INBOX_SIZE);
     capture->recorded_range = ALL_TIME;
     capture->leave_at = INT64_MAX;
@@ -493,7 +502,7 @@ static bool begin(Capture *capture, const Connection *connection, const CaptureO
 Capture *capture_connect(const CaptureOptions *options, Budget *parent, Progress *progress,
                          Error *error)
 {
-    Capture *capture = prepare(options->memory_limit, parent, error);
+    Capture *capture = prepare(options, parent, error);
     if (!capture)
         return NULL;
     Destination destination = {options->address, options->port, options->retry_ns,

@@ -15,6 +15,7 @@ typedef struct {
     int64_t retry_ns;       /* keep trying this long while nothing listens */
     uint32_t protocol_hint; /* tried first */
     size_t memory_limit;
+    size_t memory_ceiling; /* the server's own bound on one capture */
 
     const char *recordings_dir; /* where to record; read only during capture_connect */
     uint64_t recording_limit;   /* bytes; beyond them the capture goes on without a record */

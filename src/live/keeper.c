@@ -1,6 +1,7 @@
 #include "live/keeper.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "trace/cut.h"
 #include "trace/view.h"
 
@@ -203,10 +204,28 @@ void keeper_look(Keeper *keeper, int64_t now, bool is_tight, Budget *budget)
 
 TimeRange keeper_chosen(const Keeper *keeper)
 {
-    return keeper->waiting ? (TimeRange){TIME_LIMIT, INT64_MAX} : keeper->chosen;
+    return keeper->waiting ? NO_TIME_AT_ALL : keeper->chosen;
 }
 
 TimeRange keeper_kept(const Keeper *keeper)
 {
     return keeper->waiting ? keeper_chosen(keeper) : window_at(keeper, next_moment(keeper) - 1);
+}
+
+void keeper_explain_miss(const Keeper *keeper, Error *note)
+{
+    const Trigger *trigger = keeper->waiting ? &keeper->rules.start_on : &keeper->rules.stop_on;
+    if (keeper->waiting)
+        error_set(note, ERROR_NOT_FOUND,
+                  "its start never came, so it is empty; load_capture on its recording gives every "
+                  "event.");
+    else if (trigger->kind != TRIGGER_NONE && keeper->stop_ts == INT64_MAX)
+        error_set(note, ERROR_NOT_FOUND, "its stop_on never came.");
+    else
+        return;
+    const Trace *trace = decoder_builder(keeper->decoder)->trace;
+    NearMatches near = {.wanted = trigger->text};
+    for (size_t i = 0; trigger->kind == TRIGGER_ZONE && i < trace->sites.count; i++)
+        near_consider(&near, trace_site_name(trace, (int64_t)i));
+    near_suggest(&near, note);
 }

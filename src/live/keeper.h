@@ -46,4 +46,7 @@ void keeper_start(Keeper *keeper, int64_t now);
 TimeRange keeper_chosen(const Keeper *keeper);
 TimeRange keeper_kept(const Keeper *keeper);
 
+/* At the end: tells of a trigger that never came, if there is one. */
+void keeper_explain_miss(const Keeper *keeper, Error *note);
+
 #endif

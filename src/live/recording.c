@@ -86,6 +86,7 @@ typedef struct {
     Budget *budget;
     Decoder *decoder;
     int64_t keep_last_ns;
+    bool ignores_triggers;
     TimeRange kept;
     uint64_t decoded_at_drop;
     EndReason end_reason;
@@ -123,7 +124,8 @@ static const uint8_t *next_record(Replay *replay, RecordHeader *header)
 
 static TimeRange kept_now(const Replay *replay)
 {
-    return keep_last(replay->kept, decoder_status(replay->decoder)->now, replay->keep_last_ns);
+    return keep_last(replay->ignores_triggers ? ALL_TIME : replay->kept,
+                     decoder_status(replay->decoder)->now, replay->keep_last_ns);
 }
 
 static void replay_frame(Replay *replay, const uint8_t *frame, size_t size)
@@ -215,6 +217,10 @@ static void explain_gaps(const Replay *replay, Trace *trace)
                  "the whole recording does not fit in memory, so only its last %s were kept, as in "
                  "the live capture",
                  format_duration(replay->keep_last_ns).text);
+    else if (replay->ignores_triggers)
+        text_copy(
+            trace->warning, sizeof trace->warning,
+            "the capture's start never came, so these are all the events that it passed over");
 }
 
 static Trace *replay_file(Replay replay, const Greeting *greeting, Budget *parent,
@@ -239,12 +245,22 @@ static Trace *replay_file(Replay replay, const Greeting *greeting, Budget *paren
     return trace;
 }
 
+/* The range that was chosen in the end is the last record but one. */
+static bool never_started(int fd, uint64_t size)
+{
+    TimeRange kept;
+    uint64_t last_two = 2 * sizeof(RecordHeader) + sizeof kept + sizeof(uint32_t);
+    return read_fixed(fd, size - last_two, RECORD_KEPT, &kept, sizeof kept) &&
+           kept.from == NO_TIME_AT_ALL.from;
+}
+
 Trace *recording_load(int fd, Budget *parent, Progress *progress, Error *error)
 {
     Hello hello;
     Replay replay = {fd, FIRST_RECORD + sizeof(RecordHeader) + sizeof hello, .kept = ALL_TIME};
     if (!read_hello(fd, &hello, &replay.size, error))
         return NULL;
+    replay.ignores_triggers = never_started(fd, replay.size);
     Trace *trace = replay_file(replay, &hello.greeting, parent, progress, error);
     if (trace || error->code != ERROR_OUT_OF_MEMORY || hello.keep_last_ns <= 0)
         return trace;

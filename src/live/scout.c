@@ -1,6 +1,7 @@
 #include "live/scout.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "live/announce.h"
 #include "live/local_process.h"
@@ -125,9 +126,9 @@ void scout_free(Scout *scout)
 
 static bool wants_program(const Scout *scout, const char *name)
 {
-    const char *wanted = scout->options.program;
-    return strpbrk(wanted, "*?[") ? *name && fnmatch(wanted, name, 0) == 0
-                                  : strstr(name, wanted) != NULL;
+    const char *wanted = path_base_name(scout->options.program);
+    return strpbrk(wanted, "*?[") ? *name && fnmatch(wanted, name, FNM_CASEFOLD) == 0
+                                  : strcasestr(name, wanted) != NULL;
 }
 
 static void back_off(Place *place, int64_t longest, int64_t now)
@@ -190,9 +191,13 @@ static void examine_local(Scout *scout, Place *place, int64_t now)
     Listener listener = listener_identify(&place->socket);
     place->sighting.local_pid = listener.pid;
     pid_t ancestor = scout->options.ancestor;
-    if ((listener.is_tracy || place->announced_until > now) && listener.pid != getpid() &&
-        (wants_program(scout, listener.program) || wants_program(scout, place->program)) &&
-        (!ancestor || process_descends_from(listener.pid, ancestor)))
+    bool is_client =
+        (listener.is_tracy || place->announced_until > now) && listener.pid != getpid();
+    bool is_wanted = wants_program(scout, listener.program) || wants_program(scout, place->program);
+    if (is_client && !is_wanted && !place->failures)
+        snprintf(scout->problem, sizeof scout->problem,
+                 "passed over %s, which does not match \"program\"", listener.program);
+    if (is_client && is_wanted && (!ancestor || process_descends_from(listener.pid, ancestor)))
         place->state = PLACE_READY;
     else
         back_off(place, LONGEST_PAUSE, now);

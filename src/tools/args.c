@@ -176,7 +176,7 @@ static bool refuse_unknown(const Tool *tool, const char *name, Error *error)
     NearMatches near = {.wanted = name};
     for (const Arg *arg = tool->args; arg && arg->name; arg++)
         near_consider(&near, arg->name);
-    if (near.count && near.distances[0] <= 3)
+    if (near.count && near.distances[0] <= 3 && near.distances[0] * 2 < strlen(name))
         near_suggest(&near, error);
     error_append(error, " It takes%s", near.count ? "" : " none");
     for (const Arg *arg = tool->args; arg && arg->name; arg++)

@@ -20,6 +20,10 @@ bool call_capture_options(Call *call, CaptureOptions *options)
     if (!read_trigger(call, "start_on", &options->start_on) ||
         !read_trigger(call, "stop_on", &options->stop_on))
         return false;
+    if (options->start_on.kind == TRIGGER_FRAME && options->stop_on.kind == TRIGGER_FRAME &&
+        options->stop_on.frame < options->start_on.frame)
+        return fail(call->error, ERROR_INVALID_ARGUMENT,
+                    "\"stop_on\" names an earlier frame than \"start_on\"; swap them");
     /* Every capture can be stopped by hand. */
     if (options->stop_on.kind == TRIGGER_MANUAL)
         options->stop_on.kind = TRIGGER_NONE;
@@ -47,9 +51,9 @@ bool parse_target(const char *typed, CaptureOptions *options, Error *error)
     char *digits_end = NULL;
     long port = digits ? strtol(digits, &digits_end, 10) : 1;
     if (size >= sizeof options->address || (digits && digits_end != end) || port < 1 ||
-        port > UINT16_MAX || end[strspn(end, "/ ")])
+        port > UINT16_MAX || end[strspn(end, "/ ")] || strchr(typed, ','))
         return fail(error, ERROR_INVALID_ARGUMENT,
-                    "\"%.200s\" is not an address; write HOST, HOST:PORT or [IPV6]:PORT, with a "
+                    "\"%.200s\" is not one address; write HOST, HOST:PORT or [IPV6]:PORT, with a "
                     "port from 1 to 65535",
                     typed);
     if (digits)

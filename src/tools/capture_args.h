@@ -10,8 +10,8 @@
     {"memory_limit_mb", ARG_NUMBER, "At this much memory, stop and keep the data; 0 for no " \
      "limit. By default TRACY_MCP_LIVE_MEMORY_LIMIT_MB", .max = 1e9}, \
     {"start_on", ARG_STRING, .help = "Store nothing until zone:NAME, message:TEXT, " \
-     "frame:NUMBER, or manual (start_capture)"}, \
-    {"stop_on", ARG_STRING, .help = "Stop at zone:NAME, message:TEXT or frame:NUMBER"}, \
+     "frame:NUMBER (if it has passed, the next frame), or manual (start_capture)"}, \
+    {"stop_on", ARG_STRING, .help = "Stop after zone:NAME, message:TEXT or frame:NUMBER"}, \
     {"start_after_s", ARG_NUMBER, "Store nothing for this long", .max = 1e9}, \
     {"duration_s", ARG_NUMBER, "Stop after storing for this long", .max = 1e9}, \
     {"keep_last_s", ARG_NUMBER, "Keep only this recent a window in memory", .max = 1e9}

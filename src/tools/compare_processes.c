@@ -137,10 +137,12 @@ static bool run(Call *call)
         !pick_processes(call, &peers.scope.filter, &count) || !pick_frame_sets(call, &peers))
         return false;
     if (count < 2)
-        return fail(call->error, ERROR_INVALID_ARGUMENT,
-                    "this needs a group with at least two processes, and has %zu. To set two "
-                    "captures side by side, use compare.",
-                    count);
+        return fail(
+            call->error, ERROR_INVALID_ARGUMENT,
+            "this needs a group with at least two processes, and has %zu. collect and group "
+            "make one; a merged file counts as one process. To set two captures side by side, use "
+            "compare.",
+            count);
 
     /* One more than is shown tells whether the table is cut. */
     size_t most = (size_t)arg_integer(call, "limit") + 1;

@@ -30,7 +30,7 @@ Instance *call_hold_instance(Call *call, const char *instance_id)
     } else if (call->error->code == ERROR_NOT_FOUND && !call->error->path[0] &&
                catalog_find_path(call->service->catalog, instance_id, path)) {
         error_append(call->error, " The catalog has an earlier instance of that name.");
-        explain_way_back(path, call->error);
+        explain_way_back(instance_id, path, call->error);
     }
     return instance;
 }
@@ -93,11 +93,22 @@ static void write_caveats(Call *call)
         json_int(call->reply, "window_from_ns", trace_extent(call->trace).from);
 }
 
+static bool is_waiting(const Instance *instance)
+{
+    SourceStatus status;
+    instance_status(instance, &status);
+    return status.state == STATE_WAITING;
+}
+
 static bool run(Call *call)
 {
     thread_set_activity(call->tool->name, arg_string(call, "instance_id"));
     json_object(call->reply, NULL);
     bool done = call->tool->run(call);
+    if (!done && call->trace && call->error->code == ERROR_NOT_FOUND && is_waiting(call->instance))
+        error_append(
+            call->error,
+            " The instance is empty while it waits for its start; start_capture releases it.");
     if (done && call->trace)
         write_caveats(call);
     if (done && call->trace && call->tool->view)
@@ -138,7 +149,8 @@ static bool start_task(Call *call, Reply *reply, Error *error)
         buffer_printf(&json.out, "%*s", 200, "");
     buffer_truncate(&json.out, 0);
     if (!(json.out.data || fail_memory(error, NULL)) ||
-        !tasks_start(call->service->tasks, call->tool->name, run_as_task, call, id, error)) {
+        !tasks_start(call->service->tasks, call->tool->name, call->tool->flags & TOOL_DESTRUCTIVE,
+                     run_as_task, call, id, error)) {
         budget_release(json.out.budget);
         return false;
     }
@@ -177,7 +189,8 @@ static bool invoke(Service *service, const Invocation *invocation, Reply *reply,
     bool done = (call->directory || !invocation->directory || call_out_of_memory(call)) &&
                 prepare(call, invocation->args);
     bool is_task = done && call->tool->flags & TOOL_CAN_BE_TASK && arg_boolean(call, "async_mode");
-    if (is_task && start_task(call, reply, error))
+    if (is_task && (!call->tool->check || call->tool->check(call)) &&
+        start_task(call, reply, error))
         return true;
     done = done && !is_task && run(call);
     let_go(call);

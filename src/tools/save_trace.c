@@ -60,6 +60,18 @@ static void write_changes(Json *json, const char *key, const SaveReport *report,
     json_end_array(json);
 }
 
+static bool check_save(Call *call)
+{
+    char path[PATH_MAX];
+    SaveOptions options;
+    AtomicFile file;
+    if (!read_options(call, &options) || !find_path(call, path) ||
+        !atomic_file_open(&file, path, options.overwrite, call->error))
+        return false;
+    atomic_file_discard(&file);
+    return true;
+}
+
 static bool save_trace(Call *call)
 {
     int64_t start = clock_now();
@@ -113,4 +125,5 @@ const Tool save_trace_tool = {
             {0},
         },
     .run = save_trace,
+    .check = check_save,
 };

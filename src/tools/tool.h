@@ -44,6 +44,8 @@ typedef struct {
     /* Adds members to the open object call->reply, or sets call->error and returns false. */
     bool (*run)(Call *call);
     const char *view; /* the view of the web page that the reply links to, if any */
+    /* Optional. Finds what would fail at once, before a task is started for the call. */
+    bool (*check)(Call *call);
 } Tool;
 
 #define TOOL(name) extern const Tool name##_tool;

@@ -5,6 +5,8 @@
 
 #include "trace/trace.h"
 
+#define NO_TIME_AT_ALL ((TimeRange){TIME_LIMIT, INT64_MAX})
+
 /* Keeps the events that began in `kept`. What ended after it counts as never ended. Returns false
  * when out of memory, and the trace is then good only for trace_release. */
 bool trace_cut(Trace *trace, TimeRange kept);

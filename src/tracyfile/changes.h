@@ -31,7 +31,7 @@
     X(CHANGE_SIZES_CLAMPED, "sizes_clamped", true, "allocations were cut to 128 TiB") \
     X(CHANGE_FRAMES_ADDED, "frames_added", false, "start-up frame marks were added for Tracy") \
     X(CHANGE_STARTUP_MARKS, "startup_marks_removed", false, \
-      "start-up frame marks of processes after the first are left out; their frames count from 1") \
+      "processes after the first lose their start-up marks, so their first frame is 1, not 2") \
     X(CHANGE_IMAGES, "frame_images_dropped", true, "images belong to no frame of the main set") \
     X(CHANGE_LOCKS_SPLIT, "locks_split", false, \
       "locks had over 64 threads, and became one lock of the same name for each 64") \

@@ -65,7 +65,7 @@ for address in localhost:1 127.0.0.1:1 '[::1]:1' tcp://localhost:1/ :1 1; do
         <<<"$(refusal live_connect "{\"address\": \"$address\"}")"
 done
 contains "a port twice" "$(refusal live_connect '{"address": "localhost:1", "port": 2}')" "give only one"
-contains "no port" "$(refusal live_connect '{"address": "localhost:http"}')" "is not an address"
+contains "no port" "$(refusal live_connect '{"address": "localhost:http"}')" "is not one address"
 contains "a URL" "$(load_path https://example.invalid/a.tracy)" "is a URL"
 for path in " $captures/a.tracy" "\"$captures/a.tracy\""; do
     contains "a path pasted as <$path>" "$(load_path "$path")" "a space or a quote"

@@ -96,6 +96,14 @@ start_target workload-0.13.1 late 600
 attach timed '"start_after_s": 0.1, "duration_s": 0.1'
 equal "timers start and stop it" "$(jq -r .state <<<"$REPLY") $(ending timed)" "waiting stopped"
 
+start_target workload-0.13.1 game 20
+equal "frames in the wrong order cost no connection" "$(ask live_connect "port=$TARGET_PORT&start_on=frame:9&stop_on=frame:5" .error.code)" invalid_argument
+attach misspelt '"start_on": "zone:Physics"'
+equal "a start that never comes" "$(ending misspelt) $(rows misspelt 'SELECT count(*) FROM zones')" 'exited [[0]]'
+contains "gets a suggestion" "$(field misspelt end_detail)" 'Did you mean "physics"'
+load "$(field misspelt recording)" unspoilt
+equal "and its recording has the whole run" "$(rows unspoilt 'SELECT count(*) FROM zones')" '[[860]]'
+
 TARGET_PORT=23000
 equal "nothing listens" "$(refusal)" nothing_listening
 for peer in http:not_tracy mismatch:unknown_protocol; do
@@ -108,4 +116,19 @@ equal "a broken stream ends only its own instance" "$(ending broken)" protocol_e
 contains "and says why" "$(field broken end_detail)" "a frame claims 4294967295 bytes"
 equal "its recording is partial too" "$(ask load_capture "path=$(field broken recording)" .partial)" true
 stop_server
+
+start_server --memory-limit-mb 32
+start_target workload-0.13.1 flood 6000000
+attach greedy
+equal "the server's budget ends a capture" "$(ending greedy)" memory_limit
+kept=$(rows greedy 'SELECT sum(count) > 1000000, sum(total_ns) FROM zone_stats') recording=$(field greedy recording)
+equal "with room left to save it" "$(ask save_trace "instance_id=greedy&path=$SCRATCH/greedy&async_mode=false&compression=lz4&streams=1" '.error.message')" null
+call unload_capture instance_id=greedy >/dev/null
+load "$recording" greedy
+equal "and to load it again" "$(rows greedy 'SELECT 1, sum(total_ns) FROM zone_stats')" "$kept"
+equal "a save that cannot work starts no task" "$(ask save_trace "instance_id=greedy&path=$SCRATCH/greedy" .error.code)" already_exists
+load "$DATA/game-0.14.0.tracy" game
+call save_trace "instance_id=game&path=$SCRATCH/last&compression=lz4" >/dev/null
+stop_server
+check "a save that was accepted outlives the stop" test -s "$SCRATCH/last.tracy"
 finish

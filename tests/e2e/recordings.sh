@@ -51,6 +51,8 @@ KEEP_STATE=1 start_server
 equal "after kill -9 it is listed as interrupted" "$(listed "$second" status)" interrupted
 equal "and opens, saying that it is partial" "$(ask load_capture "{\"path\": \"$second\", \"alias\": \"back\"}" .partial)" true
 check "with all that was seen" has_zones back "$seen"
+load "$first" other-name
+equal "an evicted id still leads to its recording" "$(ask overview instance_id=first .error.path)" "$first"
 load "$first" first
 equal "the evicted capture is whole" "$(zones first)" 860
 stop_server
