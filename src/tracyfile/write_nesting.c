@@ -14,8 +14,10 @@ static void read_depths(const Table *zones, Nesting *nesting)
 
 /* The least depth in the span. A zone is at most one deeper than the one before it, so the depths
  * that reach past the span's end are fewer than its rows. */
-static int64_t least_depth(const Nesting *nesting)
+static int64_t least_depth(const Table *zones, const Nesting *nesting)
 {
+    if (nesting->span.count == CHUNK_ROWS)
+        return table_bounds(zones, nesting->span.first, table_depth_column(zones)).min;
     int64_t least = INT64_MAX;
     for (size_t i = 0; i < nesting->span.count; i++)
         least = nesting->depths[i] < least ? nesting->depths[i] : least;
@@ -43,7 +45,6 @@ static void plan_tree(Writer *writer, Forest *forest, const Table *zones, Tree *
 {
     VEC(uint32_t) waiting = {0};
     Nesting nesting;
-    int64_t sites[CHUNK_ROWS];
     tree->rows = rows_in_range(writer, zones);
     for (uint64_t end = tree->rows.end; end > tree->rows.first; end = nesting.span.first) {
         uint64_t first = (end - 1) / CHUNK_ROWS * CHUNK_ROWS;
@@ -53,17 +54,14 @@ static void plan_tree(Writer *writer, Forest *forest, const Table *zones, Tree *
         need(writer, levels <= waiting.count ||
                          vec_extend(writer->scratch, &waiting, levels - waiting.count));
         read_depths(zones, &nesting);
-        int64_t least = least_depth(&nesting);
+        int64_t least = least_depth(zones, &nesting);
         need(writer, vec_append(writer->scratch, &forest->carries, waiting.items + least + 1,
                                 (size_t)(nesting.depths[span.count - 1] - least + 1)));
         count_children(&nesting, waiting.items, 0);
 
-        table_read(zones, span, zones->kind == TABLE_ZONES ? ZONE_SITE : GPU_SITE, sites);
         uint64_t parents = 0;
-        for (size_t i = 0; i < span.count; i++) {
+        for (size_t i = 0; i < span.count; i++)
             parents += nesting.children[i] > 0;
-            forest->site_uses[sites[i] == ABSENT ? writer->trace->sites.count : (size_t)sites[i]]++;
-        }
         forest->parents += parents;
         writer_poll(writer);
     }
@@ -72,6 +70,31 @@ static void plan_tree(Writer *writer, Forest *forest, const Table *zones, Tree *
         tree->roots += waiting.items[depth];
     forest->zones += tree->rows.end - tree->rows.first;
     vec_free(&waiting);
+}
+
+static void count_site_uses(Writer *writer, Forest *forest, const Table *zones, Rows rows)
+{
+    int64_t sites[CHUNK_ROWS];
+    Span span;
+    for (Scan scan = {zones, ALL_TIME, rows.first, rows.end}; scan_next(&scan, &span);) {
+        table_read(zones, span, zones->kind == TABLE_ZONES ? ZONE_SITE : GPU_SITE, sites);
+        for (size_t i = 0; i < span.count; i++)
+            forest->site_uses[sites[i] == ABSENT ? writer->trace->sites.count : (size_t)sites[i]]++;
+        writer_poll(writer);
+    }
+}
+
+/* If every zone is saved, the statistics have the counts already. */
+static void count_cpu_site_uses(Writer *writer)
+{
+    const Trace *trace = writer->trace;
+    bool is_whole = !trace->windowed && writer->cpu.zones == trace_count(trace, TABLE_ZONES);
+    for (size_t i = 0; is_whole && i < trace->sites.count; i++)
+        writer->cpu.site_uses[i] =
+            (uint64_t)(trace->stats.sites.items[i].count + trace->stats.sites.items[i].open_count);
+    for (size_t i = 0; !is_whole && i < trace->threads.count; i++)
+        count_site_uses(writer, &writer->cpu, trace_thread_table(trace, i, TABLE_ZONES),
+                        writer->cpu.trees[i].rows);
 }
 
 static void start_forest(Writer *writer, Forest *forest, size_t trees)
@@ -101,6 +124,7 @@ void plan_nesting(Writer *writer)
         plan_tree(writer, &writer->cpu, zones, &writer->cpu.trees[i]);
         note_last_ends(writer, zones, writer->cpu.trees[i].rows);
     }
+    count_cpu_site_uses(writer);
     writer->expected_bytes += writer->cpu.zones * (sizeof(FileZone) + sizeof(int64_t));
 
     for (size_t i = 0; i < trace->gpu_tracks.count; i++)
@@ -109,7 +133,9 @@ void plan_nesting(Writer *writer)
     start_forest(writer, &writer->gpu, writer->tracks.count);
     for (size_t i = writer->tracks.count; i-- > 0;) {
         const GpuTrack *track = &trace->gpu_tracks.items[writer->tracks.items[i].row];
-        plan_tree(writer, &writer->gpu, trace_table(trace, track->zones), &writer->gpu.trees[i]);
+        const Table *zones = trace_table(trace, track->zones);
+        plan_tree(writer, &writer->gpu, zones, &writer->gpu.trees[i]);
+        count_site_uses(writer, &writer->gpu, zones, writer->gpu.trees[i].rows);
     }
 }
 
@@ -127,7 +153,7 @@ bool nesting_next(Writer *writer, Forest *forest, const Table *zones, Rows *rows
         return true;
     }
 
-    int64_t least = least_depth(nesting);
+    int64_t least = least_depth(zones, nesting);
     size_t carries = (size_t)(nesting->depths[nesting->span.count - 1] - least + 1);
     uint32_t *waiting =
         writer_zeroed(writer, levels_needed(zones, nesting->span) - (size_t)least, sizeof *waiting);
