@@ -11,7 +11,7 @@
 #include <xxhash.h>
 
 /* Anything smaller is read in a few milliseconds anyway. */
-#define SMALLEST_IMAGE MIB
+#define SMALLEST_TRACE MIB
 
 typedef struct {
     char path[PATH_MAX];
@@ -84,7 +84,7 @@ static bool deserves_image(const Trace *trace)
     /* The next reading of a partial one may give more, as may that of a window cut for want of
      * memory, which comes with a warning. */
     return !trace->image && !trace->partial && !(trace->windowed && trace->warning[0]) &&
-           image_size(trace) >= SMALLEST_IMAGE;
+           budget_used(trace->budget) >= SMALLEST_TRACE;
 }
 
 ImageJob *image_job_start(Storage *storage, const FileIdentity *file, Trace *trace)
