@@ -42,6 +42,7 @@ typedef struct {
     int64_t *tail;
     size_t tail_capacity;
     VEC(Patch) patches;
+    uint64_t first_patched; /* the lowest row that has one */
 } Table;
 
 static inline uint64_t table_count(const Table *table)

@@ -7,7 +7,9 @@ enum {
     SMALLEST_PATCH_BATCH = 1024,
     ROWS_PER_EARLY_PATCH = 2,
     EARLY_ROWS = 1 << 19,
-    ROWS_PER_PATCH = 16
+    ROWS_PER_PATCH = 16,
+    /* So many patches, on no more than twice as many recent rows, are cheapest applied at once. */
+    DENSE_PATCH_BATCH = 16 << 10
 };
 
 Table *table_new(Budget *budget, TableKind kind)
@@ -90,20 +92,26 @@ static bool pack_head_of_tail(Budget *budget, Table *table)
     return true;
 }
 
-/* 1 + the index of the patch's chunk, or 0 if its row was dropped. */
+static uint64_t first_patched_chunk(const Table *table)
+{
+    uint64_t number = table->first_patched / CHUNK_ROWS;
+    return number > table->dropped_chunks ? number : table->dropped_chunks;
+}
+
+/* 1 + how far the patch's chunk is from the first such, or 0 if its row was dropped. */
 static size_t patch_group(const Table *table, const Patch *patch)
 {
     uint64_t row = patch->row_and_column / COLUMN_SLOTS;
-    return row < table->first ? 0 : (size_t)(1 + row / CHUNK_ROWS - table->dropped_chunks);
+    return row < table->first ? 0 : (size_t)(1 + row / CHUNK_ROWS - first_patched_chunk(table));
 }
 
 /* Sorts by group and then age. `ends` comes zeroed, and is given the end of each group. */
-static void sort_patches(const Table *table, Patch *sorted, size_t *ends)
+static void sort_patches(const Table *table, Patch *sorted, size_t *ends, size_t chunks)
 {
     const Patch *patches = table->patches.items;
     for (size_t i = 0; i < table->patches.count; i++)
         ends[patch_group(table, &patches[i]) + 1]++;
-    for (size_t group = 1; group <= table->chunks.count; group++)
+    for (size_t group = 1; group <= chunks; group++)
         ends[group] += ends[group - 1];
     for (size_t i = 0; i < table->patches.count; i++)
         sorted[ends[patch_group(table, &patches[i])]++] = patches[i];
@@ -130,16 +138,18 @@ static bool apply_patches(Budget *budget, Table *table)
 {
     if (table->patches.count == 0)
         return true;
-    size_t *ends = mem_zeroed(budget, table->chunks.count + 2, sizeof *ends);
+    size_t skipped = (size_t)(first_patched_chunk(table) - table->dropped_chunks);
+    size_t chunks = table->chunks.count - skipped;
+    size_t *ends = mem_zeroed(budget, chunks + 2, sizeof *ends);
     Patch *sorted = ends ? mem_alloc(budget, table->patches.count * sizeof *sorted) : NULL;
     int64_t *values = sorted ? mem_alloc(budget, CHUNK_ROWS * row_size(table)) : NULL;
     bool done = values != NULL;
     if (done)
-        sort_patches(table, sorted, ends);
-    for (size_t i = 0; done && i < table->chunks.count; i++)
+        sort_patches(table, sorted, ends, chunks);
+    for (size_t i = 0; done && i < chunks; i++)
         if (ends[i + 1] > ends[i])
-            done = patch_chunk(budget, table, &table->chunks.items[i].chunk, sorted + ends[i],
-                               ends[i + 1] - ends[i], values);
+            done = patch_chunk(budget, table, &table->chunks.items[skipped + i].chunk,
+                               sorted + ends[i], ends[i + 1] - ends[i], values);
     if (done)
         vec_free(&table->patches);
     mem_free(values);
@@ -152,13 +162,17 @@ bool table_reserve_patches(Budget *budget, Table *table, size_t count)
 {
     size_t rows = table_count(table), early_rows = rows < EARLY_ROWS ? rows : EARLY_ROWS;
     size_t batch = SMALLEST_PATCH_BATCH + early_rows / ROWS_PER_EARLY_PATCH + rows / ROWS_PER_PATCH;
-    if (table->patches.count >= batch && !apply_patches(budget, table))
+    bool is_dense = table->patches.count >= DENSE_PATCH_BATCH &&
+                    table->patches.count >= (table->packed_end - table->first_patched) / 2;
+    if ((is_dense || table->patches.count >= batch) && !apply_patches(budget, table))
         return false;
     return vec_reserve(budget, &table->patches, count);
 }
 
 void table_add_patch(Table *table, uint64_t row, int column, int64_t value)
 {
+    if (table->patches.count == 0 || row < table->first_patched)
+        table->first_patched = row;
     table->patches.items[table->patches.count++] =
         (Patch){row * COLUMN_SLOTS + (size_t)column, value};
 }
