@@ -62,6 +62,13 @@ START_TEST(every_protocol_decodes_as_in_tracy)
 }
 END_TEST
 
+/* Only a thread with many zones takes the decoder's fast loop. */
+START_TEST(a_long_run_of_zones_decodes_as_in_tracy)
+{
+    assert_same_as_tracy("flood", 76, "");
+}
+END_TEST
+
 START_TEST(an_on_demand_stream_decodes_as_in_tracy)
 {
     assert_same_as_tracy("on-demand", 82, "-1");
@@ -172,6 +179,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, every_protocol_decodes_as_in_tracy, 0, PROTOCOL_COUNT);
+    tcase_add_test(tests, a_long_run_of_zones_decodes_as_in_tracy);
     tcase_add_test(tests, an_on_demand_stream_decodes_as_in_tracy);
     tcase_add_test(tests, a_real_clients_unannounced_gpu_context_keeps_its_zones);
     tcase_add_test(tests, a_recording_keeps_the_part_that_its_triggers_chose);
