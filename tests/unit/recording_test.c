@@ -45,6 +45,7 @@ static void assert_same_as_tracy(const char *name, uint32_t protocol, const char
     ours->processes.items[0].last_time = process->last_time;
     ours->processes.items[0].anchor = process->anchor;
     ours->processes.items[0].end_reason = process->end_reason;
+    ours->processes.items[0].exit = process->exit;
     if (protocol == 74) {
         forget_fiber_turns(ours);
         forget_fiber_turns(theirs);
