@@ -247,8 +247,7 @@ bool group_check_marker(Group *group, Error *error)
             continue;
         if (marker_time(group, trace) != ABSENT)
             return true;
-        for (size_t k = 0; group->marker.kind == TRIGGER_ZONE && k < trace->sites.count; k++)
-            near_consider(&near, trace_site_name(trace, (int64_t)k));
+        trigger_consider_names(trace, &group->marker, &near);
     }
     error_set(error, ERROR_NOT_FOUND, "no member has the marker \"%s\".", group->status.align_on);
     near_suggest(&near, error);

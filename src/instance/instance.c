@@ -45,6 +45,13 @@ void instance_status(const Instance *instance, SourceStatus *status)
     instance->kind->status(instance->source, status);
 }
 
+InstanceState instance_state(const Instance *instance)
+{
+    SourceStatus status;
+    instance_status(instance, &status);
+    return status.state;
+}
+
 void instance_touch(Instance *instance)
 {
     instance->last_used = clock_now();

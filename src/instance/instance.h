@@ -61,6 +61,7 @@ Instance *instance_retain(Instance *instance);
 void instance_release(Instance *instance); /* accepts NULL */
 
 void instance_status(const Instance *instance, SourceStatus *status);
+InstanceState instance_state(const Instance *instance);
 void instance_touch(Instance *instance);
 
 /* Makes an id such as game@3fa2c1, in which the suffix comes from `distinction`. */

@@ -61,13 +61,6 @@ static bool goes_on(Progress *progress)
     return progress_check(relay->task, &unused) && is_registered(relay);
 }
 
-static bool is_running(const Instance *instance)
-{
-    SourceStatus status;
-    instance_status(instance, &status);
-    return state_is_connected(status.state);
-}
-
 /* A member that has left memory comes back from its file, for as long as it takes to send. */
 static Trace *trace_of(Showing *showing, const Relayed *relayed, const PlannedMember *plan)
 {
@@ -158,7 +151,7 @@ static bool show_members(Showing *showing, const GroupReport *report)
 static bool show_news(Showing *showing)
 {
     Instance *instance = showing->relay->instance;
-    bool has_ended = !is_running(instance);
+    bool has_ended = !state_is_connected(instance_state(instance));
     if (instance->kind != &group_source_kind) {
         if (add_members(showing, 1))
             show_member(showing, showing->members.items, &(PlannedMember){.instance = instance}, 0,

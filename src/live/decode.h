@@ -290,6 +290,7 @@ static inline uint32_t wire_color(const uint8_t *at)
 void ask(Decoder *decoder, QueryKind kind, uint64_t key, uint32_t extra);
 void want_text(Decoder *decoder, uint64_t address, Purpose purpose, uint64_t index);
 StringId store_name(Decoder *decoder, const char *text, size_t size);
+StringId unknown_name(Decoder *decoder);
 StringId staged_name(Decoder *decoder);
 uint32_t decoded_thread(Decoder *decoder, uint64_t tid);
 uint32_t decoded_fiber(Decoder *decoder, uint64_t address);

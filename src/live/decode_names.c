@@ -63,6 +63,11 @@ StringId store_name(Decoder *decoder, const char *text, size_t size)
     return name;
 }
 
+StringId unknown_name(Decoder *decoder)
+{
+    return store_name(decoder, UNKNOWN_NAME, strlen(UNKNOWN_NAME));
+}
+
 void on_staged_text(Decoder *decoder, const Event *event)
 {
     Buffer *text =
@@ -148,7 +153,7 @@ uint32_t static_site(Decoder *decoder, uint64_t address)
     if (address)
         ask(decoder, QUERY_SITE, address, 0);
     else
-        site.function = site.file = store_name(decoder, UNKNOWN_NAME, strlen(UNKNOWN_NAME));
+        site.function = site.file = unknown_name(decoder);
     *number = 1 + require_index(decoder, builder_add_site(decoder->builder, site));
     return (uint32_t)*number - 1;
 }
@@ -164,7 +169,7 @@ void on_site(Decoder *decoder, const Event *event)
         site->line = wire_u32(event->fields + 24);
         site->color = wire_color(event->fields + 28);
         /* Until its name comes, it must not go by its function's. The other two may be null. */
-        StringId unknown = store_name(decoder, UNKNOWN_NAME, strlen(UNKNOWN_NAME));
+        StringId unknown = unknown_name(decoder);
         site->name = wire_u64(event->fields) ? unknown : 0;
         site->function = wire_u64(event->fields + 8) ? 0 : unknown;
         site->file = wire_u64(event->fields + 16) ? 0 : unknown;

@@ -122,10 +122,8 @@ static void apply(Decoder *decoder, const HeldEvent *event, StringId name)
     }
     uint64_t *number = slot_in(decoder, &decoder->frame_sets, key);
     if (!*number)
-        *number =
-            1 + add_frame_set(decoder,
-                              name ? name : store_name(decoder, UNKNOWN_NAME, strlen(UNKNOWN_NAME)),
-                              event->type == EVENT_FRAME_MARK);
+        *number = 1 + add_frame_set(decoder, name ? name : unknown_name(decoder),
+                                    event->type == EVENT_FRAME_MARK);
     mark_frame(decoder, *number - 1, event->type, event->ts);
 }
 

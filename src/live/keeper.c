@@ -1,7 +1,6 @@
 #include "live/keeper.h"
 
 #include "base/clock.h"
-#include "base/text.h"
 #include "trace/cut.h"
 #include "trace/view.h"
 
@@ -223,9 +222,7 @@ void keeper_explain_miss(const Keeper *keeper, Error *note)
         error_set(note, ERROR_NOT_FOUND, "its stop_on never came.");
     else
         return;
-    const Trace *trace = decoder_builder(keeper->decoder)->trace;
     NearMatches near = {.wanted = trigger->text};
-    for (size_t i = 0; trigger->kind == TRIGGER_ZONE && i < trace->sites.count; i++)
-        near_consider(&near, trace_site_name(trace, (int64_t)i));
+    trigger_consider_names(decoder_builder(keeper->decoder)->trace, trigger, &near);
     near_suggest(&near, note);
 }

@@ -119,3 +119,9 @@ Occurrence trigger_find(const Trace *trace, const Trigger *trigger, int64_t from
         return NEVER;
     }
 }
+
+void trigger_consider_names(const Trace *trace, const Trigger *trigger, NearMatches *near)
+{
+    for (size_t i = 0; trigger->kind == TRIGGER_ZONE && i < trace->sites.count; i++)
+        near_consider(near, trace_site_name(trace, (int64_t)i));
+}

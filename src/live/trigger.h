@@ -3,6 +3,7 @@
 #ifndef LIVE_TRIGGER_H
 #define LIVE_TRIGGER_H
 
+#include "base/text.h"
 #include "trace/trace.h"
 
 typedef enum {
@@ -29,5 +30,8 @@ typedef struct {
 
 /* The first time that it happened, from `from` on. */
 Occurrence trigger_find(const Trace *trace, const Trigger *trigger, int64_t from);
+
+/* Offers the names in `trace` that a misspelt trigger may have meant. */
+void trigger_consider_names(const Trace *trace, const Trigger *trigger, NearMatches *near);
 
 #endif

@@ -2,17 +2,11 @@
 #include "instance/group.h"
 #include "tools/instance_reply.h"
 
-static InstanceState state_of(const Instance *instance)
-{
-    SourceStatus status;
-    instance_status(instance, &status);
-    return status.state;
-}
-
 static Instance *hold_live_instance(Call *call)
 {
     Instance *instance = call_hold_instance(call, arg_string(call, "instance_id"));
-    if (!instance || state_is_connected(state_of(instance)) || state_of(instance) == STATE_ENDED)
+    if (!instance || state_is_connected(instance_state(instance)) ||
+        instance_state(instance) == STATE_ENDED)
         return instance;
     error_set(call->error, ERROR_INVALID_ARGUMENT,
               "\"%s\" was loaded from disk, so there is no capture to start or stop. "
@@ -26,7 +20,7 @@ static bool stop_capture(Call *call)
     Instance *instance = hold_live_instance(call);
     if (!instance)
         return false;
-    bool had_ended = state_of(instance) == STATE_ENDED;
+    bool had_ended = instance_state(instance) == STATE_ENDED;
     instance->kind->stop(instance->source);
     const Trace *trace = call_wait_for(call, instance, STOP_WAIT_S)
                              ? call_hold_trace(call, arg_string(call, "instance_id"))
@@ -54,7 +48,7 @@ const Tool stop_capture_tool = {
 static bool awaits_start(const Instance *instance)
 {
     return instance->kind == &group_source_kind ? group_awaits_start(instance)
-                                                : state_of(instance) == STATE_WAITING;
+                                                : instance_state(instance) == STATE_WAITING;
 }
 
 static bool start_capture(Call *call)
@@ -75,7 +69,7 @@ static bool start_capture(Call *call)
     if (awaited)
         instance->kind->start(instance->source);
     int64_t deadline = clock_now() + NS_PER_S;
-    while (awaited && (awaits_start(instance) || state_of(instance) == STATE_WAITING) &&
+    while (awaited && (awaits_start(instance) || instance_state(instance) == STATE_WAITING) &&
            clock_now() < deadline)
         clock_sleep(NS_PER_MS);
     reply_instance(call->reply, instance);

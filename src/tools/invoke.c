@@ -81,11 +81,10 @@ static bool prepare(Call *call, const cJSON *given)
 /* Whatever the question was, the answer covers only what the trace holds. */
 static void write_caveats(Call *call)
 {
-    SourceStatus status;
-    instance_status(call->instance, &status);
-    if (state_is_connected(status.state))
+    InstanceState state = instance_state(call->instance);
+    if (state_is_connected(state))
         json_bool(call->reply, "still_recording", true);
-    if (status.state == STATE_WAITING)
+    if (state == STATE_WAITING)
         json_bool(call->reply, "waiting_to_start", true);
     if (call->trace->partial)
         json_bool(call->reply, "partial_capture", true);
@@ -93,19 +92,13 @@ static void write_caveats(Call *call)
         json_int(call->reply, "window_from_ns", trace_extent(call->trace).from);
 }
 
-static bool is_waiting(const Instance *instance)
-{
-    SourceStatus status;
-    instance_status(instance, &status);
-    return status.state == STATE_WAITING;
-}
-
 static bool run(Call *call)
 {
     thread_set_activity(call->tool->name, arg_string(call, "instance_id"));
     json_object(call->reply, NULL);
     bool done = call->tool->run(call);
-    if (!done && call->trace && call->error->code == ERROR_NOT_FOUND && is_waiting(call->instance))
+    if (!done && call->trace && call->error->code == ERROR_NOT_FOUND &&
+        instance_state(call->instance) == STATE_WAITING)
         error_append(
             call->error,
             " The instance is empty while it waits for its start; start_capture releases it.");
