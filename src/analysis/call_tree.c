@@ -7,6 +7,7 @@
 
 #include "analysis/tree_paths.h"
 #include "analysis/zone_scan.h"
+#include "base/hot.h"
 
 enum { ROOT = 0, TOP_DOWN_ROOM = 1 << 14, BOTTOM_UP_ROOM = 1 << 13, ROOM_PER_KEPT_NODE = 8 };
 

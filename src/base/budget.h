@@ -13,7 +13,6 @@
 #include <stdint.h>
 
 #define MIB ((size_t)1 << 20)
-#define RARELY(condition) __builtin_expect(condition, 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 typedef struct Budget Budget;

@@ -108,6 +108,16 @@ typedef VEC(uint64_t) RowStack;
 
 enum { SITE_CACHE_SIZE = 1024, GPU_CONTEXT_IDS = 256, CPU_IDS = 256 };
 
+typedef struct {
+    uint64_t address;
+    uint32_t site;
+} CachedSite;
+
+static inline size_t site_cache_place(uint64_t address)
+{
+    return (address >> 5 ^ address >> 15) % SITE_CACHE_SIZE;
+}
+
 struct Decoder {
     /* The hot path's. */
     Timeline *timeline; /* where zones go now; NULL until it has been looked up */
@@ -117,9 +127,10 @@ struct Decoder {
     DecoderStatus status;
     Opcode opcodes[OPCODE_COUNT];
     struct {
-        uint64_t address;
-        uint32_t site;
-    } site_cache[SITE_CACHE_SIZE];
+        uint8_t begin, end, validation; /* their numbers */
+        int64_t tick_limit;
+    } plain;
+    CachedSite site_cache[SITE_CACHE_SIZE];
 
     uint32_t protocol;
     bool sends_code;
@@ -298,6 +309,10 @@ uint32_t running_thread(Decoder *decoder);
 uint32_t static_site(Decoder *decoder, uint64_t address);
 uint32_t take_dynamic_site(Decoder *decoder);
 Timeline *find_timeline(Decoder *decoder);
+/* decode_plain.c. Call the second after a begin or end. It returns the first event that needs a
+ * second look. */
+void prepare_plain_zones(Decoder *decoder);
+const uint8_t *decode_plain_zones(Decoder *decoder, const uint8_t *at, const uint8_t *stop);
 /* decode_stacks.c: the call stack of an event, or 0 if its type has none. */
 uint32_t take_stack(Decoder *decoder, const Event *event);
 /* decode_series.c */

@@ -1,9 +1,8 @@
-/* The decoder's life, and its loop over events, with zones as the hot path. */
+/* The decoder's life, and its loop over events. */
 #include "live/decode.h"
 
 #include "base/clock.h"
 #include "trace/cut.h"
-#include "trace/zone_run.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -64,11 +63,6 @@ static inline int64_t read_ticks(Decoder *decoder, const Opcode *opcode, const u
     return decoder->clocks[opcode->clock] += tick_distance(opcode->time_form, at);
 }
 
-static inline size_t site_cache_place(uint64_t address)
-{
-    return (address >> 5 ^ address >> 15) % SITE_CACHE_SIZE;
-}
-
 static inline uint32_t cached_site(Decoder *decoder, uint64_t address)
 {
     size_t place = site_cache_place(address);
@@ -77,51 +71,6 @@ static inline uint32_t cached_site(Decoder *decoder, uint64_t address)
         decoder->site_cache[place].address = address;
     }
     return decoder->site_cache[place].site;
-}
-
-/* The hot loop of a capture: plain begins and ends, whose first field is a time on the thread's
- * clock. Returns the first event that needs a second look. */
-static __attribute__((noinline)) const uint8_t *
-decode_plain_zones(Decoder *decoder, const uint8_t *at, const uint8_t *stop)
-{
-    ZoneRun run;
-    if (at >= stop || !decoder->timeline || !zone_run_start(&run, decoder->timeline))
-        return at;
-    int64_t ticks = decoder->clocks[WIRE_THREAD] - decoder->first_ticks, now = decoder->status.now;
-    uint64_t first_row = zone_run_next_row(&run);
-    for (Opcode opcode = decoder->opcodes[*at], next; stop - at > 1 + opcode.size;
-         at += 1 + opcode.size, opcode = next) {
-        /* Read ahead of this event's stores, which could hold it back. */
-        next = decoder->opcodes[at[1 + opcode.size]];
-        if (RARELY(opcode.family == EVENT_ZONE_VALIDATION))
-            continue;
-        bool ends = opcode.family == EVENT_ZONE_END;
-        if (!ends && RARELY(opcode.family != EVENT_ZONE_BEGIN ||
-                            opcode.flags & (HAS_STACK | HAS_DYNAMIC_SITE)))
-            break;
-        int64_t next_ticks = ticks + tick_distance(opcode.time_form, at + 1);
-        double ns = (double)next_ticks * decoder->timer_mul;
-        if (RARELY(!(fabs(ns) < (double)TIME_LIMIT)))
-            break;
-        int64_t ts = (int64_t)ns;
-        if (ends) {
-            if (!zone_run_end(&run, ts))
-                break;
-        } else {
-            uint64_t address = wire_u64(at + 1 + opcode.size - sizeof address);
-            size_t place = site_cache_place(address);
-            if (RARELY(decoder->site_cache[place].address != address || !address) ||
-                !zone_run_begin(&run, ts, decoder->site_cache[place].site, 0))
-                break;
-        }
-        ticks = next_ticks;
-        now = ts > now ? ts : now;
-    }
-    decoder->clocks[WIRE_THREAD] = ticks + decoder->first_ticks;
-    decoder->status.now = now;
-    decoder->status.zones += zone_run_next_row(&run) - first_row;
-    zone_run_finish(&run);
-    return at;
 }
 
 static inline void begin_zone(Decoder *decoder, const Opcode *opcode, const uint8_t *fields)
@@ -421,6 +370,7 @@ Decoder *decoder_new(const Greeting *given, Budget *parent, Error *error)
     decoder->staged_site = ABSENT;
     decoder->hindmost = INT64_MAX;
     protocol_opcodes(greeting.protocol, decoder->opcodes);
+    prepare_plain_zones(decoder);
     budget_allow_overdraft(scratch, false);
     if (greet(decoder, &greeting, error))
         return decoder;

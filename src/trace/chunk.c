@@ -1,38 +1,58 @@
 #include "trace/chunk.h"
 
+#include "base/hot.h"
+
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "tracyd, like Tracy's formats, needs a little-endian machine"
 #endif
 
-static bool never_decreases(const int64_t *values, size_t rows)
+/* Loops over this many values at once are ones that the compiler turns into vector code. */
+enum { LANES = 8, SORTED_STEP = 64 };
+
+ALWAYS_INLINE bool never_decreases(const int64_t *values, size_t rows)
 {
-#pragma GCC unroll 4
-    for (size_t row = 1; row < rows; row++)
+    size_t row = 1;
+    for (int64_t falls = 0; rows - row >= SORTED_STEP; row += SORTED_STEP) {
+#pragma GCC unroll 16
+        for (size_t i = 0; i < SORTED_STEP; i++)
+            falls |= -(int64_t)(values[row + i] < values[row + i - 1]);
+        if (falls)
+            return false;
+    }
+    for (; row < rows; row++)
         if (values[row] < values[row - 1])
             return false;
     return true;
 }
 
-/* New extremes are rare, so one well-predicted test for each value finds both. */
-static void find_extremes(PackedColumn *column, const int64_t *values, size_t rows)
+ALWAYS_INLINE void find_extremes(PackedColumn *column, const int64_t *values, size_t rows)
 {
-    int64_t min = values[0], max = values[0];
-    uint64_t range = 0;
-#pragma GCC unroll 4
-    for (size_t row = 1; row < rows; row++) {
-        if (!RARELY((uint64_t)values[row] - (uint64_t)min > range))
-            continue;
-        min = values[row] < min ? values[row] : min;
-        max = values[row] > max ? values[row] : max;
-        range = (uint64_t)max - (uint64_t)min;
+    int64_t min[LANES], max[LANES];
+    for (size_t i = 0; i < LANES; i++)
+        min[i] = max[i] = values[0];
+    size_t row = 0;
+    for (; rows - row >= LANES; row += LANES) {
+#pragma GCC unroll 2
+        for (size_t i = 0; i < LANES; i++) {
+            min[i] = values[row + i] < min[i] ? values[row + i] : min[i];
+            max[i] = values[row + i] > max[i] ? values[row + i] : max[i];
+        }
     }
-    column->min = min;
-    column->max = max;
+    column->min = column->max = values[0];
+    for (size_t i = 0; i < LANES; i++) {
+        column->min = min[i] < column->min ? min[i] : column->min;
+        column->max = max[i] > column->max ? max[i] : column->max;
+    }
+    for (; row < rows; row++) {
+        column->min = values[row] < column->min ? values[row] : column->min;
+        column->max = values[row] > column->max ? values[row] : column->max;
+    }
 }
 
-static PackedColumn measure(const int64_t *values, size_t rows, int64_t absent)
+PER_PROCESSOR static PackedColumn measure(const int64_t *values, size_t rows, int64_t absent)
 {
-    PackedColumn column = {values[0], values[rows - 1], .sorted = never_decreases(values, rows)};
+    PackedColumn column = {values[0], values[rows - 1]};
+    column.sorted = column.min <= column.max && never_decreases(values, rows);
     if (!column.sorted)
         find_extremes(&column, values, rows);
     /* The absent value is the least that a column can hold. */
@@ -70,7 +90,7 @@ static inline void put_bits(BitWriter *writer, uint64_t code, unsigned bits)
 }
 
 /* Joins `group` values at a time, a constant, into at most 56 bits. Returns the rows it took. */
-static inline __attribute__((always_inline)) size_t
+ALWAYS_INLINE size_t
 put_groups(BitWriter *writer, PackedColumn column, const int64_t *values, size_t rows, int group)
 {
     uint64_t bases = 0;
@@ -87,7 +107,7 @@ put_groups(BitWriter *writer, PackedColumn column, const int64_t *values, size_t
     return row;
 }
 
-static void pack(char *out, PackedColumn column, const int64_t *values, size_t rows, int64_t absent)
+PER_PROCESSOR static void pack(char *out, PackedColumn column, const int64_t *values, size_t rows, int64_t absent)
 {
     int64_t filled[CHUNK_ROWS];
     if (column.has_absent) {
@@ -157,7 +177,7 @@ void chunk_unpack(const Chunk *chunk, const TableLayout *layout, int64_t *values
 }
 
 /* Takes `group` values, a constant, out of each load. Returns how many it read. */
-static inline __attribute__((always_inline)) size_t get_groups(const char *data, size_t first,
+ALWAYS_INLINE size_t get_groups(const char *data, size_t first,
                                                                size_t count, unsigned bits,
                                                                uint64_t base, int64_t *out,
                                                                size_t group)
@@ -175,7 +195,7 @@ static inline __attribute__((always_inline)) size_t get_groups(const char *data,
     return i;
 }
 
-void chunk_read(const Chunk *chunk, int column, size_t first, size_t count, ColumnType type,
+PER_PROCESSOR void chunk_read(const Chunk *chunk, int column, size_t first, size_t count, ColumnType type,
                 int64_t bias, int64_t *out)
 {
     const PackedColumn packed = chunk->columns[column];

@@ -1,20 +1,27 @@
 #include "trace/stats.h"
 
+#include "base/hot.h"
 #include "trace/columns.h"
 
+#include <float.h>
 #include <math.h>
 
-enum { GROUP = 4, FETCH_AHEAD = 128, CACHED_COUNTERS = 1 << 18 };
+enum { DIGIT_BITS = DBL_MANT_DIG - 1, EXPONENT_BIAS = DBL_MAX_EXP - 1 };
+enum { BATCH = 128, CACHED_COUNTERS = 1 << 18 };
 
 typedef struct {
-    unsigned octave, step;
+    size_t octave, step;
 } Bucket;
 
+/* A double's exponent and leading digits are an octave and a step. The sum doubles a duration,
+ * except that it puts the shortest ones, a step each, in the octave below. */
 static inline Bucket bucket_of(int64_t dur)
 {
-    unsigned octave = 63 - BUCKET_BITS - (unsigned)__builtin_clzll((uint64_t)dur | OCTAVE_BUCKETS);
-    unsigned scaled = (unsigned)(dur >> octave);
-    return (Bucket){octave + (scaled >> BUCKET_BITS), scaled % OCTAVE_BUCKETS};
+    double exact = (double)dur, key = exact + (exact > OCTAVE_BUCKETS ? exact : OCTAVE_BUCKETS);
+    uint64_t bits;
+    memcpy(&bits, &key, sizeof bits);
+    return (Bucket){(bits >> DIGIT_BITS) - (EXPONENT_BIAS + BUCKET_BITS),
+                    (bits >> (DIGIT_BITS - BUCKET_BITS)) % OCTAVE_BUCKETS};
 }
 
 static uint32_t *counter_of(Budget *budget, ZoneStats *stats, size_t histogram, Bucket bucket)
@@ -63,23 +70,21 @@ static bool count_equal_durations(Budget *budget, ZoneStats *stats, SiteStats *s
 }
 
 /* Where the octave's counters are in `buckets`; 0 if the site has no durations in it. */
-static inline size_t octave_start(const ZoneStats *stats, const SiteStats *site, unsigned octave)
+static inline size_t octave_start(const ZoneStats *stats, const SiteStats *site, size_t octave)
 {
     size_t directory = site->histogram - 1, distance = stats->buckets.items[directory + octave];
     return distance ? directory + distance : 0;
 }
 
-static inline void add_to_totals(SiteStats *site, int64_t dur, int64_t self, int64_t reentrant)
+static inline void add_to_totals(SiteStats *site, int64_t dur, int64_t self, bool reentrant)
 {
     site->count++;
     site->total_ns += dur;
     site->self_ns += self;
-    site->non_reentrant_count += 1 - reentrant;
-    site->non_reentrant_ns += dur & (reentrant - 1);
-    if (RARELY(dur < site->min_ns))
-        site->min_ns = dur;
-    if (RARELY(dur > site->max_ns))
-        site->max_ns = dur;
+    if (RARELY(reentrant))
+        return;
+    site->non_reentrant_count++;
+    site->non_reentrant_ns += dur;
 }
 
 bool zone_stats_add(Budget *budget, ZoneStats *stats, size_t index, int64_t dur, int64_t self,
@@ -93,6 +98,8 @@ bool zone_stats_add(Budget *budget, ZoneStats *stats, size_t index, int64_t dur,
     else if (!count_equal_durations(budget, stats, site, dur, 1))
         return false;
     add_to_totals(site, dur, self, reentrant);
+    site->min_ns = dur < site->min_ns ? dur : site->min_ns;
+    site->max_ns = dur > site->max_ns ? dur : site->max_ns;
     return true;
 }
 
@@ -106,33 +113,36 @@ static inline size_t find_counter(const ZoneStats *stats, const SiteStats *site,
     return RARELY(!start) ? 0 : start + bucket.step;
 }
 
-/* Finding a counter takes a chain of loads, and a processor may hold later loads back until it
- * knows where a store goes. So each group of zones does all its finding before any counting. */
-static inline bool add_group(const ZoneStats *stats, ZoneColumns zones, size_t first)
+/* The hot loop, for at most BATCH zones. It stops at one that is open, is its site's shortest or
+ * longest yet, or has no counter, and returns which that is. */
+PER_PROCESSOR static size_t add_usual(const ZoneStats *stats, ZoneColumns zones, size_t first, size_t end)
 {
-    SiteStats *sites[GROUP];
-    uint32_t *counters[GROUP];
-#pragma GCC unroll 4
-    for (size_t i = 0; i < GROUP; i++) {
-        sites[i] = &stats->sites.items[zones.site[first + i]];
-        size_t place = find_counter(stats, sites[i], zones.dur[first + i]);
-        if (RARELY(!place))
-            return false;
-        counters[i] = &stats->buckets.items[place];
+    SiteStats *sites = stats->sites.items;
+    uint32_t *buckets = stats->buckets.items, *counters[BATCH];
+    size_t i = first;
+    for (; i < end; i++) {
+        SiteStats *site = &sites[zones.site[i]];
+        int64_t dur = zones.dur[i];
+        if (RARELY(dur < site->min_ns) || RARELY(dur > site->max_ns) || RARELY(!site->histogram))
+            break;
+        Bucket bucket = bucket_of(dur);
+        uint32_t *directory = buckets + site->histogram - 1;
+        if (RARELY(!directory[bucket.octave]))
+            break;
+        counters[i - first] = directory + directory[bucket.octave] + bucket.step;
+        add_to_totals(site, dur, zones.self[i], zones.reentrant[i]);
     }
+    /* Finding a counter takes a chain of loads, and a processor may hold later loads back until it
+     * knows where a store goes. So all finding comes before any counting. */
 #pragma GCC unroll 4
-    for (size_t i = 0; i < GROUP; i++)
-        add_to_totals(sites[i], zones.dur[first + i], zones.self[first + i],
-                      zones.reentrant[first + i]);
-#pragma GCC unroll 4
-    for (size_t i = 0; i < GROUP; i++)
-        ++*counters[i];
-    return true;
+    for (size_t found = 0; found < i - first; found++)
+        ++*counters[found];
+    return i;
 }
 
 /* With many sites, each of the three steps to a counter misses the cache. These loops let the
  * misses overlap. GCC drops the call to a function that only prefetches, so it must be inlined. */
-static inline __attribute__((always_inline)) void
+ALWAYS_INLINE void
 fetch_ahead(const ZoneStats *stats, ZoneColumns zones, size_t first, size_t end)
 {
     const SiteStats *sites = stats->sites.items;
@@ -151,23 +161,18 @@ fetch_ahead(const ZoneStats *stats, ZoneColumns zones, size_t first, size_t end)
 
 size_t zone_stats_add_many(Budget *budget, ZoneStats *stats, ZoneColumns zones, size_t count)
 {
-    size_t fetched = stats->buckets.count > CACHED_COUNTERS ? 0 : count;
-    for (size_t i = 0; i < count;) {
-        if (i >= fetched) {
-            fetched = count - i > FETCH_AHEAD ? i + FETCH_AHEAD : count;
-            fetch_ahead(stats, zones, i, fetched);
+    for (size_t first = 0; first < count; first += BATCH) {
+        size_t end = count - first > BATCH ? first + BATCH : count;
+        if (stats->buckets.count > CACHED_COUNTERS)
+            fetch_ahead(stats, zones, first, end);
+        for (size_t i = first; (i = add_usual(stats, zones, i, end)) < end; i++) {
+            size_t site = (size_t)zones.site[i];
+            if (zones.dur[i] == ABSENT)
+                stats->sites.items[site].open_count++;
+            else if (!zone_stats_add(budget, stats, site, zones.dur[i], zones.self[i],
+                                     zones.reentrant[i]))
+                return i;
         }
-        if (count - i >= GROUP && add_group(stats, zones, i)) {
-            i += GROUP;
-            continue;
-        }
-        size_t site = (size_t)zones.site[i];
-        if (zones.dur[i] == ABSENT)
-            stats->sites.items[site].open_count++;
-        else if (!zone_stats_add(budget, stats, site, zones.dur[i], zones.self[i],
-                                 zones.reentrant[i]))
-            return i;
-        i++;
     }
     return count;
 }

@@ -1,8 +1,8 @@
 #include "trace/timeline.h"
 
-enum { LONG_TEXT = 1024 };
-
 #include "trace/zone_run.h"
+
+enum { LONG_TEXT = 1024 };
 
 Timeline *builder_timeline(Builder *builder, size_t thread)
 {
@@ -79,8 +79,9 @@ static bool store_end(Timeline *timeline, const OpenZone *zone, int64_t dur, int
     ZoneStats *stats = &builder->trace->stats;
     bool is_packed = zone->row < zones->packed_end;
     if (zone->row < timeline->tallied) {
+        bool reentrant = timeline->chains[zone->site % SITE_CHAINS] != timeline->open.count;
         if ((is_packed && !table_reserve_patches(builder->budget, zones, 2)) ||
-            !zone_stats_add(builder->budget, stats, zone->site, dur, self, zone->reentrant))
+            !zone_stats_add(builder->budget, stats, zone->site, dur, self, reentrant))
             return builder_check(builder, false);
         stats->sites.items[zone->site].open_count--;
     }
@@ -149,6 +150,7 @@ bool timeline_abandon(Timeline *timeline)
         return false;
     const OpenZone *zone = &timeline->open.items[--timeline->open.count];
     timeline->chains[zone->site % SITE_CHAINS] = zone->next_in_chain;
+    timeline->children_ns = zone->siblings_ns;
     return true;
 }
 
@@ -164,10 +166,10 @@ bool timeline_end(Timeline *timeline, int64_t ts)
         builder_count_oddity(timeline->builder, timeline->process, ODDITY_NEGATIVE_DURATION);
         dur = 0;
     }
-    if (!store_end(timeline, zone, dur, dur > zone->children_ns ? dur - zone->children_ns : 0))
+    int64_t self = dur > timeline->children_ns ? dur - timeline->children_ns : 0;
+    if (!store_end(timeline, zone, dur, self))
         return false;
-    if (timeline->open.count > 1)
-        zone[-1].children_ns += dur;
+    zone->siblings_ns += dur;
     return timeline_abandon(timeline);
 }
 

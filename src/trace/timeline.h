@@ -11,11 +11,11 @@ enum { SITE_CHAINS = 256 };
 
 typedef struct {
     uint64_t row;
-    int64_t start, children_ns;
+    int64_t start;
+    int64_t siblings_ns; /* the time of its parent's earlier children */
     uint32_t site;
     uint32_t next_in_chain;
     uint32_t note; /* the decoder's own */
-    bool reentrant;
 } OpenZone;
 
 /* What has been said about an open zone so far. */
@@ -33,6 +33,7 @@ struct Timeline {
     uint32_t process;
     uint64_t tallied; /* the rows before it are in the statistics; the others are in the tail */
     VEC(OpenZone) open;
+    int64_t children_ns; /* of the innermost open zone, so far */
     /* The open zones that are not reentrant, chained by site. Links are 1 + the depth. */
     uint32_t chains[SITE_CHAINS];
     VEC(Annotation) annotations;

@@ -8,6 +8,7 @@
 #define TRACYFILE_READ_H
 
 #include "base/buffer.h"
+#include "base/hot.h"
 #include "base/progress.h"
 #include "trace/builder.h"
 #include "tracyfile/format.h"

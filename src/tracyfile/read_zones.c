@@ -60,7 +60,7 @@ static __attribute__((noinline)) ZoneWalk read_ordinary_zones(Reader *reader, Ti
             at += sizeof zone;
         } else {
             int64_t dur = PEEK(at + sizeof zone, int64_t);
-            if (RARELY(!is_ordinary_time(start + dur)) ||
+            if (RARELY(dur < 0 || !is_ordinary_time(start + dur)) ||
                 !zone_run_leaf(&run, start, dur, site - 1, zone.extra))
                 break;
             walk = (ZoneWalk){start + dur, walk.left - 1};
