@@ -1,4 +1,5 @@
 /* The sections of zone texts, of threads with their zones and samples, and of GPU zones. */
+#include "base/hot.h"
 #include "trace/zones.h"
 #include "tracyfile/write.h"
 
@@ -74,13 +75,6 @@ void write_extras(Writer *writer)
 }
 
 typedef struct {
-    int64_t depth;
-    int64_t end; /* for a GPU zone, its row */
-} Unclosed;
-
-typedef VEC(Unclosed) UnclosedZones;
-
-typedef struct {
     int64_t starts[CHUNK_ROWS], ends[CHUNK_ROWS], sites[CHUNK_ROWS], extras[CHUNK_ROWS];
 } FileColumns;
 
@@ -113,47 +107,71 @@ static void convert_zones(Writer *writer, const Table *zones, Span span, FileCol
         out->sites[i] = writer->site_numbers[out->sites[i]];
 }
 
-/* The hot loop of a save. `open` has room for the span, and `out` for its records and all ends.
- * Returns the end of what it wrote. */
-static uint8_t *encode_zones(const Nesting *nesting, const FileColumns *columns,
-                             UnclosedZones *open, int64_t *last_time, uint8_t *out)
+/* So many ends are written before each zone whether they are due or not, as a loop whose length
+ * cannot be predicted costs more. */
+enum { EAGER_ENDS = 4 };
+
+/* After EAGER_ENDS unused places, `times` has the ends of the open zones, outermost first, and then
+ * the time last written: the order of writing, backwards. */
+typedef struct {
+    VEC(int64_t) times;
+    size_t open;
+    int64_t least_depth; /* so far; zones of that depth are written as roots */
+} ZoneStack;
+
+static inline void encode_end(uint8_t *out, const int64_t *last, size_t number)
 {
-    Unclosed *top = vec_last(open);
-    int64_t clock = *last_time;
+    const int64_t *earlier = last - number;
+    memcpy(out + number * sizeof *last, &(int64_t){earlier[-1] - earlier[0]}, sizeof *last);
+}
+
+/* The hot loop of a save. `stack` has room for the span, and `out` for its records and all ends.
+ * Returns the end of what it wrote. */
+static uint8_t *encode_zones(const Nesting *nesting, const FileColumns *columns, ZoneStack *stack,
+                             uint8_t *out)
+{
+    int64_t *times = stack->times.items + EAGER_ENDS, least_depth = stack->least_depth;
+    size_t open = stack->open;
     for (size_t i = 0, count = nesting->span.count; i < count; i++) {
-        for (; top->depth >= nesting->depths[i]; top--, out += sizeof clock)
-            memcpy(out, &(int64_t){delta_to(&clock, top->end)}, sizeof clock);
-        FileZone zone = {(int16_t)columns->sites[i], delta_to(&clock, columns->starts[i]),
-                         (uint32_t)columns->extras[i], nesting->children[i]};
-        *++top = (Unclosed){nesting->depths[i], columns->ends[i]};
-        *(FileZone *)out = zone;
-        out += sizeof zone;
+        least_depth = nesting->depths[i] < least_depth ? nesting->depths[i] : least_depth;
+        size_t level = (size_t)(nesting->depths[i] - least_depth), due = open - level;
+#pragma GCC unroll 4
+        for (size_t end = 0; end < EAGER_ENDS; end++)
+            encode_end(out, times + open, end);
+        for (size_t end = EAGER_ENDS; RARELY(end < due); end++)
+            encode_end(out, times + open, end);
+        out += due * sizeof *times;
+        *(FileZone *)out = (FileZone){(int16_t)columns->sites[i], columns->starts[i] - times[level],
+                                      (uint32_t)columns->extras[i], nesting->children[i]};
+        out += sizeof(FileZone);
+        times[level] = columns->ends[i];
+        times[level + 1] = columns->starts[i];
+        open = level + 1;
     }
-    open->count = (size_t)(top - open->items) + 1;
-    *last_time = clock;
+    stack->open = open;
+    stack->least_depth = least_depth;
     return out;
 }
 
 static void put_zones(Writer *writer, const Table *zones, Rows rows)
 {
-    UnclosedZones open = {0};
+    ZoneStack stack = {.least_depth = INT64_MAX};
     VEC(uint8_t) encoded = {0};
     Nesting nesting;
     FileColumns columns;
-    int64_t clock = 0;
-    need(writer, vec_push(writer->scratch, &open, (Unclosed){.depth = -1})); /* never closed */
     while (nesting_next(writer, &writer->cpu, zones, &rows, &nesting)) {
-        size_t count = nesting.span.count;
-        size_t most_bytes = count * sizeof(FileZone) + (open.count + count) * sizeof clock;
-        need(writer, vec_reserve(writer->scratch, &open, count) &&
-                         vec_reserve(writer->scratch, &encoded, most_bytes));
+        size_t places = EAGER_ENDS + stack.open + nesting.span.count + 1;
+        size_t most_bytes = nesting.span.count * sizeof(FileZone) + places * sizeof(int64_t);
+        need(writer, places <= stack.times.count ||
+                         vec_extend(writer->scratch, &stack.times, places - stack.times.count));
+        need(writer, vec_reserve(writer->scratch, &encoded, most_bytes));
         convert_zones(writer, zones, nesting.span, &columns);
-        const uint8_t *end = encode_zones(&nesting, &columns, &open, &clock, encoded.items);
+        const uint8_t *end = encode_zones(&nesting, &columns, &stack, encoded.items);
         put(writer, encoded.items, (size_t)(end - encoded.items));
     }
-    while (open.count > 1)
-        PUT(writer, int64_t, delta_to(&clock, open.items[--open.count].end));
-    vec_free(&open);
+    for (size_t place = EAGER_ENDS + stack.open; place > EAGER_ENDS; place--)
+        PUT(writer, int64_t, stack.times.items[place - 1] - stack.times.items[place]);
+    vec_free(&stack.times);
     vec_free(&encoded);
 }
 
@@ -203,9 +221,14 @@ void write_threads(Writer *writer)
 }
 
 typedef struct {
+    int64_t depth;
+    uint64_t row;
+} Unclosed;
+
+typedef struct {
     const Table *zones;
     int64_t cpu_clock, gpu_clock;
-    UnclosedZones open;
+    VEC(Unclosed) open;
 } GpuWalk;
 
 static int64_t time_or_never(Writer *writer, int64_t time)
@@ -216,7 +239,7 @@ static int64_t time_or_never(Writer *writer, int64_t time)
 static void end_gpu_zones(Writer *writer, GpuWalk *walk, int64_t depth)
 {
     while (walk->open.count > 0 && vec_last(&walk->open)->depth >= depth) {
-        uint64_t row = (uint64_t)walk->open.items[--walk->open.count].end;
+        uint64_t row = walk->open.items[--walk->open.count].row;
         int64_t cpu_end = time_or_never(writer, table_get(walk->zones, row, GPU_CPU_END));
         int64_t gpu_end = time_or_never(writer, table_get(walk->zones, row, GPU_END));
         PUT(writer, int64_t, delta_to(&walk->cpu_clock, cpu_end));
@@ -240,7 +263,7 @@ static void put_gpu_zones(Writer *writer, const Table *zones, Rows rows)
                 delta_to(&walk.gpu_clock, time_or_never(writer, zone[GPU_START])),
                 file_site(writer, zone[GPU_SITE]), file_callstack(writer, zone[GPU_CALLSTACK]),
                 file_thread(zone[GPU_THREAD]), nesting.children[i]);
-            Unclosed open = {zone[GPU_DEPTH], (int64_t)(nesting.span.first + i)};
+            Unclosed open = {zone[GPU_DEPTH], nesting.span.first + i};
             need(writer, vec_push(writer->scratch, &walk.open, open));
         }
     }
