@@ -9,6 +9,8 @@ typedef struct {
     Budget *budget;
     const uint32_t *canonical; /* LEFT_OUT for the sites that are not wanted */
     ZoneStats stats;           /* by canonical site */
+    /* For the sites that `stats` has nothing of: the trace's own, if those will do as they are. */
+    const ZoneStats *unmerged;
 } Tally;
 
 static bool tally_zone(Tally *tally, int64_t site, int64_t dur, int64_t self, bool reentrant)
@@ -43,12 +45,25 @@ static bool tally_span(void *state, size_t thread, const Table *zones, Span span
     return zone_stats_add_many(tally->budget, &tally->stats, columns, kept) == kept;
 }
 
-static bool tally_merge(Tally *tally, const ZoneStats *source)
+static bool has_zones(const ZoneStats *stats, size_t site)
 {
-    for (size_t i = 0; i < source->sites.count; i++)
-        if (tally->canonical[i] != LEFT_OUT &&
-            !zone_stats_merge(tally->budget, &tally->stats, tally->canonical[i], source, i))
+    return stats->sites.items[site].count || stats->sites.items[site].open_count;
+}
+
+/* With many sites, copying their histograms would be most of the work. So only those that share a
+ * location are merged. */
+static bool tally_whole_trace(Tally *tally, const ZoneStats *source)
+{
+    tally->unmerged = source;
+    for (size_t i = 0; i < source->sites.count; i++) {
+        uint32_t first = tally->canonical[i];
+        if (first == LEFT_OUT || first == i)
+            continue;
+        bool begins = !has_zones(&tally->stats, first) && tally->canonical[first] != LEFT_OUT;
+        if ((begins && !zone_stats_merge(tally->budget, &tally->stats, first, source, first)) ||
+            !zone_stats_merge(tally->budget, &tally->stats, first, source, i))
             return false;
+    }
     return true;
 }
 
@@ -63,7 +78,7 @@ static bool covers_every_zone(const Scope *scope)
 static bool tally_cpu_zones(const Scope *scope, Tally *tally)
 {
     if (covers_every_zone(scope))
-        return tally_merge(tally, &scope->trace->stats) || scope_out_of_memory(scope);
+        return tally_whole_trace(tally, &scope->trace->stats) || scope_out_of_memory(scope);
 
     Tally parts[MAX_SCAN_WORKERS];
     size_t workers = zone_scan_workers(scope);
@@ -74,9 +89,12 @@ static bool tally_cpu_zones(const Scope *scope, Tally *tally)
     }
     if (!zone_scan(scope, tally_span, parts, sizeof *parts, workers))
         return false;
-    for (size_t i = 0; i < workers; i++) {
-        if (!tally_merge(tally, &parts[i].stats))
-            return scope_out_of_memory(scope);
+    zone_stats_free(&tally->stats);
+    tally->stats = parts[0].stats;
+    for (size_t i = 1; i < workers; i++) {
+        for (size_t site = 0; site < scope->trace->sites.count; site++)
+            if (!zone_stats_merge(tally->budget, &tally->stats, site, &parts[i].stats, site))
+                return scope_out_of_memory(scope);
         zone_stats_free(&parts[i].stats);
     }
     return true;
@@ -196,9 +214,9 @@ bool zone_rows(const Scope *scope, TableKind kind, const bool *sites, ZoneRows *
     if (!(kind == TABLE_GPU_ZONES ? tally_gpu_zones : tally_cpu_zones)(scope, &tally))
         return false;
     for (size_t i = 0; i < count; i++) {
-        const SiteStats *stats = &tally.stats.sites.items[i];
-        if ((stats->count || stats->open_count) &&
-            !vec_push(scope->budget, rows, row_of(&tally.stats, i)))
+        bool is_unmerged = tally.unmerged && canonical[i] == i && !has_zones(&tally.stats, i);
+        const ZoneStats *stats = is_unmerged ? tally.unmerged : &tally.stats;
+        if (has_zones(stats, i) && !vec_push(scope->budget, rows, row_of(stats, i)))
             return scope_out_of_memory(scope);
     }
     zone_stats_free(&tally.stats);

@@ -42,12 +42,6 @@ uint64_t *map_find(const Map *map, uint64_t key)
     return entry->key ? &entry->value : NULL;
 }
 
-void map_prefetch(const Map *map, uint64_t key)
-{
-    if (map->capacity)
-        __builtin_prefetch(&map->entries[home_of(map, key)]);
-}
-
 static bool grow(Budget *budget, Map *map)
 {
     Map grown = *map;

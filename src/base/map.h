@@ -19,8 +19,6 @@ typedef struct {
 
 /* The pointers returned here last until the map next changes. */
 uint64_t *map_find(const Map *map, uint64_t key);
-/* Starts to bring the key's place into the cache. */
-void map_prefetch(const Map *map, uint64_t key);
 /* Finds the value, adding it as 0 if need be. NULL when out of memory. */
 uint64_t *map_slot(Budget *budget, Map *map, uint64_t key);
 bool map_put(Budget *budget, Map *map, uint64_t key, uint64_t value);

@@ -1,5 +1,6 @@
 /* The hot loop of a capture: a run of plain begins and ends on one thread. Of a protocol's forms
- * it knows only the shortest, since the others are for events that lie far apart, and so are few. */
+ * it knows only the shortest, since the others are for events that lie far apart, and so are few.
+ */
 #include "live/decode.h"
 
 #include "trace/zone_run.h"
@@ -25,8 +26,8 @@ void prepare_plain_zones(Decoder *decoder)
 }
 
 /* Declines a time that goes back, or that might be out of range. */
-ALWAYS_INLINE bool add_ticks(const Decoder *decoder, int64_t ticks, const uint8_t *at,
-                               size_t width, int64_t *sum)
+ALWAYS_INLINE bool add_ticks(const Decoder *decoder, int64_t ticks, const uint8_t *at, size_t width,
+                             int64_t *sum)
 {
     *sum = ticks + (width == sizeof(uint16_t) ? wire_u16(at) : wire_i64(at));
     return (width == sizeof(uint16_t) || !RARELY(*sum < ticks)) &&
@@ -40,7 +41,7 @@ ALWAYS_INLINE int64_t to_ns(const Decoder *decoder, int64_t ticks)
 
 /* `width`, the bytes of a time, is a constant. */
 ALWAYS_INLINE const uint8_t *decode_run(Decoder *decoder, const uint8_t *at, const uint8_t *stop,
-                                          size_t width)
+                                        size_t width)
 {
     const size_t end_size = 1 + width, begin_size = end_size + ADDRESS_SIZE;
     int64_t ticks = decoder->clocks[WIRE_THREAD] - decoder->first_ticks, next, last;

@@ -90,8 +90,8 @@ static inline void put_bits(BitWriter *writer, uint64_t code, unsigned bits)
 }
 
 /* Joins `group` values at a time, a constant, into at most 56 bits. Returns the rows it took. */
-ALWAYS_INLINE size_t
-put_groups(BitWriter *writer, PackedColumn column, const int64_t *values, size_t rows, int group)
+ALWAYS_INLINE size_t put_groups(BitWriter *writer, PackedColumn column, const int64_t *values,
+                                size_t rows, int group)
 {
     uint64_t bases = 0;
     for (int i = 0; i < group; i++)
@@ -107,7 +107,8 @@ put_groups(BitWriter *writer, PackedColumn column, const int64_t *values, size_t
     return row;
 }
 
-PER_PROCESSOR static void pack(char *out, PackedColumn column, const int64_t *values, size_t rows, int64_t absent)
+PER_PROCESSOR static void pack(char *out, PackedColumn column, const int64_t *values, size_t rows,
+                               int64_t absent)
 {
     int64_t filled[CHUNK_ROWS];
     if (column.has_absent) {
@@ -177,10 +178,8 @@ void chunk_unpack(const Chunk *chunk, const TableLayout *layout, int64_t *values
 }
 
 /* Takes `group` values, a constant, out of each load. Returns how many it read. */
-ALWAYS_INLINE size_t get_groups(const char *data, size_t first,
-                                                               size_t count, unsigned bits,
-                                                               uint64_t base, int64_t *out,
-                                                               size_t group)
+ALWAYS_INLINE size_t get_groups(const char *data, size_t first, size_t count, unsigned bits,
+                                uint64_t base, int64_t *out, size_t group)
 {
     uint64_t mask = (UINT64_C(1) << bits) - 1;
     size_t i = 0;
@@ -195,8 +194,8 @@ ALWAYS_INLINE size_t get_groups(const char *data, size_t first,
     return i;
 }
 
-PER_PROCESSOR void chunk_read(const Chunk *chunk, int column, size_t first, size_t count, ColumnType type,
-                int64_t bias, int64_t *out)
+PER_PROCESSOR void chunk_read(const Chunk *chunk, int column, size_t first, size_t count,
+                              ColumnType type, int64_t bias, int64_t *out)
 {
     const PackedColumn packed = chunk->columns[column];
     const char *data = (const char *)chunk + packed.offset;

@@ -115,7 +115,8 @@ static inline size_t find_counter(const ZoneStats *stats, const SiteStats *site,
 
 /* The hot loop, for at most BATCH zones. It stops at one that is open, is its site's shortest or
  * longest yet, or has no counter, and returns which that is. */
-PER_PROCESSOR static size_t add_usual(const ZoneStats *stats, ZoneColumns zones, size_t first, size_t end)
+PER_PROCESSOR static size_t add_usual(const ZoneStats *stats, ZoneColumns zones, size_t first,
+                                      size_t end)
 {
     SiteStats *sites = stats->sites.items;
     uint32_t *buckets = stats->buckets.items, *counters[BATCH];
@@ -142,8 +143,7 @@ PER_PROCESSOR static size_t add_usual(const ZoneStats *stats, ZoneColumns zones,
 
 /* With many sites, each of the three steps to a counter misses the cache. These loops let the
  * misses overlap. GCC drops the call to a function that only prefetches, so it must be inlined. */
-ALWAYS_INLINE void
-fetch_ahead(const ZoneStats *stats, ZoneColumns zones, size_t first, size_t end)
+ALWAYS_INLINE void fetch_ahead(const ZoneStats *stats, ZoneColumns zones, size_t first, size_t end)
 {
     const SiteStats *sites = stats->sites.items;
     for (size_t i = first; i < end; i++) {
@@ -177,6 +177,12 @@ size_t zone_stats_add_many(Budget *budget, ZoneStats *stats, ZoneColumns zones, 
     return count;
 }
 
+static void add_octave(uint32_t *restrict counters, const uint32_t *restrict more)
+{
+    for (unsigned step = 0; step < OCTAVE_BUCKETS; step++)
+        counters[step] += more[step];
+}
+
 static bool merge_histogram(Budget *budget, ZoneStats *stats, SiteStats *site,
                             const ZoneStats *source, const SiteStats *from)
 {
@@ -191,8 +197,7 @@ static bool merge_histogram(Budget *budget, ZoneStats *stats, SiteStats *site,
         uint32_t *counters = counter_of(budget, stats, site->histogram, (Bucket){octave});
         if (!counters)
             return false;
-        for (unsigned step = 0; step < OCTAVE_BUCKETS; step++)
-            counters[step] += source->buckets.items[start + step];
+        add_octave(counters, &source->buckets.items[start]);
     }
     return true;
 }
@@ -231,7 +236,7 @@ bool zone_stats_append(Budget *budget, ZoneStats *stats, const ZoneStats *source
     return true;
 }
 
-static int64_t bucket_middle(unsigned octave, unsigned step)
+static int64_t bucket_middle(size_t octave, unsigned step)
 {
     if (octave == 0)
         return step;
@@ -239,23 +244,42 @@ static int64_t bucket_middle(unsigned octave, unsigned step)
     return (int64_t)(OCTAVE_BUCKETS + step) * width + width / 2;
 }
 
+static int64_t octave_total(const uint32_t *counters)
+{
+    int64_t total = 0;
+    for (unsigned step = 0; step < OCTAVE_BUCKETS; step++)
+        total += counters[step];
+    return total;
+}
+
 int64_t zone_stats_percentile(const ZoneStats *stats, size_t index, double fraction)
 {
     const SiteStats *site = &stats->sites.items[index];
-    int64_t rank = (int64_t)ceil(fraction * (double)site->count - 1e-9), seen = 0;
+    int64_t rank = (int64_t)ceil(fraction * (double)site->count - 1e-9);
     if (!site->histogram || rank <= 1)
         return site->min_ns;
-    for (unsigned octave = 0; octave < OCTAVES && rank < site->count; octave++) {
+    if (rank >= site->count)
+        return site->max_ns;
+    size_t lowest = bucket_of(site->min_ns).octave, highest = bucket_of(site->max_ns).octave;
+    for (size_t octave = lowest; octave <= highest; octave++) {
+        const uint32_t *counters = &stats->buckets.items[octave_start(stats, site, octave)];
+        __builtin_prefetch(counters);
+        __builtin_prefetch(counters + OCTAVE_BUCKETS / 2);
+        __builtin_prefetch(counters + OCTAVE_BUCKETS - 1);
+    }
+    for (size_t octave = lowest; octave <= highest; octave++) {
         size_t start = octave_start(stats, site, octave);
-        for (unsigned step = 0; start && step < OCTAVE_BUCKETS; step++) {
-            seen += stats->buckets.items[start + step];
-            if (seen < rank)
-                continue;
-            int64_t middle = bucket_middle(octave, step);
-            return middle < site->min_ns   ? site->min_ns
-                   : middle > site->max_ns ? site->max_ns
-                                           : middle;
+        const uint32_t *counters = &stats->buckets.items[start];
+        int64_t total = start ? octave_total(counters) : 0;
+        if (total < rank) {
+            rank -= total;
+            continue;
         }
+        unsigned step = 0;
+        while (counters[step] < rank)
+            rank -= counters[step++];
+        int64_t middle = bucket_middle(octave, step);
+        return middle < site->min_ns ? site->min_ns : middle > site->max_ns ? site->max_ns : middle;
     }
     return site->max_ns;
 }

@@ -71,7 +71,7 @@ ALWAYS_INLINE bool zone_run_is_inside(const ZoneRun *run, uint32_t site)
 }
 
 ALWAYS_INLINE void zone_run_add_row(ZoneRun *run, int64_t ts, int64_t dur, uint32_t site,
-                                      bool reentrant, int64_t extra)
+                                    bool reentrant, int64_t extra)
 {
     int64_t *cells = run->next_cell++;
     cells[ZONE_TS * run->stride] = ts;
@@ -123,7 +123,7 @@ ALWAYS_INLINE bool zone_run_end(ZoneRun *run, int64_t ts)
 
 /* A begin and its end at once. `dur` is not negative. */
 ALWAYS_INLINE bool zone_run_leaf(ZoneRun *run, int64_t ts, int64_t dur, uint32_t site,
-                                   int64_t extra)
+                                 int64_t extra)
 {
     if (RARELY(run->next_cell == run->cells_end))
         return false;

@@ -34,6 +34,12 @@ typedef struct {
 } OpenList;
 
 typedef struct {
+    VEC(uint64_t) keys; /* for each row */
+    size_t steps;       /* taken in searching them */
+    Map rows;           /* a key to its row; empty until it is needed */
+} MessageKeys;
+
+typedef struct {
     const uint8_t *next, *end;
     uint8_t seam[LARGEST_RECORD]; /* a record that lies across two blocks */
     Input *input;
@@ -63,8 +69,8 @@ typedef struct {
     Map system_threads;      /* a tid to 1 + its row */
     VEC(uint64_t) local_tids, external_tids;
     uint32_t *sites; /* for each 16-bit site, 1 + its index */
-    Map messages;    /* a key to its row */
-    Map locations;   /* an address to 1 + its index */
+    MessageKeys messages;
+    Map locations; /* an address to 1 + its index */
     uint64_t extra_count;
     uint32_t last_callstack; /* the greatest that was referred to */
 } Reader;
@@ -164,12 +170,15 @@ void read_strings(Reader *reader);
 void read_sites(Reader *reader);
 void name_threads(Reader *reader);
 
+void read_messages(Reader *reader);
+void read_thread_messages(Reader *reader, uint32_t thread);
+void forget_message_keys(Reader *reader);
+
 void read_extras(Reader *reader);
 void read_threads(Reader *reader);
 void read_gpu(Reader *reader);
 
 void read_locks(Reader *reader);
-void read_messages(Reader *reader);
 void read_plots(Reader *reader);
 void read_memory(Reader *reader);
 void read_app_info(Reader *reader);

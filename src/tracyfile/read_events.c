@@ -1,4 +1,4 @@
-/* The sections of locks, messages, plots, allocations, app info and frame images. */
+/* The sections of locks, plots, allocations, app info and frame images. */
 #include "tracyfile/anchor.h"
 #include "tracyfile/read.h"
 
@@ -45,27 +45,6 @@ void read_locks(Reader *reader)
 }
 
 /* A message's thread is set later, by the thread that lists it. */
-void read_messages(Reader *reader)
-{
-    Table *messages = reader_table(reader, TABLE_MESSAGES);
-    int64_t clock = 0;
-    FOR_LIST (reader, left) {
-        FileMessage message = READ(reader, FileMessage);
-        uint8_t source = SOURCE_USER, severity = SEVERITY_INFO;
-        if (reader->version >= SINCE_SEVERITY) {
-            source = READ(reader, uint8_t);
-            severity = READ(reader, uint8_t);
-        }
-        must(reader, map_put(reader->scratch, &reader->messages, message.key, messages->end));
-        ADD_ROW(reader, messages, [MESSAGE_TS] = advance(reader, &clock, message.delta),
-                [MESSAGE_THREAD] = ABSENT, [MESSAGE_TEXT] = to_referred(reader, message.text),
-                [MESSAGE_COLOR] = message.color,
-                [MESSAGE_CALLSTACK] = to_callstack(reader, message.callstack),
-                [MESSAGE_SOURCE] = source == SOURCE_PROFILER ? SOURCE_PROFILER : SOURCE_USER,
-                [MESSAGE_SEVERITY] = severity_name(severity) ? severity : SEVERITY_INFO);
-    }
-}
-
 void read_plots(Reader *reader)
 {
     Builder *builder = reader->builder;

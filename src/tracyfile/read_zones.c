@@ -125,13 +125,7 @@ static void read_thread(Reader *reader)
         must(reader, timeline_publish(timeline, true));
         seal(reader, timeline->zones);
     }
-    FOR_LIST (reader, left) {
-        const uint64_t *row = map_find(&reader->messages, READ(reader, uint64_t));
-        if (!row)
-            reader_damaged(reader, "a thread lists a message that is not defined");
-        must(reader, builder_set(builder, reader_table(reader, TABLE_MESSAGES), *row,
-                                 MESSAGE_THREAD, index));
-    }
+    read_thread_messages(reader, index);
     read_samples(reader, builder_thread_table(builder, index, TABLE_SWITCH_SAMPLES));
     read_samples(reader, builder_thread_table(builder, index, TABLE_SAMPLES));
 }
@@ -142,7 +136,7 @@ void read_threads(Reader *reader)
     skip_count(reader); /* lists of children */
     FOR_LIST (reader, left)
         read_thread(reader);
-    map_free(&reader->messages);
+    forget_message_keys(reader);
 }
 
 typedef struct {

@@ -71,24 +71,6 @@ size_t put_count(Writer *writer)
     return writer->next_list++;
 }
 
-void add_to_count(Writer *writer, size_t count, uint64_t items)
-{
-    if (writer->rehearsing)
-        writer->list_counts.items[count] += items;
-}
-
-Text stored_text(const Writer *writer, StringId id)
-{
-    Text text;
-    text.text = strings_get(&writer->trace->strings, id, &text.size);
-    return text;
-}
-
-Text plain_text(const char *text)
-{
-    return (Text){text, strlen(text)};
-}
-
 static uint64_t label_key(const Writer *writer, const Process *member)
 {
     const char *program = trace_name(writer->trace, member->program);
@@ -118,75 +100,6 @@ Text labelled(Writer *writer, uint32_t process, const char *text)
     buffer_printf(&writer->label, "): %s", text);
     need(writer, !writer->label.failed);
     return (Text){writer->label.data, writer->label.size};
-}
-
-uint64_t file_string_number(Writer *writer, Text text)
-{
-    if (!text.text)
-        return 0;
-    /* Texts with the same hash take the following keys. */
-    for (uint64_t key = hash_bytes(text.text, text.size);; key++) {
-        uint64_t *number = map_slot(writer->scratch, &writer->strings_by_hash, key);
-        need(writer, number != NULL);
-        if (!*number) {
-            if (text.text == writer->label.data)
-                text.text = mem_copy(writer->scratch, text.text, text.size);
-            need(writer, text.text && vec_push(writer->scratch, &writer->strings, text));
-            *number = writer->strings.count;
-        }
-        Text known = writer->strings.items[*number - 1];
-        if (known.size == text.size && memcmp(known.text, text.text, text.size) == 0)
-            return *number;
-    }
-}
-
-/* UNKNOWN_NAME is the first string, so that it can stand in for any other. */
-uint32_t string_within_limit(Writer *writer, uint64_t number)
-{
-    count_change(writer, CHANGE_TEXTS, number > LARGEST_U24);
-    return number > LARGEST_U24 ? 1 : (uint32_t)number;
-}
-
-uint32_t file_text(Writer *writer, Text text)
-{
-    return string_within_limit(writer, file_string_number(writer, text));
-}
-
-uint32_t file_string(Writer *writer, StringId id)
-{
-    return file_text(writer, stored_text(writer, id));
-}
-
-uint32_t file_string_or_unknown(Writer *writer, StringId id)
-{
-    uint32_t number = file_string(writer, id);
-    return number ? number : 1;
-}
-
-FileRef file_ref(Writer *writer, Text text)
-{
-    uint64_t number = file_string_number(writer, text);
-    return number ? (FileRef){number - 1, REF_IS_SET | REF_IS_INDEX} : (FileRef){0};
-}
-
-uint64_t file_name(Writer *writer, Text text, uint64_t number)
-{
-    uint64_t address = file_string_number(writer, text);
-    Name name = {number << 32 | address, address};
-    need(writer, !writer->rehearsing || vec_push(writer->scratch, &writer->names, name));
-    return name.key;
-}
-
-/* Tracy reads the first entry of a call stack without asking whether there is one. */
-uint32_t file_callstack(const Writer *writer, int64_t callstack)
-{
-    bool is_usable = callstack <= LARGEST_U24 && writer->trace->callstacks.items[callstack].count;
-    return is_usable ? (uint32_t)callstack : 0;
-}
-
-uint16_t file_thread(int64_t thread)
-{
-    return thread == ABSENT || thread >= UINT16_MAX ? 0 : (uint16_t)(thread + 1);
 }
 
 static uint64_t thread_key(uint32_t process, uint64_t tid)
@@ -242,28 +155,50 @@ Rows rows_in_range(const Writer *writer, const Table *table)
                   range.to == INT64_MAX ? table->end : table_seek(table, range.to)};
 }
 
-Walk walk_table(Writer *writer, const Table *table)
+Span take_span(Rows *rows)
 {
-    Walk walk = {writer, table, .end = table_count(table)};
-    need(writer, table_order(table, writer->scratch, &walk.order));
-    if (!walk.order) {
-        Rows rows = rows_in_range(writer, table);
-        walk.next = rows.first - table->first;
-        walk.end = rows.end - table->first;
+    uint64_t first = rows->first, chunk_end = (first / CHUNK_ROWS + 1) * CHUNK_ROWS;
+    rows->first = chunk_end < rows->end ? chunk_end : rows->end;
+    return (Span){first, (size_t)(rows->first - first)};
+}
+
+void walk_start(Walk *walk, Writer *writer, const Table *table)
+{
+    walk->writer = writer;
+    walk->table = table;
+    walk->order = NULL;
+    walk->left = (Rows){0, table ? table_count(table) : 0};
+    need(writer, !table || table_order(table, writer->scratch, &walk->order));
+    if (table && !walk->order)
+        walk->left = rows_in_range(writer, table);
+}
+
+static void gather_in_order(Walk *walk)
+{
+    for (; walk->left.first < walk->left.end && walk->count < CHUNK_ROWS; walk->left.first++) {
+        uint64_t row = table_ordered_row(walk->table, walk->order, walk->left.first);
+        if (!in_saved_range(walk->writer, table_get(walk->table, row, 0)))
+            continue;
+        for (int column = 0; column < walk->table->layout->count; column++)
+            walk->columns[column][walk->count] = table_get(walk->table, row, column);
+        walk->count++;
     }
-    return walk;
 }
 
 bool walk_next(Walk *walk)
 {
-    while (walk->next < walk->end) {
-        table_get_row(walk->table, table_ordered_row(walk->table, walk->order, walk->next++),
-                      walk->values);
-        if (in_saved_range(walk->writer, walk->values[0]))
-            return true;
+    walk->count = 0;
+    if (walk->order) {
+        gather_in_order(walk);
+    } else if (walk->left.first < walk->left.end) {
+        Span span = take_span(&walk->left);
+        for (int column = 0; column < walk->table->layout->count; column++)
+            table_read(walk->table, span, column, walk->columns[column]);
+        walk->count = span.count;
     }
-    mem_free(walk->order);
-    return false;
+    if (walk->count == 0)
+        mem_free(walk->order);
+    return walk->count > 0;
 }
 
 bool sweep_next(Sweep *sweep)

@@ -14,7 +14,7 @@
 #include <setjmp.h>
 
 #define LATEST_TIME ((INT64_C(1) << 47) - 1)
-enum { LARGEST_U24 = (1 << 24) - 1 };
+enum { LARGEST_U24 = (1 << 24) - 1, RECENT_STRINGS = 1021 };
 
 typedef struct {
     const char *text;
@@ -24,6 +24,24 @@ typedef struct {
 typedef struct {
     uint64_t key, address;
 } Name;
+
+/* A hash table of the strings. With millions of them its size decides its speed, so it is no Map.
+ */
+typedef struct {
+    uint32_t hash, number;
+} StringPlace;
+
+typedef struct {
+    StringPlace *places;
+    size_t capacity;
+} StringIndex;
+
+typedef struct {
+    StringId id;
+    uint64_t number;
+} RecentString;
+
+typedef VEC(uint32_t) StringNumbers;
 
 typedef struct {
     uint64_t first, end;
@@ -38,6 +56,15 @@ typedef struct {
 } Entry;
 
 typedef VEC(Entry) Entries;
+
+/* As the rehearsal found them. */
+typedef struct {
+    Entries entries;    /* `order` is the time */
+    uint32_t *texts;    /* their numbers */
+    uint64_t *keys;     /* thread by thread */
+    size_t *first_keys; /* where each thread's begin, and the last one's end */
+    uint64_t without_thread;
+} Messages;
 
 /* The zones to write of one thread or GPU track. */
 typedef struct {
@@ -73,7 +100,8 @@ typedef struct {
     VEC(uint64_t) list_counts;
     size_t next_list;
     VEC(Text) strings;
-    Map strings_by_hash;
+    StringIndex string_index;
+    RecentString recent_strings[RECENT_STRINGS];
     VEC(Name) names;
     Buffer label;
     Map namesakes; /* a hash of program and pid to how many processes have them */
@@ -89,9 +117,9 @@ typedef struct {
     VEC(FileSite) static_sites, dynamic_sites;
     int16_t shared_site; /* that of the sites without room, else 0 */
     uint32_t extras_used;
-    VEC(uint32_t) extra_strings; /* their numbers, in the order of writing */
+    StringNumbers extra_strings; /* kept by the rehearsal, in the order of writing */
     size_t next_extra_string;
-    Entries messages_by_thread; /* `row` is the key */
+    Messages messages;
 } Writer;
 
 /* Jumps to `exit` if the save should stop. */
@@ -135,7 +163,12 @@ void put_blob(Writer *writer, StringId blob);
 
 /* Writes a count that is not known yet: the rehearsal adds to it, by the number returned. */
 size_t put_count(Writer *writer);
-void add_to_count(Writer *writer, size_t count, uint64_t items);
+
+static inline void add_to_count(Writer *writer, size_t count, uint64_t items)
+{
+    if (writer->rehearsing)
+        writer->list_counts.items[count] += items;
+}
 
 /* Each gives the file's form of a value in the store. */
 static inline int64_t file_time(Writer *writer, int64_t time)
@@ -170,15 +203,29 @@ Text labelled(Writer *writer, uint32_t process, const char *text);
 
 /* 1 + the place in the list of strings, which serves as its address too; 0 for none. */
 uint64_t file_string_number(Writer *writer, Text text);
+/* The same for many of the trace's strings, faster than one by one. */
+void number_strings(Writer *writer, const StringId *ids, size_t count, uint32_t *numbers);
 uint32_t string_within_limit(Writer *writer, uint64_t number);
 uint32_t file_text(Writer *writer, Text text);
 uint32_t file_string(Writer *writer, StringId id);
 uint32_t file_string_or_unknown(Writer *writer, StringId id);
+FileRef file_ref_to(uint64_t number);
 FileRef file_ref(Writer *writer, Text text);
 /* A key for a name. Things of one kind that need different keys pass different numbers. */
 uint64_t file_name(Writer *writer, Text text, uint64_t number);
-uint32_t file_callstack(const Writer *writer, int64_t callstack);
-uint16_t file_thread(int64_t thread);
+
+/* Tracy reads the first entry of a call stack without asking whether there is one. */
+static inline uint32_t file_callstack(const Writer *writer, int64_t callstack)
+{
+    bool is_usable = callstack <= LARGEST_U24 && writer->trace->callstacks.items[callstack].count;
+    return is_usable ? (uint32_t)callstack : 0;
+}
+
+static inline uint16_t file_thread(int64_t thread)
+{
+    return thread == ABSENT || thread >= UINT16_MAX ? 0 : (uint16_t)(thread + 1);
+}
+
 uint64_t file_tid(const Writer *writer, uint32_t process, uint64_t tid);
 int16_t file_site(const Writer *writer, int64_t site);
 
@@ -186,18 +233,22 @@ bool in_saved_range(const Writer *writer, int64_t ts);
 /* Of a table that is in order of time, or must stay in its order. */
 Rows rows_in_range(const Writer *writer, const Table *table);
 
-/* A walk over the rows of a table that lie in the saved range, in order of time:
+/* Takes those of the rows, of which there are some, that lie in the first one's chunk. */
+Span take_span(Rows *rows);
+
+/* A walk over the rows of a table that lie in the saved range, in order of time, `count` at once:
  *
- *     for (Walk walk = walk_table(writer, table); walk_next(&walk);) */
+ *     for (walk_start(&walk, writer, table); walk_next(&walk);) */
 typedef struct {
     Writer *writer;
     const Table *table;
     uint64_t *order;
-    uint64_t next, end;
-    int64_t values[TABLE_MAX_COLUMNS];
+    Rows left; /* places in `order`, if there is one */
+    size_t count;
+    int64_t columns[TABLE_MAX_COLUMNS][CHUNK_ROWS];
 } Walk;
 
-Walk walk_table(Writer *writer, const Table *table);
+void walk_start(Walk *walk, Writer *writer, const Table *table); /* `table` may be NULL */
 bool walk_next(Walk *walk);
 
 void add_entry(Writer *writer, Entries *entries, Entry entry);
@@ -241,6 +292,8 @@ void write_gpu(Writer *writer);
 void write_locks(Writer *writer);
 
 void write_messages(Writer *writer);
+void write_thread_messages(Writer *writer, size_t thread);
+
 void write_plots(Writer *writer);
 void write_memory(Writer *writer);
 

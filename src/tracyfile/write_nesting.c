@@ -143,10 +143,7 @@ bool nesting_next(Writer *writer, Forest *forest, const Table *zones, Rows *rows
 {
     if (rows->first >= rows->end)
         return false;
-    uint64_t end = (rows->first / CHUNK_ROWS + 1) * CHUNK_ROWS;
-    end = end < rows->end ? end : rows->end;
-    nesting->span = (Span){rows->first, (size_t)(end - rows->first)};
-    rows->first = end;
+    nesting->span = take_span(rows);
     read_depths(zones, nesting);
     if (writer->rehearsing) {
         memset(nesting->children, 0, sizeof nesting->children);

@@ -9,52 +9,51 @@ static bool has_extra(const Writer *writer, int64_t extra, int64_t site)
     return extra || writer->site_numbers[site] == writer->shared_site;
 }
 
-/* Numbering a text means hashing it and searching a large map, so the rehearsal keeps the results.
- */
-static uint32_t extra_string(Writer *writer, StringId id)
+static ZoneExtra file_extra(const Writer *writer, size_t thread, int64_t row, int64_t site)
 {
-    if (!id)
-        return 0;
-    if (writer->rehearsing) {
-        uint64_t number = file_string_number(writer, stored_text(writer, id));
-        need(writer, vec_push(writer->scratch, &writer->extra_strings,
-                              number > LARGEST_U24 ? UINT32_MAX : (uint32_t)number));
-    }
-    return string_within_limit(
-        writer, writer->rehearsing ? 0 : writer->extra_strings.items[writer->next_extra_string++]);
-}
-
-static void put_extra(Writer *writer, ZoneExtra extra, int64_t site)
-{
+    ZoneExtra extra = zone_extra(writer->trace, thread, row);
     if (!extra.name && writer->site_numbers[site] == writer->shared_site) {
         const Site *folded = &writer->trace->sites.items[site];
         extra.name = folded->name ? folded->name : folded->function;
     }
-    uint32_t text = extra_string(writer, extra.text), name = extra_string(writer, extra.name);
-    PUT(writer, FileExtra, file_callstack(writer, extra.callstack), text, name, extra.color);
+    return extra;
 }
 
-static void put_extras(Writer *writer, size_t count, size_t thread, const Table *zones, Span span)
+/* Of the text and then the name of each. */
+static const uint32_t *extra_numbers(Writer *writer, const ZoneExtra *extras, size_t count)
+{
+    StringNumbers *kept = &writer->extra_strings;
+    if (!writer->rehearsing) {
+        writer->next_extra_string += 2 * count;
+        return kept->items + writer->next_extra_string - 2 * count;
+    }
+    StringId ids[2 * CHUNK_ROWS];
+    for (size_t i = 0; i < count; i++) {
+        ids[2 * i] = extras[i].text;
+        ids[2 * i + 1] = extras[i].name;
+    }
+    need(writer, vec_extend(writer->scratch, kept, 2 * count));
+    number_strings(writer, ids, 2 * count, kept->items + kept->count - 2 * count);
+    return kept->items + kept->count - 2 * count;
+}
+
+/* Returns how many there were. */
+static size_t put_extras(Writer *writer, size_t thread, const Table *zones, Span span)
 {
     int64_t rows[CHUNK_ROWS], sites[CHUNK_ROWS];
     ZoneExtra extras[CHUNK_ROWS];
-    Text texts[CHUNK_ROWS];
+    size_t count = 0;
     table_read(zones, span, ZONE_EXTRA, rows);
     table_read(zones, span, ZONE_SITE, sites);
     for (size_t i = 0; i < span.count; i++)
-        extras[i] = zone_extra(writer->trace, thread, rows[i]);
-    /* Loops of their own let the cache misses overlap. */
-    for (size_t i = 0; writer->rehearsing && i < span.count; i++)
-        texts[i] = stored_text(writer, extras[i].text);
-    for (size_t i = 0; writer->rehearsing && i < span.count; i++)
-        if (texts[i].text)
-            map_prefetch(&writer->strings_by_hash, hash_bytes(texts[i].text, texts[i].size));
-    for (size_t i = 0; i < span.count; i++) {
-        if (!has_extra(writer, rows[i], sites[i]))
-            continue;
-        add_to_count(writer, count, 1);
-        put_extra(writer, extras[i], sites[i]);
-    }
+        if (has_extra(writer, rows[i], sites[i]))
+            extras[count++] = file_extra(writer, thread, rows[i], sites[i]);
+    const uint32_t *numbers = count ? extra_numbers(writer, extras, count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        PUT(writer, FileExtra, file_callstack(writer, extras[i].callstack),
+            string_within_limit(writer, numbers[2 * i]),
+            string_within_limit(writer, numbers[2 * i + 1]), extras[i].color);
+    return count;
 }
 
 /* In the order of their zones, so that those can number them by counting. */
@@ -69,7 +68,7 @@ void write_extras(Writer *writer)
         Span span;
         for (Scan scan = {zones, ALL_TIME, rows.first, rows.end}; scan_next(&scan, &span);) {
             if (table_bounds(zones, span.first, ZONE_EXTRA).max > 0 || writer->shared_site)
-                put_extras(writer, count, thread, zones, span);
+                add_to_count(writer, count, put_extras(writer, thread, zones, span));
         }
     }
 }
@@ -179,14 +178,19 @@ static void put_samples(Writer *writer, const Table *samples)
 {
     size_t count = put_count(writer);
     int64_t clock = 0;
-    for (Walk walk = walk_table(writer, samples); walk_next(&walk);) {
-        uint32_t callstack = file_callstack(writer, walk.values[SAMPLE_CALLSTACK]);
-        count_change(writer, CHANGE_SAMPLES, callstack == 0);
-        if (callstack == 0)
-            continue;
-        add_to_count(writer, count, 1);
-        PUT(writer, FileSample, delta_to(&clock, file_time(writer, walk.values[SAMPLE_TS])),
-            callstack);
+    Walk walk;
+    for (walk_start(&walk, writer, samples); walk_next(&walk);) {
+        FileSample records[CHUNK_ROWS];
+        size_t kept = 0;
+        for (size_t i = 0; i < walk.count; i++) {
+            uint32_t callstack = file_callstack(writer, walk.columns[SAMPLE_CALLSTACK][i]);
+            if (callstack)
+                records[kept++] = (FileSample){
+                    delta_to(&clock, file_time(writer, walk.columns[SAMPLE_TS][i])), callstack};
+        }
+        count_change(writer, CHANGE_SAMPLES, walk.count - kept);
+        add_to_count(writer, count, kept);
+        put(writer, records, kept * sizeof *records);
     }
 }
 
@@ -196,8 +200,7 @@ void write_threads(Writer *writer)
     PUT(writer, uint64_t, writer->cpu.zones);
     PUT(writer, uint64_t, writer->cpu.parents);
     PUT(writer, uint64_t, trace->threads.count);
-    const Entries *messages = &writer->messages_by_thread;
-    for (size_t i = 0, next_message = 0; i < trace->threads.count; i++) {
+    for (size_t i = 0; i < trace->threads.count; i++) {
         const Thread *thread = &trace->threads.items[i];
         const Tree *tree = &writer->cpu.trees[i];
         PUT(writer, FileThread, writer->tids[i], tree->rows.end - tree->rows.first,
@@ -209,12 +212,7 @@ void write_threads(Writer *writer)
         PUT(writer, uint32_t, (uint32_t)tree->roots);
         if (!writer->rehearsing)
             put_zones(writer, trace_thread_table(trace, i, TABLE_ZONES), tree->rows);
-
-        size_t count = put_count(writer);
-        while (next_message < messages->count && messages->items[next_message].group == i) {
-            add_to_count(writer, count, 1);
-            PUT(writer, uint64_t, messages->items[next_message++].row);
-        }
+        write_thread_messages(writer, i);
         put_samples(writer, trace_thread_table(trace, i, TABLE_SWITCH_SAMPLES));
         put_samples(writer, trace_thread_table(trace, i, TABLE_SAMPLES));
     }

@@ -8,7 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import Server, Target, median_of, timed, upstream_capture, upstream_load, wait_until, yardstick
+from harness import (Server, Target, median_of, timed, upstream_capture, upstream_load, upstream_save,
+                     wait_until, yardstick)
 
 MILLION = 10**6
 MIB = 2**20
@@ -22,6 +23,7 @@ SHAPES = {
     "text": ("zones with text", [("find_zones", {"text": "request 777"})]),
     "allocations": ("allocations", [("memory_report", {})]),
     "plots": ("plot points", [("plots", {"name": "plot 0"})]),
+    "messages": ("messages on 8 threads", [("messages", {"text": "request 777"})]),
     "samples": ("samples", [("call_tree", {})]),
 }
 
@@ -239,15 +241,18 @@ def measure_file(options, name, path, calls):
         server.await_image()
         slowest = max((call_seconds(server, tool, arguments, options.runs), tool)
                       for tool, arguments in [("overview", {}), *calls])
-        save = timed(server.save, options.folder / "saved.tracy")
+        save, = median_of(options.runs, lambda: [timed(server.save, options.folder / "saved.tracy")])
+    their_save, = median_of(options.runs, lambda: [upstream_save(options, path)]) if options.upstream else [None]
     row(name, f"{duration(cold)}, {peak / MIB:.0f} MiB",
         f"{duration(their_cold)}, {their_peak / MIB:.0f} MiB" if their_cold else "",
-        duration(again), duration(save), f"`{slowest[1]}` {duration(slowest[0])}")
+        duration(again), duration(save), duration(their_save) if their_save else "",
+        f"`{slowest[1]}` {duration(slowest[0])}")
 
 
 def part_shapes(options):
     """other shapes of capture, and the files given with --file"""
-    table("Other shapes", "Capture", "Cold load", "Upstream", "Second load", "Save", "Slowest analysis")
+    table("Other shapes", "Capture", "Cold load", "Upstream", "Second load", "Save", "Upstream",
+          "Slowest analysis")
     for shape in options.shapes:
         name, calls = SHAPES[shape]
         path = options.folder / "shape.tracy"
@@ -268,7 +273,7 @@ def parse_options():
     add = parser.add_argument
     add("--parts", nargs="+", choices=[*PARTS, "all"], default=["targets", "analyses", "latency"],
         metavar="PART", help="any of those below, or all; by default the first three")
-    add("--upstream", type=Path, metavar="FOLDER", help="holds tracy-capture and tracy-csvexport")
+    add("--upstream", type=Path, metavar="FOLDER", help="holds tracy-capture, tracy-csvexport and tracy-update")
     add("--workload", required=True, help="tests/targets/workload.cpp, built for that tracy-capture")
     add("--runs", type=int, default=3, help="of which each figure is the median (3)")
     add("--zones", type=float, default=20, metavar="MILLIONS", help="in the flood (20)")

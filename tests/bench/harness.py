@@ -167,6 +167,13 @@ def upstream_load(options, path):
     return timed(subprocess.run, command, stdout=subprocess.DEVNULL, check=True), int(peak.read_text()) * 1024
 
 
+def upstream_save(options, path):
+    """Seconds for tracy-update to write a file that it has loaded, by its own clock."""
+    command = [options.upstream / "tracy-update", "-z", "3", "-j", "4", path, options.folder / "upstream.tracy"]
+    number, unit = re.search(r"([\d.]+) (m?s) save", subprocess.check_output(command, text=True, timeout=900)).groups()
+    return float(number) / (1000 if unit == "ms" else 1)
+
+
 def read_past(stream, words):
     text = b""
     while words not in text:

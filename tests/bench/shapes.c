@@ -176,12 +176,28 @@ static void make_samples(uint64_t count)
     }
 }
 
+static void make_messages(uint64_t count)
+{
+    enum { THREADS = 8 };
+    for (int i = 0; i < THREADS; i++)
+        add_thread();
+    Table *table = builder_process_table(builder, 0, TABLE_MESSAGES);
+    for (uint64_t i = 0; i < count; i++) {
+        char text[64];
+        int size = snprintf(text, sizeof text, "served request %u", random_below(count));
+        int64_t ts = tick(), thread = random_below(THREADS);
+        StringId id = builder_text(builder, text, (size_t)size, ts);
+        must(id && builder_add_row(builder, table, [MESSAGE_TS] = ts, [MESSAGE_THREAD] = thread,
+                                   [MESSAGE_TEXT] = id, [MESSAGE_SEVERITY] = SEVERITY_INFO) >= 0);
+    }
+}
+
 static const struct {
     const char *name;
     void (*make)(uint64_t count);
-} shapes[] = {{"sites", make_sites},    {"threads", make_threads},         {"deep", make_deep},
-              {"text", make_text},      {"allocations", make_allocations}, {"plots", make_plots},
-              {"samples", make_samples}};
+} shapes[] = {{"sites", make_sites},     {"threads", make_threads},         {"deep", make_deep},
+              {"text", make_text},       {"allocations", make_allocations}, {"plots", make_plots},
+              {"samples", make_samples}, {"messages", make_messages}};
 
 int main(int argc, char **argv)
 {

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "unit/sql_support.h"
 #include "unit/stream.h"
+#include "unit/trace_text.h"
 
 #define assert_answer(trace, sql, wanted) ck_assert_str_eq(answer(trace, sql), wanted)
 
@@ -80,6 +81,73 @@ START_TEST(times_go_beyond_48_bits_and_take_every_short_form)
     Trace *trace = stream_finish(ALL_TIME);
     assert_answer(trace, "SELECT min(ts), group_concat(dur, ' ') FROM zones",
                   "[3600000000000000,\"0 65535 65536 4295032831 4295032832\"]");
+    trace_release(trace);
+}
+END_TEST
+
+/* Mostly plain begins and ends, with all that can interrupt a run of them. */
+static Trace *random_zones(uint32_t protocol, bool one_at_a_time)
+{
+    random_seed(protocol);
+    stream_open(protocol, 0);
+    int64_t ts = 1000;
+    for (int event = 0, depth = 0; event < 12000; event++) {
+        uint64_t kind = random_below(200);
+        ts += kind == 0 ? -300 : kind == 1 ? 70000 : (int64_t)random_below(50);
+        if (kind == 2) {
+            STREAM(EVENT_ZONE_VALIDATION, event);
+        } else if (kind == 3) {
+            stream_text("note");
+            STREAM(EVENT_ZONE_TEXT, 0);
+        } else if (kind == 4 || (int)random_below(12) < depth) {
+            stream_end(ts);
+            depth -= depth > 0;
+        } else {
+            stream_begin(ts, 32 * (1 + random_below(20)));
+            depth++;
+        }
+        if (one_at_a_time || event % 1000 == 0)
+            stream_feed();
+    }
+    return stream_finish(ALL_TIME);
+}
+
+/* An event that is alone in its frame never reaches the hot loop. */
+START_TEST(runs_of_zones_give_what_single_events_do)
+{
+    Trace *in_runs = random_zones(protocols[_i].number, false);
+    Trace *singly = random_zones(protocols[_i].number, true);
+    ck_assert_uint_gt(oddity(singly, ODDITY_NEGATIVE_DURATION), 0);
+    assert_same_trace(in_runs, singly);
+    const char *sql =
+        "SELECT sum(ts * self_dur), sum(dur * depth), (SELECT group_concat(self_ns || ' '"
+        " || non_reentrant_ns || ' ' || p90_ns) FROM zone_stats) FROM zones";
+    char *wanted = mem_string(test_budget, answer(singly, sql));
+    assert_answer(in_runs, sql, wanted);
+    trace_release(in_runs);
+    trace_release(singly);
+}
+END_TEST
+
+START_TEST(a_time_out_of_range_breaks_a_run_of_zones)
+{
+    enum { PROTOCOL = 76, BEGIN = 15 }; /* the last whose hot loop takes times of 64 bits */
+    Decoder *decoder = stream_open(PROTOCOL, 0);
+    for (int64_t zone = 0; zone < 2000; zone++) {
+        stream_begin(zone * 10, 1);
+        stream_end(zone * 10 + 5);
+    }
+    stream_feed();
+    uint8_t events[17 * 4] = {0};
+    for (size_t i = 0; i < 4; i++) {
+        events[17 * i] = BEGIN;
+        memcpy(&events[17 * i + 1], &(int64_t[]){i == 1 ? TIME_LIMIT : 1, 1}, 16);
+    }
+    Error error;
+    ck_assert(!decoder_feed_events(decoder, events, sizeof events, &error));
+    ck_assert_ptr_nonnull(strstr(error.message, "nine years"));
+    Trace *trace = stream_finish(ALL_TIME);
+    assert_answer(trace, "SELECT count(*), max(ts) FROM zones", "[2001,19996]");
     trace_release(trace);
 }
 END_TEST
@@ -190,6 +258,8 @@ void add_tests(TCase *tests)
                         PROTOCOL_COUNT);
     tcase_add_loop_test(
         tests, a_crash_time_overwritten_by_the_thread_id_gives_way_to_the_latest_known, 0, 2);
+    tcase_add_loop_test(tests, runs_of_zones_give_what_single_events_do, 0, PROTOCOL_COUNT);
+    tcase_add_test(tests, a_time_out_of_range_breaks_a_run_of_zones);
     tcase_add_loop_test(tests, sites_go_beyond_16_bits, 0, 2);
     tcase_add_test(tests, a_broken_stream_keeps_what_came_before);
     tcase_add_loop_test(tests, at_the_memory_limit_storing_stops_and_names_still_come, 0, 2);

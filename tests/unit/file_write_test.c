@@ -1,4 +1,5 @@
 /* Saving .tracy files: round trips, time ranges, groups, and saves that fail. */
+#include "trace/builder.h"
 #include "trace/view.h"
 #include "tracyfile/format.h"
 #include "unit/capture_files.h"
@@ -82,6 +83,40 @@ START_TEST(every_codec_level_and_number_of_streams_reads_back)
     assert_same_trace(saved, trace);
     const uint8_t *head = (uint8_t *)file_bytes(scratch_path("saved.tracy")).data;
     ck_assert(head[MAGIC_SIZE] == !choices[_i].lz4 && head[MAGIC_SIZE + 1] == choices[_i].streams);
+    trace_release(saved);
+    trace_release(trace);
+}
+END_TEST
+
+/* The reader finds a thread's messages in one way when threads are few, and in another when they
+ * are many. And there are enough texts for the writer's index of them to grow. */
+START_TEST(messages_keep_their_threads_and_equal_texts_are_listed_once)
+{
+    enum { MESSAGES = 6000, TEXTS = 3001 };
+    const uint64_t threads = _i ? 300 : 3;
+    Builder *builder = builder_new(test_budget);
+    builder_add_process(builder, (Process){.timer_mul = 1, .last_time = MESSAGES});
+    for (int64_t i = 0; i < MESSAGES; i++) {
+        char text[64];
+        int size = snprintf(text, sizeof text, "%048" PRId64, i % TEXTS);
+        int64_t thread = builder_thread(builder, 0, 1 + (uint64_t)i % threads);
+        builder_add_row(builder, builder_process_table(builder, 0, TABLE_MESSAGES),
+                        [MESSAGE_TS] = i, [MESSAGE_THREAD] = thread,
+                        [MESSAGE_TEXT] = builder_text(builder, text, (size_t)size, i));
+    }
+    Trace *trace = builder_finish(builder), *saved = save_and_load(trace, SAVE_DEFAULTS, NULL);
+    const Table *messages = trace_process_table(saved, 0, TABLE_MESSAGES);
+    ck_assert_uint_eq(table_count(messages), MESSAGES);
+    size_t wrong = 0;
+    for (uint64_t i = 0; i < MESSAGES; i++) {
+        StringId text = table_get(messages, i, MESSAGE_TEXT);
+        wrong +=
+            saved->threads.items[table_get(messages, i, MESSAGE_THREAD)].tid != 1 + i % threads;
+        wrong += strtoull(trace_string(saved, text), NULL, 10) != i % TEXTS;
+        wrong += text != table_get(messages, i % TEXTS, MESSAGE_TEXT);
+    }
+    ck_assert_uint_eq(wrong, 0);
+    builder_free(builder);
     trace_release(saved);
     trace_release(trace);
 }
@@ -348,6 +383,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, random_traces_survive_in_every_version, 0, COUNT_OF(versions));
     tcase_add_loop_test(tests, an_older_version_loses_just_what_it_reports, 0, COUNT_OF(versions));
     tcase_add_loop_test(tests, every_codec_level_and_number_of_streams_reads_back, 0, 4);
+    tcase_add_loop_test(tests, messages_keep_their_threads_and_equal_texts_are_listed_once, 0, 2);
     tcase_add_loop_test(tests, a_range_holds_what_begins_in_it, 0, 12);
     tcase_add_loop_test(tests, a_range_that_begins_during_start_up_keeps_frames_as_they_are, 0, 2);
     tcase_add_loop_test(tests, a_group_becomes_one_aligned_process, 0, 8);

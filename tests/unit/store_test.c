@@ -277,6 +277,20 @@ START_TEST(percentiles_keep_their_error_bound)
 }
 END_TEST
 
+START_TEST(short_percentiles_are_exact_and_the_longest_have_a_place)
+{
+    ZoneStats stats = {0};
+    ck_assert(vec_extend(test_budget, &stats.sites, 1));
+    for (int64_t i = 0; i < 128; i++)
+        ck_assert(
+            zone_stats_add(test_budget, &stats, 0, i < 64 ? i : 2 * TIME_LIMIT - i, 0, false));
+    for (int64_t i = 0; i < 64; i++)
+        ck_assert_int_eq(zone_stats_percentile(&stats, 0, (double)(i + 1) / 128), i);
+    ck_assert_double_eq_tol((double)zone_stats_percentile(&stats, 0, 0.75) / (double)TIME_LIMIT, 2,
+                            2 * PERCENTILE_ERROR);
+}
+END_TEST
+
 START_TEST(a_view_shifts_times_and_renumbers_things)
 {
     Trace *traces[2];
@@ -349,6 +363,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, zones_and_their_statistics_agree_with_a_naive_model, 0, 4);
     tcase_add_loop_test(tests, parents_are_found_far_back, 0, 6);
     tcase_add_test(tests, percentiles_keep_their_error_bound);
+    tcase_add_test(tests, short_percentiles_are_exact_and_the_longest_have_a_place);
     tcase_add_test(tests, a_view_shifts_times_and_renumbers_things);
     tcase_add_test(tests, a_window_keeps_recent_zones_whole);
     tcase_add_test(tests, any_allocation_may_fail);
