@@ -285,7 +285,9 @@ static inline int64_t time_between(Decoder *decoder, int64_t start, int64_t end)
 /* Sets the duration of a row that began at its column 0, unless it has been dropped. */
 static inline void end_row(Decoder *decoder, Table *table, uint64_t row, int column, int64_t ts)
 {
-    if (row >= table->first)
+    if (table_is_packed_before(table, row, ts))
+        require(decoder, table_patch_end(decoder->builder->budget, table, row, column, ts));
+    else if (row >= table->first)
         store_value(decoder, table, row, column,
                     time_between(decoder, table_peek(table, row, 0), ts));
 }

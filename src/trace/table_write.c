@@ -1,7 +1,10 @@
 #include "trace/table_write.h"
 
 enum {
-    COLUMN_SLOTS = 16,
+    /* Added to a patch's column if its value is an end, of which the row is to hold the distance
+     * from its column 0. */
+    PATCH_IS_END = 16,
+    COLUMN_SLOTS = 2 * PATCH_IS_END,
     /* A batch may repack every chunk, so batches grow with the table to keep the cost linear. They
      * grow faster at first, while the memory for them is little. */
     SMALLEST_PATCH_BATCH = 1024,
@@ -123,7 +126,9 @@ static bool patch_chunk(Budget *budget, const Table *table, Chunk **chunk, const
     chunk_unpack(*chunk, table->layout, values, CHUNK_ROWS);
     for (size_t i = 0; i < count; i++) {
         size_t row = patches[i].row_and_column / COLUMN_SLOTS % CHUNK_ROWS;
-        values[patches[i].row_and_column % COLUMN_SLOTS * CHUNK_ROWS + row] = patches[i].value;
+        size_t column = patches[i].row_and_column % PATCH_IS_END;
+        int64_t start = patches[i].row_and_column & PATCH_IS_END ? values[row] : 0;
+        values[column * CHUNK_ROWS + row] = patches[i].value - start;
     }
     Chunk *patched = chunk_pack(budget, table->layout, values, CHUNK_ROWS, (*chunk)->rows);
     if (!patched)
@@ -175,6 +180,14 @@ void table_add_patch(Table *table, uint64_t row, int column, int64_t value)
         table->first_patched = row;
     table->patches.items[table->patches.count++] =
         (Patch){row * COLUMN_SLOTS + (size_t)column, value};
+}
+
+bool table_patch_end(Budget *budget, Table *table, uint64_t row, int column, int64_t ts)
+{
+    if (!table_reserve_patches(budget, table, 1))
+        return false;
+    table_add_patch(table, row, column + PATCH_IS_END, ts);
+    return true;
 }
 
 bool table_make_room(Budget *budget, Table *table)

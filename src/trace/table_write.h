@@ -57,6 +57,16 @@ static inline bool table_set(Budget *budget, Table *table, uint64_t row, int col
     return true;
 }
 
+/* Whether the row is packed, and no packed row has a later time than `ts` in column 0. */
+static inline bool table_is_packed_before(const Table *table, uint64_t row, int64_t ts)
+{
+    return row >= table->first && row < table->packed_end && ts >= vec_last(&table->chunks)->reach;
+}
+
+/* Sets a column of such a row to the time from its column 0 to `ts`. That spares looking up a row
+ * that has long left the cache. */
+bool table_patch_end(Budget *budget, Table *table, uint64_t row, int column, int64_t ts);
+
 /* The writer's look at a row from `first` on. Only for columns that are never set afterwards. */
 int64_t table_peek(const Table *table, uint64_t row, int column);
 

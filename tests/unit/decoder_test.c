@@ -56,6 +56,23 @@ START_TEST(unmatched_ends_and_frees_are_counted_and_the_capture_goes_on)
 }
 END_TEST
 
+START_TEST(blocks_that_are_freed_much_later_get_their_own_lifetimes)
+{
+    enum { BLOCKS = 5000 };
+    stream_open(protocols[0].number, 0);
+    for (int64_t block = 1; block <= BLOCKS; block++)
+        STREAM(EVENT_ALLOC, 10, 1 | block << 32, INT64_C(64) << 32);
+    for (int64_t block = BLOCKS; block > 1; block--)
+        STREAM(EVENT_FREE, 10, 1 | block << 32);
+    STREAM(EVENT_FREE, 5 - 10 * (2 * BLOCKS - 1), 1 | INT64_C(1) << 32); /* before it began */
+    Trace *trace = stream_finish(ALL_TIME);
+    assert_answer(trace, "SELECT count(*) FROM allocations WHERE free_ts + ts = 100010", "[4999]");
+    assert_answer(trace, "SELECT ts, free_ts FROM allocations WHERE address = 1", "[10,10]");
+    ck_assert_uint_eq(oddity(trace, ODDITY_NEGATIVE_DURATION), 1);
+    trace_release(trace);
+}
+END_TEST
+
 START_TEST(an_open_zone_around_a_reentrant_one_leaves_no_outermost_call)
 {
     stream_open(protocols[_i].number, 0);
@@ -259,6 +276,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(
         tests, a_crash_time_overwritten_by_the_thread_id_gives_way_to_the_latest_known, 0, 2);
     tcase_add_loop_test(tests, runs_of_zones_give_what_single_events_do, 0, PROTOCOL_COUNT);
+    tcase_add_test(tests, blocks_that_are_freed_much_later_get_their_own_lifetimes);
     tcase_add_test(tests, a_time_out_of_range_breaks_a_run_of_zones);
     tcase_add_loop_test(tests, sites_go_beyond_16_bits, 0, 2);
     tcase_add_test(tests, a_broken_stream_keeps_what_came_before);
