@@ -7,7 +7,8 @@
 
 typedef struct {
     int fd; /* -1 if there is no file */
-    uint64_t size, limit;
+    uint64_t size, limit, handed_to_disk;
+    bool is_disk_slow;
     char path[PATH_MAX]; /* empty if there is no file */
     char problem[256];
 } Recorder;
