@@ -120,6 +120,7 @@ typedef struct {
     StringNumbers extra_strings; /* kept by the rehearsal, in the order of writing */
     size_t next_extra_string;
     Messages messages;
+    Entries hardware_samples;
 } Writer;
 
 /* Jumps to `exit` if the save should stop. */

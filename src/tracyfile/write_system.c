@@ -207,18 +207,28 @@ void write_symbols(Writer *writer)
     }
 }
 
-void write_hardware_samples(Writer *writer)
+#define SIGN (UINT64_C(1) << 63)
+
+/* `order` is the kind, and `row` the time, with its SIGN flipped so that it sorts. */
+static Entries gather_hardware_samples(Writer *writer)
 {
-    Entries samples = {0}; /* `order` is the kind, and `row` the time */
+    Entries samples = {0};
     for (Sweep sweep = {writer->trace, TABLE_HARDWARE_SAMPLES}; sweep_next(&sweep);) {
         const int64_t *row = sweep.values;
         if (in_saved_range(writer, row[HARDWARE_TS]))
             add_entry(writer, &samples,
                       (Entry){file_address(sweep.process, (uint64_t)row[HARDWARE_ADDRESS]),
-                              row[HARDWARE_KIND],
-                              .row = (uint64_t)file_time(writer, row[HARDWARE_TS])});
+                              row[HARDWARE_KIND], .row = (uint64_t)row[HARDWARE_TS] ^ SIGN});
     }
     sort_entries(&samples);
+    return samples;
+}
+
+void write_hardware_samples(Writer *writer)
+{
+    if (writer->rehearsing)
+        writer->hardware_samples = gather_hardware_samples(writer);
+    const Entries samples = writer->hardware_samples;
     size_t addresses = put_count(writer);
     for (size_t next = 0, end; next < samples.count; next = end) {
         end = group_end(&samples, next);
@@ -228,11 +238,11 @@ void write_hardware_samples(Writer *writer)
             size_t count = put_count(writer);
             for (int64_t clock = 0; next < end && samples.items[next].order == kind; next++) {
                 add_to_count(writer, count, 1);
-                PUT(writer, int64_t, delta_to(&clock, (int64_t)samples.items[next].row));
+                int64_t time = file_time(writer, (int64_t)(samples.items[next].row ^ SIGN));
+                PUT(writer, int64_t, delta_to(&clock, time));
             }
         }
     }
-    vec_free(&samples);
 }
 
 /* The first file of each name. */

@@ -23,9 +23,13 @@ SHAPES = {
     "text": ("zones with text", [("find_zones", {"text": "request 777"})]),
     "allocations": ("allocations", [("memory_report", {})]),
     "plots": ("plot points", [("plots", {"name": "plot 0"})]),
-    "messages": ("messages on 8 threads", [("messages", {"text": "request 777"})]),
+    "messages": ("messages", [("messages", {"text": "request 777"})]),
     "samples": ("samples", [("call_tree", {})]),
 }
+
+# What targets/busy.cpp sends, and the SQL table that it must all arrive in.
+LIVE_SHAPES = {"sites": "zones", "threads": "zones", "deep": "zones", "text": "zones",
+               "allocations": "allocations", "plots": "plots", "messages": "messages"}
 
 
 def row(*cells):
@@ -56,7 +60,7 @@ class Flood:
         self.yardstick, = median_of(max(options.runs, 3), lambda: [yardstick(self.path)])
 
     def record(self):
-        with Server(self.options) as server, Target(self.options, "flood", self.zones) as target:
+        with Server(self.options) as server, Target(self.options.workload, "flood", self.zones) as target:
             server.connect(target)
             wait_until(server.has_ended, 0.1)
             server.expect_zones(self.zones)
@@ -95,8 +99,14 @@ def measure_upstream_load(options, path):
     return median_of(options.runs, lambda: upstream_load(options, path)) if options.upstream else (None, None)
 
 
+def measure_upstream_capture(options, *command):
+    if not options.upstream:
+        return None, None, None
+    return median_of(options.runs, lambda: upstream_capture(options, *command))
+
+
 def measure_idle_server(options):
-    with Server(options) as server, Target(options, "game") as target:
+    with Server(options) as server, Target(options.workload, "game") as target:
         return server.startup_seconds, server.memory("VmRSS"), timed(server.connect, target)
 
 
@@ -120,8 +130,7 @@ def part_targets(options):
     replay, _, _, replay_again = measure_load(options, flood.recording)
     their_cold, their_peak = measure_upstream_load(options, flood.path)
     their_ingest, their_live, their_save = \
-        median_of(options.runs, lambda: upstream_capture(options, flood.zones)) if options.upstream \
-        else (None, None, None)
+        measure_upstream_capture(options, options.workload, "flood", flood.zones)
     table(f"{options.zones:g} million zones, in yardsticks of {duration(flood.yardstick)}",
           "Work", "tracyd", "Upstream", "Target")
     for work, ours, theirs, show, unit, most in (
@@ -188,7 +197,8 @@ def part_analyses(options):
 
 def part_latency(options):
     """calls while a flood comes in"""
-    with Server(options) as server, Target(options, "flood", int(options.zones * MILLION)) as target:
+    zones = int(options.zones * MILLION)
+    with Server(options) as server, Target(options.workload, "flood", zones) as target:
         server.connect(target)
         calls = {"`/healthz`": lambda: server.is_healthy() or exit("the server was unhealthy"),
                  "`list_instances`": lambda: server.call("list_instances"),
@@ -199,7 +209,7 @@ def part_latency(options):
             for name, call in calls.items():
                 times[name].append(timed(call))
                 time.sleep(0.005)
-        server.expect_zones(int(options.zones * MILLION))
+        server.expect_zones(zones)
     table(f"During a flood of {options.zones:g} million zones", "Call", "Calls", "Median", "Slowest")
     for name, seconds in times.items():
         row(name, len(seconds), duration(statistics.median(seconds)), duration(max(seconds)))
@@ -242,7 +252,7 @@ def measure_file(options, name, path, calls):
         slowest = max((call_seconds(server, tool, arguments, options.runs), tool)
                       for tool, arguments in [("overview", {}), *calls])
         save, = median_of(options.runs, lambda: [timed(server.save, options.folder / "saved.tracy")])
-    their_save, = median_of(options.runs, lambda: [upstream_save(options, path)]) if options.upstream else [None]
+    their_save = options.upstream and median_of(options.runs, lambda: [upstream_save(options, path)])[0]
     row(name, f"{duration(cold)}, {peak / MIB:.0f} MiB",
         f"{duration(their_cold)}, {their_peak / MIB:.0f} MiB" if their_cold else "",
         duration(again), duration(save), duration(their_save) if their_save else "",
@@ -262,8 +272,30 @@ def part_shapes(options):
         measure_file(options, f"`{path.name}`", path.resolve(), [])
 
 
+def measure_ingest(options, shape, count):
+    with Server(options) as server, Target(options.busy, shape, count) as target:
+        server.connect(target)
+        wait_until(server.has_ended, 0.1)
+        figures = server.cpu_seconds(), server.memory()
+        (found,), = server.ask("query", sql=f"SELECT count(*) FROM {LIVE_SHAPES[shape]}")["rows"]
+    if found < count:  # the client adds a plot and messages of its own
+        raise RuntimeError(f"{found} events instead of {count}")
+    return figures
+
+
+def part_live(options):
+    """the other shapes, from a running program"""
+    table("Other shapes, live", "Capture", "Ingest CPU", "Upstream")
+    count = int(options.events * MILLION)
+    for shape in (shape for shape in options.shapes if shape in LIVE_SHAPES):
+        cpu, peak = median_of(options.runs, lambda: measure_ingest(options, shape, count))
+        their_cpu, their_peak, _ = measure_upstream_capture(options, options.busy, shape, count)
+        row(f"{options.events:g} million {SHAPES[shape][0]}", f"{duration(cpu)}, {peak / MIB:.0f} MiB",
+            f"{duration(their_cpu)}, {their_peak / MIB:.0f} MiB" if their_cpu else "")
+
+
 PARTS = {"targets": part_targets, "analyses": part_analyses, "latency": part_latency, "scale": part_scale,
-         "shapes": part_shapes}
+         "shapes": part_shapes, "live": part_live}
 
 
 def parse_options():
@@ -273,8 +305,9 @@ def parse_options():
     add = parser.add_argument
     add("--parts", nargs="+", choices=[*PARTS, "all"], default=["targets", "analyses", "latency"],
         metavar="PART", help="any of those below, or all; by default the first three")
-    add("--upstream", type=Path, metavar="FOLDER", help="holds tracy-capture, tracy-csvexport and tracy-update")
+    add("--upstream", type=Path, metavar="FOLDER", help="holds tracy-capture, -csvexport and -update")
     add("--workload", required=True, help="tests/targets/workload.cpp, built for that tracy-capture")
+    add("--busy", required=True, help="tests/targets/busy.cpp, likewise")
     add("--runs", type=int, default=3, help="of which each figure is the median (3)")
     add("--zones", type=float, default=20, metavar="MILLIONS", help="in the flood (20)")
     add("--sizes", type=float, nargs="+", default=[2, 20, 200], metavar="MILLIONS", help="for scale")

@@ -147,11 +147,11 @@ class Server(Process):
 
 
 class Target(Process):
-    """The workload, waiting for a profiler."""
+    """An instrumented program, waiting for a profiler."""
 
-    def __init__(self, options, *arguments):
+    def __init__(self, *command):
         self.port = next(ports)
-        super().__init__([options.workload, *arguments], TRACY_PORT=str(self.port), TRACY_NO_EXIT="1",
+        super().__init__(command, TRACY_PORT=str(self.port), TRACY_NO_EXIT="1",
                          TRACY_NO_SYS_TRACE="1", TRACY_NO_INVARIANT_CHECK="1")
         wait_until(self.is_listening, seconds=30)
 
@@ -169,8 +169,10 @@ def upstream_load(options, path):
 
 def upstream_save(options, path):
     """Seconds for tracy-update to write a file that it has loaded, by its own clock."""
-    command = [options.upstream / "tracy-update", "-z", "3", "-j", "4", path, options.folder / "upstream.tracy"]
-    number, unit = re.search(r"([\d.]+) (m?s) save", subprocess.check_output(command, text=True, timeout=900)).groups()
+    saved = options.folder / "upstream.tracy"
+    command = [options.upstream / "tracy-update", "-z", "3", "-j", "4", path, saved]
+    report = subprocess.check_output(command, text=True, timeout=900)
+    number, unit = re.search(r"([\d.]+) (m?s) save", report).groups()
     return float(number) / (1000 if unit == "ms" else 1)
 
 
@@ -179,14 +181,14 @@ def read_past(stream, words):
     while words not in text:
         more = stream.read1()
         if not more:
-            raise RuntimeError("tracy-capture failed. Is --workload built with its version of Tracy?")
+            raise RuntimeError("tracy-capture failed. Are the programs built with its version of Tracy?")
         text = text[-len(words):] + more
 
 
-def upstream_capture(options, zones):
-    """CPU seconds and peak bytes for tracy-capture to take in a flood, and seconds to save it."""
+def upstream_capture(options, *command):
+    """CPU seconds and peak bytes for tracy-capture to take in a program's events, and seconds to save."""
     path = options.folder / "upstream.tracy"
-    with Target(options, "flood", zones) as target, \
+    with Target(*command) as target, \
             Process([options.upstream / "tracy-capture", "-f", "-o", path, "-p", target.port],
                     stdout=subprocess.PIPE) as tool:
         read_past(tool.stdout, b"Saving trace")

@@ -9,4 +9,5 @@ build_targets
 
 if [[ $EUID == 0 ]]; then unshare_flags=-n; else unshare_flags=-rn; fi
 exec unshare "$unshare_flags" bash -c 'ip link set lo up && exec "$@"' - \
-    python3 -B "$ROOT/tests/bench/bench.py" --workload "$TEST_DEPS/bin/workload-0.13.1" "$@"
+    python3 -B "$ROOT/tests/bench/bench.py" --workload "$TEST_DEPS/bin/workload-0.13.1" \
+    --busy "$TEST_DEPS/bin/busy-0.13.1" "$@"
