@@ -311,8 +311,8 @@ uint32_t running_thread(Decoder *decoder);
 uint32_t static_site(Decoder *decoder, uint64_t address);
 uint32_t take_dynamic_site(Decoder *decoder);
 Timeline *find_timeline(Decoder *decoder);
-/* decode_plain.c. Call the second after a begin or end. It returns the first event that needs a
- * second look. */
+/* decode_plain.c. `decode_plain_zones` goes on from a begin or end that was just decoded, and
+ * returns the first event that it leaves to the caller. */
 void prepare_plain_zones(Decoder *decoder);
 const uint8_t *decode_plain_zones(Decoder *decoder, const uint8_t *at, const uint8_t *stop);
 /* decode_stacks.c: the call stack of an event, or 0 if its type has none. */

@@ -33,7 +33,7 @@ struct Timeline {
     uint32_t process;
     uint64_t tallied; /* the rows before it are in the statistics; the others are in the tail */
     VEC(OpenZone) open;
-    int64_t children_ns; /* of the innermost open zone, so far */
+    int64_t children_ns; /* so far, of the innermost open zone if there is one */
     /* The open zones that are not reentrant, chained by site. Links are 1 + the depth. */
     uint32_t chains[SITE_CHAINS];
     VEC(Annotation) annotations;

@@ -44,7 +44,6 @@ void read_locks(Reader *reader)
         read_lock(reader);
 }
 
-/* A message's thread is set later, by the thread that lists it. */
 void read_plots(Reader *reader)
 {
     Builder *builder = reader->builder;

@@ -6,6 +6,7 @@
  * many steps for each message, or at one that is out of order, a map takes over. */
 enum { STEPS_PER_MESSAGE = 64 };
 
+/* A message's thread is set later, by the thread that lists it. */
 void read_messages(Reader *reader)
 {
     Table *messages = reader_table(reader, TABLE_MESSAGES);

@@ -19,22 +19,29 @@ static ZoneExtra file_extra(const Writer *writer, size_t thread, int64_t row, in
     return extra;
 }
 
-/* Of the text and then the name of each. */
-static const uint32_t *extra_numbers(Writer *writer, const ZoneExtra *extras, size_t count)
+/* The rehearsal numbers the texts and names that there are, and keeps the results. */
+static void number_extras(Writer *writer, const ZoneExtra *extras, size_t count)
 {
-    StringNumbers *kept = &writer->extra_strings;
-    if (!writer->rehearsing) {
-        writer->next_extra_string += 2 * count;
-        return kept->items + writer->next_extra_string - 2 * count;
-    }
     StringId ids[2 * CHUNK_ROWS];
+    size_t found = 0;
     for (size_t i = 0; i < count; i++) {
-        ids[2 * i] = extras[i].text;
-        ids[2 * i + 1] = extras[i].name;
+        if (extras[i].text)
+            ids[found++] = extras[i].text;
+        if (extras[i].name)
+            ids[found++] = extras[i].name;
     }
-    need(writer, vec_extend(writer->scratch, kept, 2 * count));
-    number_strings(writer, ids, 2 * count, kept->items + kept->count - 2 * count);
-    return kept->items + kept->count - 2 * count;
+    if (found == 0)
+        return;
+    StringNumbers *kept = &writer->extra_strings;
+    need(writer, vec_extend(writer->scratch, kept, found));
+    number_strings(writer, ids, found, kept->items + kept->count - found);
+}
+
+static uint32_t next_extra_string(Writer *writer, StringId id)
+{
+    if (!id || writer->rehearsing)
+        return 0;
+    return string_within_limit(writer, writer->extra_strings.items[writer->next_extra_string++]);
 }
 
 /* Returns how many there were. */
@@ -48,11 +55,14 @@ static size_t put_extras(Writer *writer, size_t thread, const Table *zones, Span
     for (size_t i = 0; i < span.count; i++)
         if (has_extra(writer, rows[i], sites[i]))
             extras[count++] = file_extra(writer, thread, rows[i], sites[i]);
-    const uint32_t *numbers = count ? extra_numbers(writer, extras, count) : NULL;
-    for (size_t i = 0; i < count; i++)
-        PUT(writer, FileExtra, file_callstack(writer, extras[i].callstack),
-            string_within_limit(writer, numbers[2 * i]),
-            string_within_limit(writer, numbers[2 * i + 1]), extras[i].color);
+    if (writer->rehearsing)
+        number_extras(writer, extras, count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t text = next_extra_string(writer, extras[i].text);
+        uint32_t name = next_extra_string(writer, extras[i].name);
+        PUT(writer, FileExtra, file_callstack(writer, extras[i].callstack), text, name,
+            extras[i].color);
+    }
     return count;
 }
 
