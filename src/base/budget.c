@@ -105,6 +105,17 @@ size_t budget_limit(const Budget *budget)
     return budget->limit;
 }
 
+size_t budget_room(const Budget *budget)
+{
+    size_t room = SIZE_MAX;
+    for (; budget; budget = budget->parent) {
+        size_t used = budget->used, left = used < budget->limit ? budget->limit - used : 0;
+        if (budget->limit && left < room)
+            room = left;
+    }
+    return room;
+}
+
 void budget_on_pressure(Budget *budget, BudgetReclaim *reclaim, void *context)
 {
     budget->reclaim = reclaim;

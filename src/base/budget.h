@@ -24,6 +24,8 @@ void budget_release(Budget *budget); /* accepts NULL */
 
 size_t budget_used(const Budget *budget);
 size_t budget_limit(const Budget *budget);
+/* How much more it could take now without reaching any limit, an ancestor's included. */
+size_t budget_room(const Budget *budget);
 
 /* Called, with no lock held, when `shortfall` more bytes are needed under this budget's limit.
  * Returns whether it freed any. It must not allocate from a budget. Set it before first use. */

@@ -1,7 +1,7 @@
 #include "tracyfile/input.h"
 
 #include "base/file.h"
-#include "base/thread.h"
+#include "tracyfile/crew.h"
 #include "tracyfile/format.h"
 
 #include <errno.h>
@@ -10,14 +10,13 @@
 #include <zstd_errors.h>
 
 enum {
-    READ_AHEAD = 16,
     MOST_HELPERS = 4,             /* more would outrun the parser */
     BYTES_PER_HELPER = 128 << 10, /* a small file is done before a thread has started */
     ZSTD_FIXED_COST = 256 << 10
 };
 
 typedef struct {
-    bool busy;
+    bool failed;
     ZSTD_DCtx *zstd;
     size_t produced, charged;
     char *history; /* for lz4: its previous block */
@@ -25,7 +24,7 @@ typedef struct {
 
 typedef struct {
     Block block;
-    bool done;
+    uint32_t packed_size;
     uint8_t data[BLOCK_SIZE];
 } Slot;
 
@@ -34,15 +33,13 @@ struct Input {
     Budget *budget;
     uint64_t file_size;
     bool is_zstd;
-    size_t stream_count, slot_count, helper_count;
+    size_t stream_count, slot_count;
     Stream *streams;
-    pthread_t helpers[MOST_HELPERS];
-
-    pthread_mutex_t lock; /* guards the rest, and the flags `busy` and `done` */
-    pthread_cond_t changed;
-    uint64_t offset;           /* of the next block to claim */
-    uint64_t claimed, current; /* block numbers; the caller has `current` */
-    bool started, stopped;
+    Crew *crew;
+    uint64_t offset;         /* of the next block to locate */
+    uint64_t located, taken; /* counts of blocks */
+    bool is_all_located;
+    const Block *last_taken;
     Slot slots[];
 };
 
@@ -113,64 +110,45 @@ static BlockStatus read_block_size(const Input *input, uint32_t *size)
     return status == BLOCK_READY && *size > PACKED_BLOCK_LIMIT ? BLOCK_CORRUPT : status;
 }
 
-static BlockStatus unpack(Input *input, Stream *stream, Slot *slot, uint32_t size)
+static void locate_block(Input *input)
+{
+    Slot *slot = &input->slots[input->located++ % input->slot_count];
+    BlockStatus status = read_block_size(input, &slot->packed_size);
+    slot->block = (Block){status, input->offset, slot->data};
+    input->offset += sizeof slot->packed_size + slot->packed_size;
+    input->is_all_located = status != BLOCK_READY;
+    crew_offer(input->crew);
+}
+
+static BlockStatus unpack_slot(Input *input, Stream *stream, Slot *slot)
 {
     char packed[PACKED_BLOCK_LIMIT];
+    uint32_t size = slot->packed_size;
     BlockStatus status = read_exactly(input, packed, size, slot->block.offset + sizeof size);
     if (status != BLOCK_READY)
         return status;
     return (input->is_zstd ? unpack_zstd : unpack_lz4)(input, stream, slot, packed, size);
 }
 
-/* With the lock held: unpacks the next block if its stream and a slot are free, and else waits. */
-static void work_or_wait(Input *input)
-{
-    Stream *stream = &input->streams[input->claimed % input->stream_count];
-    if (input->stopped || stream->busy || input->claimed - input->current == input->slot_count) {
-        pthread_cond_wait(&input->changed, &input->lock);
-        return;
-    }
-    Slot *slot = &input->slots[input->claimed++ % input->slot_count];
-    uint32_t size = 0;
-    BlockStatus status = read_block_size(input, &size);
-    slot->block = (Block){.offset = input->offset, .data = slot->data};
-    input->offset += sizeof size + size;
-    if (status == BLOCK_READY) {
-        stream->busy = true;
-        pthread_mutex_unlock(&input->lock);
-        status = unpack(input, stream, slot, size);
-        pthread_mutex_lock(&input->lock);
-        stream->busy = false;
-    }
-    slot->block.status = status;
-    slot->done = true;
-    input->stopped |= status != BLOCK_READY;
-    pthread_cond_broadcast(&input->changed);
-}
-
-static void help(void *context)
+static void unpack(void *context, size_t stream_number, uint64_t block)
 {
     Input *input = context;
-    pthread_mutex_lock(&input->lock);
-    while (!input->stopped)
-        work_or_wait(input);
-    pthread_mutex_unlock(&input->lock);
+    Stream *stream = &input->streams[stream_number];
+    Slot *slot = &input->slots[block % input->slot_count];
+    if (slot->block.status == BLOCK_READY)
+        slot->block.status = stream->failed ? BLOCK_CORRUPT : unpack_slot(input, stream, slot);
+    stream->failed = slot->block.status != BLOCK_READY; /* zstd must not be called again then */
 }
 
 const Block *input_next(Input *input)
 {
-    pthread_mutex_lock(&input->lock);
-    Slot *slot = &input->slots[input->current % input->slot_count];
-    if (input->started && slot->block.status == BLOCK_READY) {
-        slot->done = false;
-        slot = &input->slots[++input->current % input->slot_count];
-        pthread_cond_signal(&input->changed);
-    }
-    input->started = true;
-    while (!slot->done)
-        work_or_wait(input);
-    pthread_mutex_unlock(&input->lock);
-    return &slot->block;
+    if (input->last_taken && input->last_taken->status != BLOCK_READY)
+        return input->last_taken;
+    while (!input->is_all_located && input->located - input->taken < input->slot_count)
+        locate_block(input);
+    crew_await(input->crew, input->taken);
+    input->last_taken = &input->slots[input->taken++ % input->slot_count].block;
+    return input->last_taken;
 }
 
 static bool read_container_header(Input *input, Error *error)
@@ -208,23 +186,20 @@ Input *input_open(int fd, Budget *budget, Error *error)
     Input plan = {.fd = fd, .budget = budget};
     if (!read_container_header(&plan, error))
         return NULL;
-    size_t helpers = smaller(smaller(thread_core_count() - 1, MOST_HELPERS),
-                             smaller(plan.stream_count, plan.file_size / BYTES_PER_HELPER));
-    plan.slot_count = helpers ? READ_AHEAD : 1;
+    size_t helpers = smaller(MOST_HELPERS, plan.file_size / BYTES_PER_HELPER);
+    plan.slot_count =
+        helpers ? smaller(CREW_LEAST_BLOCKS + plan.file_size / BLOCK_SIZE, crew_blocks(budget)) : 1;
     plan.streams = mem_zeroed(budget, plan.stream_count, sizeof(Stream));
     Input *input =
         plan.streams ? mem_zeroed(budget, 1, sizeof plan + plan.slot_count * sizeof(Slot)) : NULL;
-    if (!input) {
+    if (input)
+        plan.crew =
+            crew_start((CrewPlan){"unpack", plan.stream_count, helpers, unpack, input}, budget);
+    if (!plan.crew) {
         budget_explain(budget, error);
         return NULL;
     }
     *input = plan;
-    pthread_mutex_init(&input->lock, NULL);
-    pthread_cond_init(&input->changed, NULL);
-    /* Without helpers the caller does it all. */
-    while (input->helper_count < helpers &&
-           thread_start(&input->helpers[input->helper_count], "unpack", help, input, error))
-        input->helper_count++;
     return input;
 }
 
@@ -237,16 +212,9 @@ void input_close(Input *input)
 {
     if (!input)
         return;
-    pthread_mutex_lock(&input->lock);
-    input->stopped = true;
-    pthread_cond_broadcast(&input->changed);
-    pthread_mutex_unlock(&input->lock);
-    for (size_t i = 0; i < input->helper_count; i++)
-        pthread_join(input->helpers[i], NULL);
+    crew_stop(input->crew);
     for (size_t i = 0; i < input->stream_count; i++) {
         ZSTD_freeDCtx(input->streams[i].zstd);
         budget_refund(input->budget, input->streams[i].charged);
     }
-    pthread_cond_destroy(&input->changed);
-    pthread_mutex_destroy(&input->lock);
 }

@@ -1,7 +1,7 @@
 #include "tracyfile/output.h"
 
 #include "base/file.h"
-#include "base/thread.h"
+#include "tracyfile/crew.h"
 #include "tracyfile/format.h"
 
 #include <errno.h>
@@ -10,9 +10,7 @@
 #include <zstd.h>
 
 enum {
-    SLOTS = 32,
     WRITEBACK_STEP = 2 << 20,
-    MOST_HELPERS = SLOTS / 2,
     /* Above this level zstd's own window takes most of a gigabyte for each stream. */
     LAST_MODEST_LEVEL = 19,
     MODEST_WINDOW_LOG = 23,
@@ -22,7 +20,6 @@ enum {
 };
 
 typedef struct {
-    bool busy;
     ZSTD_CCtx *zstd;
     size_t charged;
     struct Lz4 {
@@ -32,7 +29,6 @@ typedef struct {
 } Stream;
 
 typedef struct {
-    bool done;
     size_t size;
     uint8_t data[BLOCK_SIZE];
     uint32_t packed_size; /* 0 if memory was refused */
@@ -45,14 +41,10 @@ struct Output {
     Compression compression;
     uint64_t file_size, handed_to_disk;
     Stream *streams;
-    pthread_t helpers[MOST_HELPERS];
-    unsigned helper_count;
-
-    pthread_mutex_t lock; /* guards the rest, and the flags `busy` and `done` */
-    pthread_cond_t changed;
-    uint64_t filled, claimed, written; /* counts of blocks */
-    bool stopped;
-    Slot slots[SLOTS];
+    Crew *crew;
+    uint64_t filled, written; /* counts of blocks */
+    size_t slot_count;
+    Slot slots[];
 };
 
 static size_t pack_lz4(Output *output, Stream *stream, Slot *slot)
@@ -103,33 +95,14 @@ static size_t pad_zstd(Slot *slot, size_t size)
     return size + padding;
 }
 
-/* With the lock held: packs the next block if there is one and its stream is free, else waits. */
-static void work_or_wait(Output *output)
-{
-    Stream *stream = &output->streams[output->claimed % (unsigned)output->compression.streams];
-    if (output->claimed == output->filled || stream->busy) {
-        pthread_cond_wait(&output->changed, &output->lock);
-        return;
-    }
-    bool may_pad = output->claimed >= UNPADDED_BLOCKS && !output->compression.lz4;
-    Slot *slot = &output->slots[output->claimed++ % SLOTS];
-    stream->busy = true;
-    pthread_mutex_unlock(&output->lock);
-    size_t size = (output->compression.lz4 ? pack_lz4 : pack_zstd)(output, stream, slot);
-    slot->packed_size = (uint32_t)(may_pad ? pad_zstd(slot, size) : size);
-    pthread_mutex_lock(&output->lock);
-    stream->busy = false;
-    slot->done = true;
-    pthread_cond_broadcast(&output->changed);
-}
-
-static void help(void *context)
+static void pack(void *context, size_t stream, uint64_t block)
 {
     Output *output = context;
-    pthread_mutex_lock(&output->lock);
-    while (!output->stopped)
-        work_or_wait(output);
-    pthread_mutex_unlock(&output->lock);
+    Slot *slot = &output->slots[block % output->slot_count];
+    bool is_lz4 = output->compression.lz4;
+    size_t size = (is_lz4 ? pack_lz4 : pack_zstd)(output, &output->streams[stream], slot);
+    slot->packed_size =
+        (uint32_t)(block >= UNPADDED_BLOCKS && !is_lz4 ? pad_zstd(slot, size) : size);
 }
 
 static bool write_out(Output *output, const void *data, size_t size, Error *error)
@@ -147,12 +120,8 @@ static bool write_out(Output *output, const void *data, size_t size, Error *erro
 
 static bool write_oldest(Output *output, Error *error)
 {
-    Slot *slot = &output->slots[output->written++ % SLOTS];
-    pthread_mutex_lock(&output->lock);
-    while (!slot->done)
-        work_or_wait(output);
-    slot->done = false;
-    pthread_mutex_unlock(&output->lock);
+    crew_await(output->crew, output->written);
+    const Slot *slot = &output->slots[output->written++ % output->slot_count];
     if (slot->packed_size == 0)
         return fail_memory(error, output->budget);
     return write_out(output, (const char *)slot + offsetof(Slot, packed_size),
@@ -161,17 +130,16 @@ static bool write_oldest(Output *output, Error *error)
 
 uint8_t *output_block(Output *output)
 {
-    return output->slots[output->filled % SLOTS].data;
+    return output->slots[output->filled % output->slot_count].data;
 }
 
 bool output_submit(Output *output, size_t size, Error *error)
 {
-    pthread_mutex_lock(&output->lock);
-    output->slots[output->filled % SLOTS].size = size;
-    output->filled += size > 0;
-    pthread_cond_signal(&output->changed);
-    pthread_mutex_unlock(&output->lock);
-    while (output->filled - output->written > (size == BLOCK_SIZE ? SLOTS - 1 : 0))
+    if (size > 0) {
+        output->slots[output->filled++ % output->slot_count].size = size;
+        crew_offer(output->crew);
+    }
+    while (output->filled - output->written > (size == BLOCK_SIZE ? output->slot_count - 1 : 0))
         if (!write_oldest(output, error))
             return false;
     return true;
@@ -180,7 +148,9 @@ bool output_submit(Output *output, size_t size, Error *error)
 Output *output_open(int fd, Compression compression, Budget *budget, Error *error)
 {
     Stream *streams = mem_zeroed(budget, (size_t)compression.streams, sizeof *streams);
-    Output *output = streams ? mem_zeroed(budget, 1, sizeof *output) : NULL;
+    size_t slot_count = crew_blocks(budget);
+    Output *output =
+        streams ? mem_zeroed(budget, 1, sizeof *output + slot_count * sizeof(Slot)) : NULL;
     if (!output) {
         budget_explain(budget, error);
         return NULL;
@@ -189,20 +159,19 @@ Output *output_open(int fd, Compression compression, Budget *budget, Error *erro
     output->budget = budget;
     output->compression = compression;
     output->streams = streams;
+    output->slot_count = slot_count;
     uint8_t head[MAGIC_SIZE + 2] = MAGIC_STREAMS;
     head[MAGIC_SIZE] = !compression.lz4;
     head[MAGIC_SIZE + 1] = (uint8_t)compression.streams;
     if (!write_out(output, head, sizeof head, error))
         return NULL;
 
-    pthread_mutex_init(&output->lock, NULL);
-    pthread_cond_init(&output->changed, NULL);
-    unsigned helpers = thread_core_count() - 1;
-    helpers = helpers < (unsigned)compression.streams ? helpers : (unsigned)compression.streams;
-    /* Without helpers the caller does it all. */
-    while (output->helper_count < helpers && output->helper_count < MOST_HELPERS &&
-           thread_start(&output->helpers[output->helper_count], "pack", help, output, error))
-        output->helper_count++;
+    CrewPlan plan = {"pack", (size_t)compression.streams, SIZE_MAX, pack, output};
+    output->crew = crew_start(plan, budget);
+    if (!output->crew) {
+        budget_explain(budget, error);
+        return NULL;
+    }
     return output;
 }
 
@@ -215,16 +184,9 @@ void output_close(Output *output)
 {
     if (!output)
         return;
-    pthread_mutex_lock(&output->lock);
-    output->stopped = true;
-    pthread_cond_broadcast(&output->changed);
-    pthread_mutex_unlock(&output->lock);
-    for (unsigned i = 0; i < output->helper_count; i++)
-        pthread_join(output->helpers[i], NULL);
+    crew_stop(output->crew);
     for (int i = 0; i < output->compression.streams; i++) {
         ZSTD_freeCCtx(output->streams[i].zstd);
         budget_refund(output->budget, output->streams[i].charged);
     }
-    pthread_cond_destroy(&output->changed);
-    pthread_mutex_destroy(&output->lock);
 }

@@ -17,8 +17,10 @@ START_TEST(a_budget_charges_its_ancestors_and_frees_what_is_left)
     ck_assert_ptr_null(mem_zeroed(child, SIZE_MAX / 2, 4));
     ck_assert_uint_ge(budget_used(test_budget), 6000);
     ck_assert_uint_lt(budget_used(test_budget), 6100);
+    ck_assert_uint_eq(budget_room(child), 10000 - budget_used(child));
     budget_allow_overdraft(child, true);
     ck_assert_ptr_nonnull(mem_alloc(child, 6000));
+    ck_assert_uint_eq(budget_room(child), 0);
     budget_release(limited);
     budget_release(child);
     ck_assert_uint_eq(budget_used(test_budget), 0);
