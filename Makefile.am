@@ -13,8 +13,9 @@ CLEANFILES =
 # Whole folders are distributed, and a build or a test leaves files in some of them.
 dist-hook:
 	chmod -R u+w '$(distdir)'
+	cd '$(distdir)' && rm -f $(EXTRA_PROGRAMS)
 	cd '$(distdir)' && find docs examples tests -depth \( -name '.d*' -o -name __pycache__ -o -name '*.[ao]' \
-		-o -name '*.log' -o -name '*.trs' -o -name '*_test' -o -name '*_fuzz' -o -name '*~' \) -exec rm -rf {} +
+		-o -name '*.log' -o -name '*.trs' -o -name '*_test' -o -name '*~' \) -exec rm -rf {} +
 
 include src/local.am
 include tests/local.am

@@ -67,6 +67,7 @@ cd "$ROOT"
 equal "the visible top level" "$(git ls-tree --name-only HEAD | grep -v '^\.' | xargs)" \
     "LICENSE Makefile.am README.md configure.ac docs examples src tests"
 build
+quiet_make tests/bench/shapes tests/unit/base_test # which must stay out of the tarball
 # tests/run.sh runs the whole suite. One test of each kind shows that it runs from a tarball too.
 quiet_make distcheck DISTCHECK_CONFIGURE_FLAGS="--quiet $quick" \
     check_PROGRAMS=tests/unit/chrome_test TESTS="tests/unit/chrome_test tests/e2e/http.sh"
