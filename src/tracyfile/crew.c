@@ -2,6 +2,8 @@
 
 #include "base/thread.h"
 
+#include <sys/param.h>
+
 enum { MOST_HELPERS = 16 };
 
 typedef struct {
@@ -66,13 +68,6 @@ static void help(void *context)
     pthread_mutex_unlock(&crew->lock);
 }
 
-static bool wants_helper(const Crew *crew, unsigned cores)
-{
-    size_t count = crew->helper_count;
-    return count + 1 < cores && count < crew->plan.streams && count < crew->plan.most_helpers &&
-           count < MOST_HELPERS;
-}
-
 Crew *crew_start(CrewPlan plan, Budget *budget)
 {
     Crew *crew = mem_zeroed(budget, 1, sizeof *crew + plan.streams * sizeof(Lane));
@@ -83,9 +78,10 @@ Crew *crew_start(CrewPlan plan, Budget *budget)
         crew->lanes[i].next = i;
     pthread_mutex_init(&crew->lock, NULL);
     pthread_cond_init(&crew->changed, NULL);
-    unsigned cores = thread_core_count();
+    size_t other_cores = thread_core_count() - 1;
+    size_t helpers = MIN(MIN(other_cores, plan.streams), MIN(plan.most_helpers, MOST_HELPERS));
     /* Without helpers the caller does it all. */
-    while (wants_helper(crew, cores) &&
+    while (crew->helper_count < helpers &&
            thread_start(&crew->helpers[crew->helper_count], plan.name, help, crew, &(Error){0}))
         crew->helper_count++;
     return crew;

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <lz4.h>
+#include <sys/param.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -37,9 +38,8 @@ struct Input {
     Stream *streams;
     Crew *crew;
     uint64_t offset;         /* of the next block to locate */
-    uint64_t located, taken; /* counts of blocks */
+    uint64_t located, taken; /* counts of blocks; only a ready one is ever taken */
     bool is_all_located;
-    const Block *last_taken;
     Slot slots[];
 };
 
@@ -142,13 +142,12 @@ static void unpack(void *context, size_t stream_number, uint64_t block)
 
 const Block *input_next(Input *input)
 {
-    if (input->last_taken && input->last_taken->status != BLOCK_READY)
-        return input->last_taken;
     while (!input->is_all_located && input->located - input->taken < input->slot_count)
         locate_block(input);
     crew_await(input->crew, input->taken);
-    input->last_taken = &input->slots[input->taken++ % input->slot_count].block;
-    return input->last_taken;
+    const Block *block = &input->slots[input->taken % input->slot_count].block;
+    input->taken += block->status == BLOCK_READY;
+    return block;
 }
 
 static bool read_container_header(Input *input, Error *error)
@@ -176,25 +175,21 @@ static bool read_container_header(Input *input, Error *error)
     return true;
 }
 
-static size_t smaller(uint64_t a, uint64_t b)
-{
-    return (size_t)(a < b ? a : b);
-}
-
 Input *input_open(int fd, Budget *budget, Error *error)
 {
     Input plan = {.fd = fd, .budget = budget};
     if (!read_container_header(&plan, error))
         return NULL;
-    size_t helpers = smaller(MOST_HELPERS, plan.file_size / BYTES_PER_HELPER);
+    size_t most_helpers = MIN(MOST_HELPERS, plan.file_size / BYTES_PER_HELPER);
+    size_t most_slots = crew_blocks(budget);
     plan.slot_count =
-        helpers ? smaller(CREW_LEAST_BLOCKS + plan.file_size / BLOCK_SIZE, crew_blocks(budget)) : 1;
+        most_helpers ? MIN(CREW_LEAST_BLOCKS + plan.file_size / BLOCK_SIZE, most_slots) : 1;
     plan.streams = mem_zeroed(budget, plan.stream_count, sizeof(Stream));
     Input *input =
         plan.streams ? mem_zeroed(budget, 1, sizeof plan + plan.slot_count * sizeof(Slot)) : NULL;
     if (input)
-        plan.crew =
-            crew_start((CrewPlan){"unpack", plan.stream_count, helpers, unpack, input}, budget);
+        plan.crew = crew_start((CrewPlan){"unpack", plan.stream_count, most_helpers, unpack, input},
+                               budget);
     if (!plan.crew) {
         budget_explain(budget, error);
         return NULL;

@@ -201,7 +201,7 @@ START_TEST(a_full_server_still_answers)
 {
     Server *server = open_server();
     Budget *root = server->service->budget;
-    size_t rest = budget_limit(root) - budget_used(root);
+    size_t rest = budget_room(root);
     ck_assert(budget_charge(root, rest));
     expect(server, "GET /healthz", 200, "ok");
     expect(server, MODERN("tools/call", "Mcp-Name: task\n", "\"name\":\"task\","), 200, "tasks");
