@@ -47,6 +47,7 @@ static CaptureOptions member_options(const Collector *collector, const Sighting 
     CaptureOptions options = collector->options.capture;
     text_copy(options.address, sizeof options.address, sighting->address);
     options.port = sighting->port;
+    options.local_pid = sighting->local_pid;
     options.protocol_hint = sighting->protocol ? sighting->protocol : collector->likely_protocol;
     options.start_after_ns = collector->starts_at > now ? collector->starts_at - now : 0;
     if (collector->group->started_by_hand) {

@@ -489,12 +489,13 @@ static bool begin(Capture *capture, const Connection *connection, const CaptureO
     describe(capture, connection, options->port);
     capture->arrivals = arrivals_new(&connection->greeting);
     capture->start_is_settled = capture->status.on_demand; /* by the handshake itself */
-    bool is_local = connection->greeting.boot_id[0];
-    capture->process =
-        process_watch_client(is_local ? capture->status.pid : 0, options->port, capture->own);
+    uint64_t pid = connection->greeting.boot_id[0] ? capture->status.pid : 0;
+    if (capture->process.fd < 0 || pid != (uint64_t)capture->process.pid) {
+        process_watch_close(&capture->process);
+        capture->process = process_watch_client(pid, options->port, capture->own);
+    }
     if (thread_start(&capture->thread, "capture", run, capture, error))
         return true;
-    process_watch_close(&capture->process);
     recorder_close(&capture->recorder, END_STOPPED);
     return false;
 }
@@ -507,6 +508,9 @@ Capture *capture_connect(const CaptureOptions *options, Budget *parent, Progress
         return NULL;
     Destination destination = {options->address, options->port, options->retry_ns,
                                options->protocol_hint};
+    /* After the handshake a program may be gone before it can be looked at. */
+    capture->process =
+        process_watch_client((uint64_t)options->local_pid, options->port, capture->own);
     Connection connection;
     bool connected = connection_open(&destination, &connection, progress, error);
     budget_refund(capture->own, SMALLEST_LIMIT);
@@ -514,6 +518,7 @@ Capture *capture_connect(const CaptureOptions *options, Budget *parent, Progress
         return capture;
     if (connected)
         close(connection.fd);
+    process_watch_close(&capture->process);
     destroy(capture);
     return NULL;
 }

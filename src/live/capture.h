@@ -14,6 +14,7 @@ typedef struct {
     uint16_t port;
     int64_t retry_ns;       /* keep trying this long while nothing listens */
     uint32_t protocol_hint; /* tried first */
+    pid_t local_pid;        /* of the program that is thought to listen there */
     size_t memory_limit;
     size_t memory_ceiling; /* the server's own bound on one capture */
 
