@@ -16,11 +16,19 @@ is_healthy() { tracyd status >/dev/null; }
 is_stopped() { [[ $(tracyd status) == "not running"* ]]; }
 shut_down() { tracyd call shutdown_server >/dev/null && eventually is_stopped; }
 
+# with_slow_death SCRIPT: a stopped server that it kills is continued late, and so is slow to die.
+with_slow_death() (
+    # shellcheck disable=SC2317 # the script calls it
+    kill() { if [[ $1 == -CONT ]]; then (sleep 1 && builtin kill "$@") & else builtin kill "$@"; fi; }
+    export -f kill
+    "$1"
+)
+
 contains "the health check starts a server" "$("$EXAMPLES/health_check.sh")" "not running"
 eventually is_healthy
 equal "and is silent while that is well" "$("$EXAMPLES/health_check.sh")" ""
 kill -STOP "$(<"$STATE/tracyd.pid")"
-contains "it notices a hung one" "$("$EXAMPLES/health_check.sh")" "hung"
+contains "it notices a hung one" "$(with_slow_death "$EXAMPLES/health_check.sh")" "hung"
 check "which leaves its backtraces" eventually grep -qs "end of report" "$STATE/crash.log"
 check "and is replaced" eventually is_healthy
 
