@@ -12,10 +12,10 @@ case $? in
     # On SIGQUIT a hung server writes every thread's backtrace to crash.log, and dies. What it has
     # recorded stays on disk. SIGCONT is for one that was stopped.
     [[ $report =~ pid\ ([0-9]+) ]] && kill -QUIT "${BASH_REMATCH[1]}" && kill -CONT "${BASH_REMATCH[1]}"
-    # Until it is gone, a new one cannot start.
-    for _ in {1..10}; do
+    # Until it is gone it keeps its port, and it may even answer once more.
+    while ((SECONDS < 40)); do
         tracyd status >/dev/null
-        (($? != 1)) && break
+        (($? == 3)) && break
         sleep 0.5
     done
     ;;

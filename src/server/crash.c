@@ -225,6 +225,11 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
     die(number);
 }
 
+bool crash_is_under_way(void)
+{
+    return fatal_signal != 0;
+}
+
 void crash_handler_install(const char *path)
 {
     text_copy(report_path, sizeof report_path, path);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "server/crash.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +22,8 @@ bool health_check(const Health *health, Service *service, int64_t now, ServiceSt
                     "the registry has been locked for over %s. Restart the server",
                     format_duration(REGISTRY_PATIENCE).text);
     }
+    if (crash_is_under_way())
+        return fail(error, ERROR_NOT_READY, "the server is dying of a fatal signal. See crash.log");
     if (health->stopping)
         return fail(error, ERROR_NOT_READY, "the server is stopping");
     int64_t overdue = now - health->sweep_due;

@@ -11,8 +11,8 @@ typedef struct {
     atomic_bool stopping;
 } Health;
 
-/* Fails, saying why, if the sweeper or the registry is stuck or the server is stopping. Load does
- * not enter into it. `status` is zeroed if the registry does not answer. */
+/* Fails, saying why, if the sweeper or the registry is stuck, or the server is stopping or
+ * crashing. Load does not enter into it. `status` is zeroed if the registry does not answer. */
 bool health_check(const Health *health, Service *service, int64_t now, ServiceStatus *status,
                   Error *error);
 

@@ -16,10 +16,10 @@ is_healthy() { tracyd status >/dev/null; }
 is_stopped() { [[ $(tracyd status) == "not running"* ]]; }
 shut_down() { tracyd call shutdown_server >/dev/null && eventually is_stopped; }
 
-# with_slow_death SCRIPT: a stopped server that it kills is continued late, and so is slow to die.
+# with_slow_death SCRIPT: its SIGQUIT arrives late, so the server still answers for a while.
 with_slow_death() (
     # shellcheck disable=SC2317 # the script calls it
-    kill() { if [[ $1 == -CONT ]]; then (sleep 1 && builtin kill "$@") & else builtin kill "$@"; fi; }
+    kill() { if [[ $1 == -QUIT ]]; then (sleep 1 && builtin kill "$@") & else builtin kill "$@"; fi; }
     export -f kill
     "$1"
 )

@@ -76,6 +76,17 @@ for part in SIGBUS "running query game" " main (" " keep_sweeping (" "end of rep
     contains "the report of a stripped, deleted program" "$(<"$STATE/crash.log")" "$part"
 done
 
+# A pipe that nobody reads yet holds the report up, while the other threads go on.
+start_server
+mkfifo "$STATE/crash.log"
+kill -QUIT "$SERVER_PID"
+is_dying() { [[ $(status) == *"dying of a fatal signal"*"exit 1" ]]; }
+is_dying_or_gone() { is_dying || [[ $(status) == *"exit 3" ]]; }
+eventually is_dying_or_gone
+check "a server that is writing its report is not healthy" is_dying
+contains "and finishes it" "$(timeout 30 cat "$STATE/crash.log")" "end of report"
+wait "$SERVER_PID" 2>/dev/null || true
+
 spawn python3 -uc '
 import socket, sys
 listener = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
