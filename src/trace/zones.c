@@ -15,16 +15,30 @@ bool zone_locate(const Trace *trace, int64_t id, size_t *thread, uint64_t *row)
     return *row >= zones->first && *row < zones->end;
 }
 
+static const Table *extras_of(const Trace *trace, size_t thread)
+{
+    return trace_process_table(trace, trace->threads.items[thread].process, TABLE_EXTRAS);
+}
+
+static inline int64_t extra_value(const Table *table, int64_t extra, int column)
+{
+    return (uint64_t)extra > table->first ? table_get(table, (uint64_t)extra - 1, column) : 0;
+}
+
 ZoneExtra zone_extra(const Trace *trace, size_t thread, int64_t extra)
 {
-    const Table *extras =
-        trace_process_table(trace, trace->threads.items[thread].process, TABLE_EXTRAS);
-    if ((uint64_t)extra <= extras->first)
-        return (ZoneExtra){0};
-    uint64_t row = (uint64_t)extra - 1;
-    return (ZoneExtra){table_get(extras, row, EXTRA_TEXT), table_get(extras, row, EXTRA_NAME),
-                       (uint32_t)table_get(extras, row, EXTRA_CALLSTACK),
-                       (uint32_t)table_get(extras, row, EXTRA_COLOR)};
+    const Table *table = extras_of(trace, thread);
+    return (ZoneExtra){extra_value(table, extra, EXTRA_TEXT), extra_value(table, extra, EXTRA_NAME),
+                       (uint32_t)extra_value(table, extra, EXTRA_CALLSTACK),
+                       (uint32_t)extra_value(table, extra, EXTRA_COLOR)};
+}
+
+void zone_extras_read(const Trace *trace, size_t thread, const int64_t *extras, size_t count,
+                      int column, int64_t *restrict out)
+{
+    const Table *table = extras_of(trace, thread);
+    for (size_t i = 0; i < count; i++)
+        out[i] = extra_value(table, extras[i], column);
 }
 
 uint64_t zone_parent(const Table *zones, uint64_t row)

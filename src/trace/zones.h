@@ -24,6 +24,9 @@ typedef struct {
 
 /* `extra` is the value of a ZONE_EXTRA column of that thread. All is 0 for a zone without any. */
 ZoneExtra zone_extra(const Trace *trace, size_t thread, int64_t extra);
+/* The same for one column of many, which is faster. */
+void zone_extras_read(const Trace *trace, size_t thread, const int64_t *extras, size_t count,
+                      int column, int64_t *out);
 
 /* These take a table of zones or of GPU zones. In a window a zone's ancestors may have been
  * dropped, so the first rows can be at any depth, with no parent. */

@@ -1,6 +1,7 @@
 #include "tracyfile/write.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 void writer_poll(Writer *writer)
 {
@@ -219,26 +220,43 @@ void add_entry(Writer *writer, Entries *entries, Entry entry)
     need(writer, vec_push(writer->scratch, entries, entry));
 }
 
-static int compare_entries(const void *left, const void *right)
+static inline bool is_before(const Entry *a, const Entry *b)
 {
-    const Entry *a = left, *b = right;
     if (a->group != b->group)
-        return ORDER_OF(a->group, b->group);
+        return a->group < b->group;
     if (a->order != b->order)
-        return ORDER_OF(a->order, b->order);
-    if (a->owner != b->owner)
-        return ORDER_OF(a->owner, b->owner);
-    return ORDER_OF(a->row, b->row);
+        return a->order < b->order;
+    return a->owner != b->owner ? a->owner < b->owner : a->row < b->row;
 }
 
-void sort_entries(Entries *entries)
+/* Merges the sorted runs on either side of `right`, moving only the entries that overlap. */
+static void merge_runs(Writer *writer, Entries *spare, const Entry *first, Entry *right,
+                       const Entry *end)
 {
-    size_t in_order = 1;
-    while (in_order < entries->count &&
-           compare_entries(&entries->items[in_order - 1], &entries->items[in_order]) <= 0)
-        in_order++;
-    if (in_order < entries->count)
-        vec_sort(entries, compare_entries);
+    Entry *out = right;
+    while (out > first && is_before(right, out - 1))
+        out--;
+    spare->count = 0;
+    need(writer, vec_append(writer->scratch, spare, out, (size_t)(right - out)));
+    for (size_t left = 0; left < spare->count;)
+        *out++ =
+            right < end && is_before(right, &spare->items[left]) ? *right++ : spare->items[left++];
+}
+
+/* Events come nearly in order. Unlike qsort, this then takes little time and memory. */
+void sort_entries(Writer *writer, Entries *entries)
+{
+    Entries spare = {0};
+    Entry *items = entries->items;
+    size_t count = entries->count;
+    for (size_t run = 1; run < count; run *= 2) {
+        for (size_t right = run; right < count; right += 2 * run)
+            if (is_before(&items[right], &items[right - 1]))
+                merge_runs(writer, &spare, items + right - run, items + right,
+                           items + MIN(right + run, count));
+        writer_poll(writer);
+    }
+    vec_free(&spare);
 }
 
 size_t group_end(const Entries *entries, size_t first)

@@ -57,13 +57,17 @@ typedef struct {
 
 typedef VEC(Entry) Entries;
 
-/* As the rehearsal found them. */
+typedef VEC(uint64_t) MessageKeys;
+
+/* In order of time: rows of `table` if that holds them all and is sorted, else places in `entries`.
+ */
 typedef struct {
-    Entries entries;    /* `order` is the time */
-    uint32_t *texts;    /* their numbers */
-    uint64_t *keys;     /* thread by thread */
-    size_t *first_keys; /* where each thread's begin, and the last one's end */
-    uint64_t without_thread;
+    Rows rows;
+    const Table *table;
+    Entries entries;   /* `order` is the time */
+    uint64_t crashes;  /* that are written as messages */
+    uint32_t *texts;   /* their numbers, from the rehearsal */
+    MessageKeys *keys; /* for each thread, of those written so far */
 } Messages;
 
 /* The zones to write of one thread or GPU track. */
@@ -253,7 +257,7 @@ void walk_start(Walk *walk, Writer *writer, const Table *table); /* `table` may 
 bool walk_next(Walk *walk);
 
 void add_entry(Writer *writer, Entries *entries, Entry entry);
-void sort_entries(Entries *entries);
+void sort_entries(Writer *writer, Entries *entries);
 /* Where the group of the entry at `first` ends. */
 size_t group_end(const Entries *entries, size_t first);
 

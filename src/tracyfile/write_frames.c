@@ -266,7 +266,7 @@ void write_sections(Writer *writer)
         if (in_saved_range(writer, entry.order))
             add_entry(writer, &sections, entry);
     }
-    sort_entries(&sections);
+    sort_entries(writer, &sections);
 
     if (has_categories) {
         size_t lists = put_count(writer);

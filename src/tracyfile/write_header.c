@@ -59,7 +59,7 @@ void write_topology(Writer *writer)
                   (Entry){(uint64_t)cpu[TOPOLOGY_PACKAGE] << 32 | die, cpu[TOPOLOGY_CORE],
                           .row = (uint64_t)cpu[TOPOLOGY_THREAD]});
     }
-    sort_entries(&cpus);
+    sort_entries(writer, &cpus);
 
     size_t packages = put_count(writer), dies = 0, cores = 0, threads = 0;
     for (size_t i = 0; i < cpus.count; i++) {

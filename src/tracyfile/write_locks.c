@@ -35,7 +35,7 @@ static void gather_events(Writer *writer, LockPlan *plan)
                   (Entry){place / LOCK_THREADS, (int64_t)row, place % LOCK_THREADS, row});
     }
     map_free(&places);
-    sort_entries(&plan->events);
+    sort_entries(writer, &plan->events);
 }
 
 static void put_events(Writer *writer, const LockPlan *plan, size_t first, size_t end,

@@ -3,6 +3,7 @@
 #include "tracyfile/write.h"
 
 #define CRASH_ROW UINT64_MAX
+enum { MESSAGE_COLUMNS = MESSAGE_SEVERITY + 1 };
 
 static void gather_messages(Writer *writer, Entries *messages)
 {
@@ -16,10 +17,12 @@ static void gather_messages(Writer *writer, Entries *messages)
                 add_entry(writer, messages, (Entry){0, table_get(table, row, MESSAGE_TS), i, row});
         const Process *process = &trace->processes.items[i];
         if (process != crashed && process->crash.happened &&
-            in_saved_range(writer, process->crash.ts))
+            in_saved_range(writer, process->crash.ts)) {
             add_entry(writer, messages, (Entry){0, process->crash.ts, i, CRASH_ROW});
+            writer->messages.crashes++;
+        }
     }
-    sort_entries(messages);
+    sort_entries(writer, messages);
 }
 
 static int64_t message_value(const Writer *writer, const Entry *entry, int column)
@@ -29,86 +32,111 @@ static int64_t message_value(const Writer *writer, const Entry *entry, int colum
                          entry->row, column);
     const Crash *crash = &writer->trace->processes.items[entry->owner].crash;
     const int64_t values[TABLE_MAX_COLUMNS] = {
-        [MESSAGE_THREAD] = crash->thread,       [MESSAGE_TEXT] = crash->message,
-        [MESSAGE_COLOR] = 0xFF4444FF,           [MESSAGE_SOURCE] = SOURCE_PROFILER,
-        [MESSAGE_CALLSTACK] = crash->callstack, [MESSAGE_SEVERITY] = SEVERITY_FATAL};
+        [MESSAGE_TS] = crash->ts,           [MESSAGE_THREAD] = crash->thread,
+        [MESSAGE_TEXT] = crash->message,    [MESSAGE_COLOR] = 0xFF4444FF,
+        [MESSAGE_SOURCE] = SOURCE_PROFILER, [MESSAGE_CALLSTACK] = crash->callstack,
+        [MESSAGE_SEVERITY] = SEVERITY_FATAL};
     return values[column];
 }
 
-static void number_texts(Writer *writer, Messages *messages)
+static void plan_messages(Writer *writer, Messages *messages)
 {
-    messages->texts = writer_zeroed(writer, messages->entries.count, sizeof *messages->texts);
-    for (Rows left = {0, messages->entries.count}; left.first < left.end;) {
+    const Trace *trace = writer->trace;
+    const Table *only =
+        trace->processes.count == 1 ? trace_process_table(trace, 0, TABLE_MESSAGES) : NULL;
+    if (only && only->sorted) {
+        messages->table = only;
+        messages->rows = rows_in_range(writer, only);
+    } else {
+        gather_messages(writer, &messages->entries);
+        messages->rows = (Rows){0, messages->entries.count};
+    }
+}
+
+static void read_column(const Writer *writer, Span span, int column, int64_t out[CHUNK_ROWS])
+{
+    const Messages *messages = &writer->messages;
+    if (messages->table) {
+        table_read(messages->table, span, column, out);
+        return;
+    }
+    for (size_t i = 0; i < span.count; i++)
+        out[i] = message_value(writer, &messages->entries.items[span.first + i], column);
+}
+
+/* No compression goes on beside the rehearsal, so it does only what cannot wait. */
+static void rehearse_messages(Writer *writer, Messages *messages)
+{
+    plan_messages(writer, messages);
+    uint64_t count = messages->rows.end - messages->rows.first;
+    messages->texts = writer_zeroed(writer, count, sizeof *messages->texts);
+    messages->keys =
+        writer_zeroed(writer, writer->trace->threads.count + 1, sizeof *messages->keys);
+    int64_t values[CHUNK_ROWS];
+    for (Rows left = messages->rows; left.first < left.end;) {
         Span span = take_span(&left);
-        StringId ids[CHUNK_ROWS];
-        for (size_t i = 0; i < span.count; i++)
-            ids[i] = message_value(writer, &messages->entries.items[span.first + i], MESSAGE_TEXT);
-        number_strings(writer, ids, span.count, messages->texts + span.first);
+        read_column(writer, span, MESSAGE_TEXT, values);
+        number_strings(writer, values, span.count,
+                       messages->texts + (span.first - messages->rows.first));
         writer_poll(writer);
     }
-}
-
-/* A counting sort. The first thread gets the messages that have none. */
-static void list_by_thread(Writer *writer, Messages *messages)
-{
-    size_t threads = writer->trace->threads.count, count = messages->entries.count;
-    size_t *next = writer_zeroed(writer, threads + 3, sizeof *next);
-    messages->keys = writer_zeroed(writer, count, sizeof *messages->keys);
-    for (size_t i = 0; i < count; i++) {
-        Entry *entry = &messages->entries.items[i];
-        int64_t thread = message_value(writer, entry, MESSAGE_THREAD);
-        messages->without_thread += thread == ABSENT;
-        entry->group = thread == ABSENT ? 0 : (uint64_t)thread;
-        next[entry->group + 2]++;
+    if (count) {
+        read_column(writer, (Span){messages->rows.end - 1, 1}, MESSAGE_TS, values);
+        file_time(writer, values[0]); /* it may be the latest */
     }
-    for (size_t thread = 1; thread <= threads; thread++)
-        next[thread + 1] += next[thread];
-    for (size_t i = 0; i < count; i++)
-        messages->keys[next[messages->entries.items[i].group + 1]++] = i + 1;
-    messages->first_keys = next;
+    writer->expected_bytes += count * (sizeof(FileMessage) + sizeof(uint64_t));
 }
 
-static void put_message(Writer *writer, size_t place, int64_t *clock)
+/* The first thread gets the messages that have none. */
+static void list_in_thread(Writer *writer, int64_t thread, uint64_t key)
 {
-    const Entry *entry = &writer->messages.entries.items[place];
-    uint32_t text = writer->messages.texts[place];
-    count_change(writer, CHANGE_CRASHES, entry->row == CRASH_ROW);
-    PUT(writer, FileMessage, place + 1, delta_to(clock, file_time(writer, entry->order)),
-        text ? file_ref_to(text) : file_ref(writer, plain_text(UNKNOWN_NAME)),
-        (uint32_t)message_value(writer, entry, MESSAGE_COLOR),
-        file_callstack(writer, message_value(writer, entry, MESSAGE_CALLSTACK)));
-    const uint8_t kind[] = {(uint8_t)message_value(writer, entry, MESSAGE_SOURCE),
-                            (uint8_t)message_value(writer, entry, MESSAGE_SEVERITY)};
-    if (writer->options.version >= SINCE_SEVERITY)
-        put(writer, kind, sizeof kind);
-    else
-        count_change(writer, CHANGE_SEVERITIES, kind[0] != SOURCE_USER || kind[1] != SEVERITY_INFO);
+    count_change(writer, CHANGE_MESSAGE_THREADS, thread == ABSENT && writer->trace->threads.count);
+    MessageKeys *keys = &writer->messages.keys[thread == ABSENT ? 0 : thread];
+    need(writer, vec_push(writer->scratch, keys, key));
+}
+
+static void put_messages(Writer *writer, Span span, int64_t *clock)
+{
+    int64_t columns[MESSAGE_COLUMNS][CHUNK_ROWS];
+    for (int column = 0; column < MESSAGE_COLUMNS; column++)
+        read_column(writer, span, column, columns[column]);
+    for (size_t i = 0; i < span.count; i++) {
+        uint64_t place = span.first + i - writer->messages.rows.first;
+        uint32_t text = writer->messages.texts[place];
+        list_in_thread(writer, columns[MESSAGE_THREAD][i], place + 1);
+        PUT(writer, FileMessage, place + 1,
+            delta_to(clock, file_time(writer, columns[MESSAGE_TS][i])),
+            text ? file_ref_to(text) : file_ref(writer, plain_text(UNKNOWN_NAME)),
+            (uint32_t)columns[MESSAGE_COLOR][i],
+            file_callstack(writer, columns[MESSAGE_CALLSTACK][i]));
+        const uint8_t kind[] = {(uint8_t)columns[MESSAGE_SOURCE][i],
+                                (uint8_t)columns[MESSAGE_SEVERITY][i]};
+        if (writer->options.version >= SINCE_SEVERITY)
+            put(writer, kind, sizeof kind);
+        else
+            count_change(writer, CHANGE_SEVERITIES,
+                         kind[0] != SOURCE_USER || kind[1] != SEVERITY_INFO);
+    }
 }
 
 void write_messages(Writer *writer)
 {
     Messages *messages = &writer->messages;
     if (writer->rehearsing) {
-        gather_messages(writer, &messages->entries);
-        number_texts(writer, messages);
-        list_by_thread(writer, messages);
-        if (messages->entries.count)
-            file_time(writer, vec_last(&messages->entries)->order); /* it may be the latest */
-        writer->expected_bytes += messages->entries.count * sizeof(FileMessage);
+        rehearse_messages(writer, messages);
         return;
     }
-    if (writer->trace->threads.count)
-        count_change(writer, CHANGE_MESSAGE_THREADS, messages->without_thread);
-    PUT(writer, uint64_t, messages->entries.count);
+    count_change(writer, CHANGE_CRASHES, messages->crashes);
+    PUT(writer, uint64_t, messages->rows.end - messages->rows.first);
     int64_t clock = 0;
-    for (size_t i = 0; i < messages->entries.count; i++)
-        put_message(writer, i, &clock);
+    for (Rows left = messages->rows; left.first < left.end;)
+        put_messages(writer, take_span(&left), &clock);
 }
 
 void write_thread_messages(Writer *writer, size_t thread)
 {
-    const Messages *messages = &writer->messages;
-    size_t first = messages->first_keys[thread], count = messages->first_keys[thread + 1] - first;
-    PUT(writer, uint64_t, count);
-    put(writer, messages->keys + first, count * sizeof *messages->keys);
+    const MessageKeys *keys = &writer->messages.keys[thread];
+    PUT(writer, uint64_t, keys->count);
+    if (keys->count)
+        put(writer, keys->items, keys->count * sizeof *keys->items);
 }

@@ -129,7 +129,7 @@ void plan_nesting(Writer *writer)
 
     for (size_t i = 0; i < trace->gpu_tracks.count; i++)
         add_entry(writer, &writer->tracks, (Entry){trace->gpu_tracks.items[i].context, .row = i});
-    sort_entries(&writer->tracks);
+    sort_entries(writer, &writer->tracks);
     start_forest(writer, &writer->gpu, writer->tracks.count);
     for (size_t i = writer->tracks.count; i-- > 0;) {
         const GpuTrack *track = &trace->gpu_tracks.items[writer->tracks.items[i].row];

@@ -63,7 +63,7 @@ static void fold_least_used(Writer *writer, Candidates *candidates)
     Entries ranked = {0};
     for (size_t i = 0; i < candidates->count; i++)
         add_entry(writer, &ranked, (Entry){.order = -(int64_t)candidates->items[i].uses, .row = i});
-    sort_entries(&ranked);
+    sort_entries(writer, &ranked);
     FileSite shared = {.name = file_ref(writer, plain_text("(other sites)"))};
     writer->shared_site = add_site(writer, shared, false);
     for (size_t i = ROOM - 1; i < ranked.count; i++) {

@@ -112,7 +112,7 @@ static void gather_slices(Writer *writer, Entries *slices)
         else
             count_change(writer, CHANGE_CPU_SLICES, 1);
     }
-    sort_entries(slices);
+    sort_entries(writer, slices);
 }
 
 static void put_slices(Writer *writer, const Entries *slices, size_t first, size_t end)
@@ -220,7 +220,7 @@ static Entries gather_hardware_samples(Writer *writer)
                       (Entry){file_address(sweep.process, (uint64_t)row[HARDWARE_ADDRESS]),
                               row[HARDWARE_KIND], .row = (uint64_t)row[HARDWARE_TS] ^ SIGN});
     }
-    sort_entries(&samples);
+    sort_entries(writer, &samples);
     return samples;
 }
 

@@ -9,27 +9,47 @@ static bool has_extra(const Writer *writer, int64_t extra, int64_t site)
     return extra || writer->site_numbers[site] == writer->shared_site;
 }
 
-static ZoneExtra file_extra(const Writer *writer, size_t thread, int64_t row, int64_t site)
+/* Those zones of a span that have an extra. */
+typedef struct {
+    size_t thread, count;
+    int64_t extras[CHUNK_ROWS], sites[CHUNK_ROWS];
+    StringId texts[CHUNK_ROWS], names[CHUNK_ROWS];
+} Annotated;
+
+static void find_annotated(const Writer *writer, const Table *zones, Span span, Annotated *found)
 {
-    ZoneExtra extra = zone_extra(writer->trace, thread, row);
-    if (!extra.name && writer->site_numbers[site] == writer->shared_site) {
-        const Site *folded = &writer->trace->sites.items[site];
-        extra.name = folded->name ? folded->name : folded->function;
+    table_read(zones, span, ZONE_EXTRA, found->extras);
+    table_read(zones, span, ZONE_SITE, found->sites);
+    size_t count = 0;
+    for (size_t i = 0; i < span.count; i++) {
+        found->extras[count] = found->extras[i];
+        found->sites[count] = found->sites[i];
+        count += has_extra(writer, found->extras[i], found->sites[i]);
     }
-    return extra;
+    found->count = count;
+    const Trace *trace = writer->trace;
+    zone_extras_read(trace, found->thread, found->extras, count, EXTRA_TEXT, found->texts);
+    zone_extras_read(trace, found->thread, found->extras, count, EXTRA_NAME, found->names);
+    for (size_t i = 0; writer->shared_site && i < count; i++) {
+        const Site *site = &trace->sites.items[found->sites[i]];
+        if (!found->names[i] && writer->site_numbers[found->sites[i]] == writer->shared_site)
+            found->names[i] = site->name ? site->name : site->function;
+    }
 }
 
 /* The rehearsal numbers the texts and names that there are, and keeps the results. */
-static void number_extras(Writer *writer, const ZoneExtra *extras, size_t count)
+static void number_extras(Writer *writer, const Annotated *zones)
 {
     StringId ids[2 * CHUNK_ROWS];
     size_t found = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (extras[i].text)
-            ids[found++] = extras[i].text;
-        if (extras[i].name)
-            ids[found++] = extras[i].name;
+    for (size_t i = 0; i < zones->count; i++) {
+        if (zones->texts[i])
+            ids[found++] = zones->texts[i];
+        if (zones->names[i])
+            ids[found++] = zones->names[i];
     }
+    writer->expected_bytes += zones->count * sizeof(FileExtra);
+    writer_poll(writer);
     if (found == 0)
         return;
     StringNumbers *kept = &writer->extra_strings;
@@ -39,31 +59,26 @@ static void number_extras(Writer *writer, const ZoneExtra *extras, size_t count)
 
 static uint32_t next_extra_string(Writer *writer, StringId id)
 {
-    if (!id || writer->rehearsing)
+    if (!id)
         return 0;
     return string_within_limit(writer, writer->extra_strings.items[writer->next_extra_string++]);
 }
 
-/* Returns how many there were. */
-static size_t put_extras(Writer *writer, size_t thread, const Table *zones, Span span)
+static void put_extras(Writer *writer, const Annotated *zones)
 {
-    int64_t rows[CHUNK_ROWS], sites[CHUNK_ROWS];
-    ZoneExtra extras[CHUNK_ROWS];
-    size_t count = 0;
-    table_read(zones, span, ZONE_EXTRA, rows);
-    table_read(zones, span, ZONE_SITE, sites);
-    for (size_t i = 0; i < span.count; i++)
-        if (has_extra(writer, rows[i], sites[i]))
-            extras[count++] = file_extra(writer, thread, rows[i], sites[i]);
-    if (writer->rehearsing)
-        number_extras(writer, extras, count);
-    for (size_t i = 0; i < count; i++) {
-        uint32_t text = next_extra_string(writer, extras[i].text);
-        uint32_t name = next_extra_string(writer, extras[i].name);
-        PUT(writer, FileExtra, file_callstack(writer, extras[i].callstack), text, name,
-            extras[i].color);
+    int64_t callstacks[CHUNK_ROWS], colors[CHUNK_ROWS];
+    FileExtra records[CHUNK_ROWS];
+    const Trace *trace = writer->trace;
+    zone_extras_read(trace, zones->thread, zones->extras, zones->count, EXTRA_CALLSTACK,
+                     callstacks);
+    zone_extras_read(trace, zones->thread, zones->extras, zones->count, EXTRA_COLOR, colors);
+    for (size_t i = 0; i < zones->count; i++) {
+        records[i].callstack = file_callstack(writer, callstacks[i]);
+        records[i].text = next_extra_string(writer, zones->texts[i]);
+        records[i].name = next_extra_string(writer, zones->names[i]);
+        records[i].color = (uint32_t)colors[i];
     }
-    return count;
+    put(writer, records, zones->count * sizeof *records);
 }
 
 /* In the order of their zones, so that those can number them by counting. */
@@ -75,10 +90,15 @@ void write_extras(Writer *writer)
     for (size_t thread = 0; thread < writer->trace->threads.count; thread++) {
         const Table *zones = trace_thread_table(writer->trace, thread, TABLE_ZONES);
         Rows rows = writer->cpu.trees[thread].rows;
-        Span span;
-        for (Scan scan = {zones, ALL_TIME, rows.first, rows.end}; scan_next(&scan, &span);) {
-            if (table_bounds(zones, span.first, ZONE_EXTRA).max > 0 || writer->shared_site)
-                add_to_count(writer, count, put_extras(writer, thread, zones, span));
+        while (rows.first < rows.end) {
+            Span span = take_span(&rows);
+            if (table_bounds(zones, span.first, ZONE_EXTRA).max <= 0 && !writer->shared_site)
+                continue;
+            Annotated found;
+            found.thread = thread;
+            find_annotated(writer, zones, span, &found);
+            add_to_count(writer, count, found.count);
+            (writer->rehearsing ? number_extras : put_extras)(writer, &found);
         }
     }
 }
@@ -294,7 +314,7 @@ static void put_gpu_notes(Writer *writer, const Table *notes)
     for (uint64_t row = notes->first; row < notes->end; row++)
         add_entry(writer, &entries,
                   (Entry){(uint16_t)table_get(notes, row, GPU_NOTE_QUERY), .row = row});
-    sort_entries(&entries);
+    sort_entries(writer, &entries);
     size_t queries = put_count(writer);
     for (size_t i = 0; i < entries.count;) {
         size_t end = group_end(&entries, i);

@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -114,6 +115,51 @@ START_TEST(messages_keep_their_threads_and_equal_texts_are_listed_once)
             saved->threads.items[table_get(messages, i, MESSAGE_THREAD)].tid != 1 + i % threads;
         wrong += strtoull(trace_string(saved, text), NULL, 10) != i % TEXTS;
         wrong += text != table_get(messages, i % TEXTS, MESSAGE_TEXT);
+    }
+    ck_assert_uint_eq(wrong, 0);
+    builder_free(builder);
+    trace_release(saved);
+    trace_release(trace);
+}
+END_TEST
+
+/* Threads deliver their messages late: here by up to 0, 5, 700 or 5000 places. The colour tells
+ * which message it is, and two share each time. */
+START_TEST(messages_of_a_range_are_saved_in_order_of_time)
+{
+    enum { MESSAGES = 5000, FROM = 600, TO = 2300 };
+    const uint64_t lateness = (uint64_t[]){0, 5, 700, MESSAGES}[_i];
+    int64_t numbers[MESSAGES], arrivals[MESSAGES];
+    for (int64_t i = 0; i < MESSAGES; i++) {
+        int64_t other = i - (int64_t)random_below(MIN((uint64_t)i, lateness) + 1);
+        numbers[i] = other < i ? numbers[other] : i;
+        numbers[other] = i;
+    }
+    Builder *builder = builder_new(test_budget);
+    builder_add_process(builder, (Process){.timer_mul = 1, .last_time = MESSAGES});
+    for (int64_t i = 0; i < MESSAGES; i++) {
+        char text[32];
+        int64_t number = numbers[i], thread = builder_thread(builder, 0, 1 + (uint64_t)number % 3);
+        int size = snprintf(text, sizeof text, "%" PRId64, number);
+        arrivals[number] = i;
+        builder_add_row(builder, builder_process_table(builder, 0, TABLE_MESSAGES),
+                        [MESSAGE_TS] = number / 2, [MESSAGE_THREAD] = thread,
+                        [MESSAGE_TEXT] = builder_text(builder, text, (size_t)size, number / 2),
+                        [MESSAGE_COLOR] = number);
+    }
+    SaveOptions options = SAVE_DEFAULTS;
+    options.range = (TimeRange){FROM, TO};
+    Trace *trace = builder_finish(builder), *saved = save_and_load(trace, options, NULL);
+    const Table *messages = trace_process_table(saved, 0, TABLE_MESSAGES);
+    ck_assert_int_eq(table_count(messages), 2 * (int64_t)(TO - FROM));
+    size_t wrong = 0;
+    for (uint64_t row = 0; row < table_count(messages); row++) {
+        int64_t values[TABLE_MAX_COLUMNS], ts = FROM + (int64_t)row / 2;
+        int64_t number = 2 * ts + (((int64_t)row % 2) ^ (arrivals[2 * ts] > arrivals[2 * ts + 1]));
+        table_get_row(messages, row, values);
+        wrong += values[MESSAGE_TS] != ts || values[MESSAGE_COLOR] != number;
+        wrong += strtoll(trace_string(saved, values[MESSAGE_TEXT]), NULL, 10) != number;
+        wrong += saved->threads.items[values[MESSAGE_THREAD]].tid != 1 + (uint64_t)number % 3;
     }
     ck_assert_uint_eq(wrong, 0);
     builder_free(builder);
@@ -384,6 +430,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, an_older_version_loses_just_what_it_reports, 0, COUNT_OF(versions));
     tcase_add_loop_test(tests, every_codec_level_and_number_of_streams_reads_back, 0, 4);
     tcase_add_loop_test(tests, messages_keep_their_threads_and_equal_texts_are_listed_once, 0, 2);
+    tcase_add_loop_test(tests, messages_of_a_range_are_saved_in_order_of_time, 0, 4);
     tcase_add_loop_test(tests, a_range_holds_what_begins_in_it, 0, 12);
     tcase_add_loop_test(tests, a_range_that_begins_during_start_up_keeps_frames_as_they_are, 0, 2);
     tcase_add_loop_test(tests, a_group_becomes_one_aligned_process, 0, 8);
