@@ -96,6 +96,7 @@ enum {
     MESSAGE_SOURCE,
     MESSAGE_SEVERITY
 };
+enum { MESSAGE_COLUMNS = MESSAGE_SEVERITY + 1 };
 typedef enum { SOURCE_USER, SOURCE_PROFILER } MessageSource;
 typedef enum {
     SEVERITY_TRACE,

@@ -57,17 +57,16 @@ typedef struct {
 
 typedef VEC(Entry) Entries;
 
-typedef VEC(uint64_t) MessageKeys;
+typedef VEC(uint64_t) KeyList;
 
-/* In order of time: rows of `table` if that holds them all and is sorted, else places in `entries`.
- */
+/* In order of time: rows of `table` if that has them all in order, else places in `entries`. */
 typedef struct {
     Rows rows;
     const Table *table;
-    Entries entries;   /* `order` is the time */
-    uint64_t crashes;  /* that are written as messages */
-    uint32_t *texts;   /* their numbers, from the rehearsal */
-    MessageKeys *keys; /* for each thread, of those written so far */
+    Entries entries;  /* `order` is the time */
+    uint64_t crashes; /* that are written as messages */
+    uint32_t *texts;  /* their numbers, from the rehearsal */
+    KeyList *keys;    /* for each thread, of those written so far */
 } Messages;
 
 /* The zones to write of one thread or GPU track. */

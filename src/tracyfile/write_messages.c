@@ -3,7 +3,6 @@
 #include "tracyfile/write.h"
 
 #define CRASH_ROW UINT64_MAX
-enum { MESSAGE_COLUMNS = MESSAGE_SEVERITY + 1 };
 
 static void gather_messages(Writer *writer, Entries *messages)
 {
@@ -91,7 +90,7 @@ static void rehearse_messages(Writer *writer, Messages *messages)
 static void list_in_thread(Writer *writer, int64_t thread, uint64_t key)
 {
     count_change(writer, CHANGE_MESSAGE_THREADS, thread == ABSENT && writer->trace->threads.count);
-    MessageKeys *keys = &writer->messages.keys[thread == ABSENT ? 0 : thread];
+    KeyList *keys = &writer->messages.keys[thread == ABSENT ? 0 : thread];
     need(writer, vec_push(writer->scratch, keys, key));
 }
 
@@ -135,7 +134,7 @@ void write_messages(Writer *writer)
 
 void write_thread_messages(Writer *writer, size_t thread)
 {
-    const MessageKeys *keys = &writer->messages.keys[thread];
+    const KeyList *keys = &writer->messages.keys[thread];
     PUT(writer, uint64_t, keys->count);
     if (keys->count)
         put(writer, keys->items, keys->count * sizeof *keys->items);
