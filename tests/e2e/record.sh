@@ -17,6 +17,10 @@ saved() { "$TRACYD" query "$file" --json "$1" | jq -c '.rows[0]'; }
 zones() { saved "SELECT count(*), count(DISTINCT tid) FROM zones WHERE name = '$1'"; }
 listeners() { ss -Htln | wc -l; }
 nobody_waits() { [[ $(listeners) == 0 ]]; }
+one_waits() { [[ $(listeners) == 1 ]]; }
+# await_welcomes COUNT: prints a command for sh. A client counts itself connected before it sends its
+# welcome, of over 1,000 bytes; killed in between, it leaves nothing to capture.
+await_welcomes() { echo "until [ \$(ss -Htin | grep -c 'bytes_received:[0-9]\{4\}') -ge $1 ]; do sleep .05; done"; }
 
 equal "the command's status" "$(record sh -c "seq 30 | xargs -P 6 -I@ $NEW short; $OLD short; echo built; exit 7")" 7
 equal "every descendant is there" "$(zones compile)" "[3100,31]"
@@ -31,26 +35,28 @@ equal "any port will do" "$(zones solve)" "[150,3]"
 check "processes align within 50 us" test "$(saved "$MISALIGNMENT" | jq '.[0]')" -lt 50000
 
 record sh -c "for i in \$(seq 24); do $NEW late 60 & all=\"\$all \$!\"; done
-    until [ \$(ss -Htin | grep -c 'bytes_received:[0-9]\{4\}') -ge 24 ]; do sleep .1; done; kill \$all" >/dev/null
+    $(await_welcomes 24); kill \$all" >/dev/null
 equal "more at once than Tracy has ports" "$(saved "SELECT count(*) FROM app_info WHERE text LIKE '%connection_lost%'")" "[24]"
 
 equal "a crash" "$(record "$NEW" crash)" 134
 equal "is kept with its signal" "$(saved 'SELECT end_reason, signal FROM processes')" '["crashed",6]'
-record sh -c "(sleep .3; exec $NEW open) & exit 0" >/dev/null
+record --linger 100 sh -c "(sleep .3; exec $NEW open) & exit 0" >/dev/null
 equal "an orphan's sudden exit is clean" "$(saved 'SELECT end_reason, exit_code FROM processes')" '["exited",0]'
 
 parent=$TEST_DEPS/bin/parent-0.13.1
 record "$parent" "$parent $OLD\ short; $NEW short" >/dev/null
 equal "children that inherit their parent's sockets" "$(zones parent) $(zones compile)" "[2,2] [200,2]"
-equal "one that holds a dead parent's connection open" "$(record --linger 0 "$parent" "sleep 1000 & echo \$!; kill -KILL \$PPID")" 137
+equal "one that holds a dead parent's connection open" \
+    "$(record --linger 0 "$parent" "sleep 1000 & echo \$!; $(await_welcomes 1); kill -KILL \$PPID")" 137
 equal "does not hide its end" "$(saved 'SELECT end_reason, signal FROM processes')" '["connection_lost",9]'
 kill "$(<"$SCRATCH/printed")"
 
 TRACY_NO_EXIT=1 spawn "$NEW" short
+eventually one_waits
 equal "no instrumented process" "$(record sh -c 'sleep .5; exit 3')" 3
 contains "gets a message" "$(<"$said")" "no instrumented process was captured"
 check "and no file" test ! -e "$file"
-equal "a stranger is left waiting" "$(listeners)" 1
+check "a stranger is left waiting" one_waits
 kill "$PID"
 eventually nobody_waits
 

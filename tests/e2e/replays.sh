@@ -22,6 +22,15 @@ for protocol in 63 64 66 69 74 76 82; do
     equal "protocol $protocol: the events" "$(rows "game-$protocol" "SELECT count(dur), count(DISTINCT name), (SELECT end_reason FROM processes) FROM zones")" '[[259,10,"exited"]]'
 done
 
+play game-82.tracyrec
+visit window '"keep_last_s": 0.35'
+last_zones=$(rows game-82 'SELECT ts, dur FROM zones WHERE ts >= (SELECT last_ts FROM processes) - 350e6 ORDER BY ts')
+check "a part of the zones is in the last 350 ms" test "$(jq 'length > 0 and length < 259' <<<"$last_zones")" = true
+equal "and a window holds just those" "$(rows window 'SELECT ts, dur FROM zones ORDER BY ts')" "$last_zones"
+zone=$(rows window "SELECT max(id) FROM zones WHERE name = 'job'" | tr -d '[]')
+equal "a zone is not compared with those that have gone" \
+    "$(ask zone_detail "instance_id=window&zone_id=$zone" '[.name, .site_count]')" '["job",null]'
+
 play on-demand-82-{1,2,3}.tracyrec
 for turn in 1 2 3; do
     visit "visit-$turn"
