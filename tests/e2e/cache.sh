@@ -22,7 +22,11 @@ answers() {
 }
 
 images() { find "$STATE" -name '*.image' -printf '%i-%C@\n'; }
-images_differ_from() { [[ $(images) && $(images) != "$1" ]]; }
+images_differ_from() {
+    local found
+    found=$(images)
+    [[ $found && $found != "$1" ]]
+}
 logged() { grep -q "$1" "$STATE/tracyd.log"; }
 
 make_trace "$SCRATCH/a.json" first
