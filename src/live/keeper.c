@@ -21,6 +21,7 @@ Keeper keeper_new(const KeepRules *rules, Decoder *decoder, int64_t now)
         .waiting = rules->start_on.kind != TRIGGER_NONE || rules->start_after_ns > 0,
         .arm_at = rules->start_after_ns > 0 ? now + rules->start_after_ns : 0,
         .started_at = now,
+        .arrived = INT64_MIN,
         .settled = INT64_MIN,
         .forgettable = INT64_MIN,
         .stop_ts = INT64_MAX,
@@ -51,7 +52,7 @@ static void start_from(Keeper *keeper, int64_t ts, int64_t now)
 {
     rule_out_before(keeper, ts);
     keeper->waiting = false;
-    keeper->settled = INT64_MIN;
+    keeper->arrived = keeper->settled = INT64_MIN;
     keeper->started_at = now;
 }
 
@@ -139,24 +140,31 @@ static bool look_for_triggers(Keeper *keeper, int64_t now, Budget *budget)
 
 /* Silence proves nothing: the client may only have had no time to run. Neither does its shared
  * queue of frames, locks and memory, which it empties in one turn however long that takes. */
-static void settle(Keeper *keeper, int64_t now, bool is_tight)
+static void note_arrivals(Keeper *keeper, int64_t now, bool is_tight)
 {
     const DecoderStatus *status = decoder_status(keeper->decoder);
     bool had_turn = status->turns != keeper->turns;
     if (!had_turn && status->decoded != keeper->decoded && keeper->chosen.to != INT64_MAX)
         keeper->stop_by = now + STRAGGLER_WAIT;
     keeper->decoded = status->decoded;
-    if (!is_tight &&
-        (!had_turn || now < keeper->settle_at || decoder_awaits_texts(keeper->decoder)))
+    if (!is_tight && (!had_turn || now < keeper->settle_at))
         return;
     int64_t hindmost = decoder_take_hindmost(keeper->decoder);
-    int64_t settled = hindmost < keeper->reached ? hindmost : keeper->reached;
-    if (settled > keeper->settled && keeper->chosen.to != INT64_MAX)
+    int64_t arrived = hindmost < keeper->reached ? hindmost : keeper->reached;
+    if (arrived > keeper->arrived && keeper->arrived < keeper->chosen.to &&
+        keeper->chosen.to != INT64_MAX)
         keeper->stop_by = now + STRAGGLER_WAIT;
-    keeper->settled = settled;
+    keeper->arrived = arrived;
     keeper->reached = next_moment(keeper);
     keeper->turns = status->turns;
     keeper->settle_at = now + ROUND_OF_TURNS;
+}
+
+static void settle(Keeper *keeper, int64_t now, bool is_tight)
+{
+    note_arrivals(keeper, now, is_tight);
+    if (is_tight || !decoder_awaits_texts(keeper->decoder))
+        keeper->settled = keeper->arrived;
 }
 
 static void forget_while_waiting(Keeper *keeper, int64_t now, bool is_tight)
@@ -191,7 +199,7 @@ void keeper_look(Keeper *keeper, int64_t now, bool is_tight, Budget *budget)
     if (awaits_event(keeper) || keeper->chosen.to != INT64_MAX)
         settle(keeper, now, is_tight);
     else
-        keeper->settled = next_moment(keeper) - 1;
+        keeper->arrived = keeper->settled = next_moment(keeper) - 1;
     if (keeper->waiting)
         forget_while_waiting(keeper, now, is_tight);
     int64_t from = keeper->waiting ? keeper->chosen.from : window_at(keeper, keeper->settled).from;

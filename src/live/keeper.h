@@ -26,9 +26,10 @@ typedef struct {
     /* By clock_now; 0 once past, or not yet. */
     int64_t arm_at, started_at, stop_by, settle_at, forget_at;
 
-    /* In the program's time. What is before `settled` seems to have come, with its names. */
-    int64_t settled, forgettable, stop_ts, expiry_ts;
-    int64_t reached; /* when `settled` was last worked out, as was `turns` */
+    /* In the program's time. What is before `arrived` seems to have come, and what is before
+     * `settled` has its names too. */
+    int64_t arrived, settled, forgettable, stop_ts, expiry_ts;
+    int64_t reached; /* when `arrived` was last worked out, as was `turns` */
     uint64_t turns, decoded;
 } Keeper;
 

@@ -150,6 +150,26 @@ START_TEST(a_thread_that_is_behind_loses_nothing)
 }
 END_TEST
 
+/* Answers queue behind the events. In the second run they stay away, which must not hold it up. */
+START_TEST(a_backlog_is_waited_for_while_its_names_are_on_their_way)
+{
+    Keeper keeper = keeper_with(NULL, "frame:59", (KeepRules){0});
+    for (int64_t frame = 2; frame < FRAMES; frame++)
+        stream_frame(frame * FRAME_NS);
+    for (int64_t turn = 2; turn < FRAMES && !keeper.done; turn++) {
+        stream_withhold_answers(_i == 1 || turn < 50);
+        stream_begin(turn * FRAME_NS + 100, 1);
+        stream_end(turn * FRAME_NS + 600);
+        stream_feed();
+        keeper_look(&keeper, turn * FRAME_WALL, false, test_budget);
+    }
+    ck_assert(keeper.done);
+    stream_withhold_answers(false);
+    play_frame(FRAMES);
+    assert_kept(&keeper, "[58,2100,59100,58]");
+}
+END_TEST
+
 START_TEST(a_long_turn_of_the_shared_queue_is_waited_out)
 {
     Keeper keeper = keeper_with(NULL, "frame:5", (KeepRules){0});
@@ -250,6 +270,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, exactly_the_chosen_part_is_kept, 0, COUNT_OF(cases));
     tcase_add_loop_test(tests, a_stop_that_outlasts_the_window_is_kept_whole, 0, 2);
     tcase_add_loop_test(tests, a_thread_that_is_behind_loses_nothing, 0, COUNT_OF(backlogs));
+    tcase_add_loop_test(tests, a_backlog_is_waited_for_while_its_names_are_on_their_way, 0, 2);
     tcase_add_test(tests, a_long_turn_of_the_shared_queue_is_waited_out);
     tcase_add_test(tests, a_start_whose_name_is_slow_to_come_is_not_missed);
     tcase_add_loop_test(tests, a_window_or_a_wait_holds_memory_still, 0, 4);
