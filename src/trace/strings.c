@@ -2,18 +2,17 @@
 
 #include <string.h>
 
-#define BLOCK_LIMIT ((size_t)1 << STRING_OFFSET_BITS)
 #define FIRST_BLOCK ((size_t)2048)
 
 static StringSlot *slot_of(const Strings *strings, StringId id)
 {
-    return &strings->items[(id - 1) >> STRING_OFFSET_BITS];
+    return &strings->items[string_block(id)];
 }
 
 const char *strings_get(const Strings *strings, StringId id, size_t *size)
 {
     const StringBlock *block = id ? slot_of(strings, id)->block : NULL;
-    const char *entry = block ? block->data + (size_t)(id - 1) % BLOCK_LIMIT : NULL;
+    const char *entry = block ? block->data + string_offset(id) : NULL;
     uint32_t stored = 0;
     if (entry)
         memcpy(&stored, entry, sizeof stored);
@@ -58,8 +57,8 @@ static size_t find_room(Budget *budget, Strings *strings, size_t *open_slot, siz
         return *open_slot;
 
     size_t capacity = open ? open->capacity * 2 : FIRST_BLOCK;
-    capacity = capacity < BLOCK_LIMIT ? capacity : BLOCK_LIMIT;
-    bool needs_own_block = size > capacity || size > BLOCK_LIMIT / 8;
+    capacity = capacity < STRING_BLOCK_LIMIT ? capacity : STRING_BLOCK_LIMIT;
+    bool needs_own_block = size > capacity || size > STRING_BLOCK_LIMIT / 8;
     if (needs_own_block)
         capacity = size;
     StringBlock *block =
@@ -77,7 +76,7 @@ static StringId store(Budget *budget, Strings *strings, size_t *open_slot, const
                       size_t size)
 {
     uint32_t stored = (uint32_t)size;
-    size_t entry_size = sizeof stored + size + 1;
+    size_t entry_size = size + STRING_OVERHEAD;
     size_t number = stored == size ? find_room(budget, strings, open_slot, entry_size) : 0;
     if (!number)
         return 0;
@@ -87,7 +86,7 @@ static StringId store(Budget *budget, Strings *strings, size_t *open_slot, const
     if (size)
         memcpy(entry + sizeof stored, text, size);
     entry[sizeof stored + size] = '\0';
-    StringId id = (StringId)(1 + ((number - 1) << STRING_OFFSET_BITS | slot->used));
+    StringId id = string_id(number - 1, slot->used);
     slot->used += entry_size;
     return id;
 }

@@ -11,12 +11,30 @@
 
 #include <stdatomic.h>
 
-/* 0 for none; else 1 + (block << STRING_OFFSET_BITS | offset). */
-typedef int64_t StringId;
+typedef int64_t StringId; /* 0 for none */
 
 enum { STRING_OFFSET_BITS = 16, RECENT_TEXTS = 1024 };
+/* Only a block that holds a single string is larger. */
+#define STRING_BLOCK_LIMIT ((size_t)1 << STRING_OFFSET_BITS)
+
+static inline StringId string_id(size_t block, size_t offset)
+{
+    return (StringId)(1 + (block << STRING_OFFSET_BITS | offset));
+}
+
+static inline size_t string_block(StringId id)
+{
+    return (size_t)(id - 1) >> STRING_OFFSET_BITS;
+}
+
+static inline size_t string_offset(StringId id)
+{
+    return (size_t)(id - 1) % STRING_BLOCK_LIMIT;
+}
 
 /* Each string is a 32-bit size, its bytes and a NUL. */
+enum { STRING_OVERHEAD = sizeof(uint32_t) + 1 };
+
 typedef struct {
     atomic_uint references; /* 0 in memory that something else keeps alive */
     char data[];

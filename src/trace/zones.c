@@ -37,8 +37,19 @@ void zone_extras_read(const Trace *trace, size_t thread, const int64_t *extras, 
                       int column, int64_t *restrict out)
 {
     const Table *table = extras_of(trace, thread);
-    for (size_t i = 0; i < count; i++)
-        out[i] = extra_value(table, extras[i], column);
+    for (size_t i = 0; i < count;) {
+        /* The extras of one thread's zones mostly follow each other. */
+        Span run = {(uint64_t)extras[i] - 1, 1};
+        while ((uint64_t)extras[i] > table->first && i + run.count < count &&
+               extras[i + run.count] == extras[i] + (int64_t)run.count &&
+               (run.first + run.count) % CHUNK_ROWS != 0)
+            run.count++;
+        if (run.count > 1)
+            table_read(table, run, column, out + i);
+        else
+            out[i] = extra_value(table, extras[i], column);
+        i += run.count;
+    }
 }
 
 uint64_t zone_parent(const Table *zones, uint64_t row)

@@ -8,13 +8,14 @@
 #define TRACYFILE_WRITE_H
 
 #include "base/buffer.h"
+#include "trace/string_set.h"
 #include "tracyfile/format.h"
 #include "tracyfile/writer.h"
 
 #include <setjmp.h>
 
 #define LATEST_TIME ((INT64_C(1) << 47) - 1)
-enum { LARGEST_U24 = (1 << 24) - 1, RECENT_STRINGS = 1021 };
+enum { LARGEST_U24 = (1 << 24) - 1 };
 
 typedef struct {
     const char *text;
@@ -36,12 +37,11 @@ typedef struct {
     size_t capacity;
 } StringIndex;
 
+/* The trace's strings that a round of sections uses. */
 typedef struct {
-    StringId id;
-    uint64_t number;
-} RecentString;
-
-typedef VEC(uint32_t) StringNumbers;
+    StringSet set;
+    uint32_t *numbers; /* by rank */
+} UsedStrings;
 
 typedef struct {
     uint64_t first, end;
@@ -65,7 +65,6 @@ typedef struct {
     const Table *table;
     Entries entries;  /* `order` is the time */
     uint64_t crashes; /* that are written as messages */
-    uint32_t *texts;  /* their numbers, from the rehearsal */
     KeyList *keys;    /* for each thread, of those written so far */
 } Messages;
 
@@ -104,7 +103,7 @@ typedef struct {
     size_t next_list;
     VEC(Text) strings;
     StringIndex string_index;
-    RecentString recent_strings[RECENT_STRINGS];
+    UsedStrings *used_strings; /* of the current section's round */
     VEC(Name) names;
     Buffer label;
     Map namesakes; /* a hash of program and pid to how many processes have them */
@@ -120,8 +119,6 @@ typedef struct {
     VEC(FileSite) static_sites, dynamic_sites;
     int16_t shared_site; /* that of the sites without room, else 0 */
     uint32_t extras_used;
-    StringNumbers extra_strings; /* kept by the rehearsal, in the order of writing */
-    size_t next_extra_string;
     Messages messages;
     Entries hardware_samples;
 } Writer;
@@ -207,8 +204,10 @@ Text labelled(Writer *writer, uint32_t process, const char *text);
 
 /* 1 + the place in the list of strings, which serves as its address too; 0 for none. */
 uint64_t file_string_number(Writer *writer, Text text);
-/* The same for many of the trace's strings, faster than one by one. */
-void number_strings(Writer *writer, const StringId *ids, size_t count, uint32_t *numbers);
+/* The same for the trace's strings. The rehearsal only notes them and gets 0; at the end of its
+ * round, number_used_strings puts them on the list. */
+void file_string_numbers(Writer *writer, const StringId *ids, size_t count, uint32_t *numbers);
+void number_used_strings(Writer *writer);
 uint32_t string_within_limit(Writer *writer, uint64_t number);
 uint32_t file_text(Writer *writer, Text text);
 uint32_t file_string(Writer *writer, StringId id);

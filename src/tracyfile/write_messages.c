@@ -68,15 +68,14 @@ static void rehearse_messages(Writer *writer, Messages *messages)
 {
     plan_messages(writer, messages);
     uint64_t count = messages->rows.end - messages->rows.first;
-    messages->texts = writer_zeroed(writer, count, sizeof *messages->texts);
     messages->keys =
         writer_zeroed(writer, writer->trace->threads.count + 1, sizeof *messages->keys);
     int64_t values[CHUNK_ROWS];
+    uint32_t unused[CHUNK_ROWS];
     for (Rows left = messages->rows; left.first < left.end;) {
         Span span = take_span(&left);
         read_column(writer, span, MESSAGE_TEXT, values);
-        number_strings(writer, values, span.count,
-                       messages->texts + (span.first - messages->rows.first));
+        file_string_numbers(writer, values, span.count, unused);
         writer_poll(writer);
     }
     if (count) {
@@ -99,13 +98,14 @@ static void put_messages(Writer *writer, Span span, int64_t *clock)
     int64_t columns[MESSAGE_COLUMNS][CHUNK_ROWS];
     for (int column = 0; column < MESSAGE_COLUMNS; column++)
         read_column(writer, span, column, columns[column]);
+    uint32_t texts[CHUNK_ROWS];
+    file_string_numbers(writer, columns[MESSAGE_TEXT], span.count, texts);
     for (size_t i = 0; i < span.count; i++) {
         uint64_t place = span.first + i - writer->messages.rows.first;
-        uint32_t text = writer->messages.texts[place];
         list_in_thread(writer, columns[MESSAGE_THREAD][i], place + 1);
         PUT(writer, FileMessage, place + 1,
             delta_to(clock, file_time(writer, columns[MESSAGE_TS][i])),
-            text ? file_ref_to(text) : file_ref(writer, plain_text(UNKNOWN_NAME)),
+            texts[i] ? file_ref_to(texts[i]) : file_ref(writer, plain_text(UNKNOWN_NAME)),
             (uint32_t)columns[MESSAGE_COLOR][i],
             file_callstack(writer, columns[MESSAGE_CALLSTACK][i]));
         const uint8_t kind[] = {(uint8_t)columns[MESSAGE_SOURCE][i],

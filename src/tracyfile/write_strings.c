@@ -1,8 +1,10 @@
 /* Numbering the file's strings, each of which it lists once. */
 #include "tracyfile/write.h"
 
+#include <sys/param.h>
+
 /* So many lookups are taken through each step together, which lets their cache misses overlap. */
-enum { GROUP = 64, FIRST_PLACES = 1024 };
+enum { GROUP = 64, FIRST_PLACES = 1024, STRINGS_PER_POLL = 64 * GROUP, PLENTY = 16 };
 
 Text stored_text(const Writer *writer, StringId id)
 {
@@ -35,9 +37,10 @@ static StringPlace *place_after(const StringIndex *index, StringPlace *place)
 static void make_room(Writer *writer, size_t more)
 {
     StringIndex *index = &writer->string_index;
-    if (writer->strings.count + more <= index->capacity / 4 * 3)
+    size_t wanted = writer->strings.count + more;
+    if (wanted <= index->capacity / 4 * 3)
         return;
-    StringIndex grown = {.capacity = index->capacity ? index->capacity * 2 : FIRST_PLACES};
+    StringIndex grown = {.capacity = MAX(index->capacity * 2, wanted / 2 * 3 + FIRST_PLACES)};
     need(writer, grown.capacity <= UINT32_MAX);
     grown.places = writer_zeroed(writer, grown.capacity, sizeof *grown.places);
     for (size_t i = 0; i < index->capacity; i++) {
@@ -79,16 +82,16 @@ uint64_t file_string_number(Writer *writer, Text text)
     return find_or_add(writer, text, hash_of(text));
 }
 
-static void number_group(Writer *writer, const StringId *ids, size_t count, uint32_t *numbers)
+static void number_group(Writer *writer, StringSetWalk *walk, size_t count, uint32_t *numbers)
 {
     Text texts[GROUP];
     uint32_t hashes[GROUP];
     make_room(writer, count);
-    for (size_t i = 0; i < count; i++)
-        texts[i] = stored_text(writer, ids[i]);
     for (size_t i = 0; i < count; i++) {
-        hashes[i] = texts[i].text ? hash_of(texts[i]) : 0;
+        texts[i] = stored_text(writer, string_set_next(walk));
+        hashes[i] = hash_of(texts[i]);
         __builtin_prefetch(home_of(&writer->string_index, hashes[i]));
+        writer->expected_bytes += texts[i].size + 2 * sizeof(uint64_t);
     }
     for (size_t i = 0; i < count; i++) {
         const StringPlace *home = home_of(&writer->string_index, hashes[i]);
@@ -96,14 +99,42 @@ static void number_group(Writer *writer, const StringId *ids, size_t count, uint
             __builtin_prefetch(&writer->strings.items[home->number - 1]);
     }
     for (size_t i = 0; i < count; i++)
-        numbers[i] = texts[i].text ? find_or_add(writer, texts[i], hashes[i]) : 0;
+        numbers[i] = find_or_add(writer, texts[i], hashes[i]);
 }
 
-void number_strings(Writer *writer, const StringId *ids, size_t count, uint32_t *numbers)
+/* Each is hashed once however often it is used, and they are read in the order of the store. */
+void number_used_strings(Writer *writer)
 {
-    for (size_t done = 0; done < count; done += GROUP)
-        number_group(writer, ids + done, count - done < GROUP ? count - done : GROUP,
-                     numbers + done);
+    UsedStrings *used = writer->used_strings;
+    if (!used->set.words)
+        return;
+    uint64_t count = string_set_seal(&used->set);
+    need(writer, count < NO_RANK);
+    used->numbers = writer_zeroed(writer, count, sizeof *used->numbers);
+    /* They may all be alike, so room for all is taken only where there is plenty. */
+    if (count * sizeof(StringPlace) < budget_room(writer->scratch) / PLENTY)
+        make_room(writer, count);
+    StringSetWalk walk = {&used->set};
+    for (size_t done = 0; done < count; done += GROUP) {
+        number_group(writer, &walk, MIN(count - done, GROUP), used->numbers + done);
+        if (done % STRINGS_PER_POLL == 0)
+            writer_poll(writer);
+    }
+}
+
+void file_string_numbers(Writer *writer, const StringId *ids, size_t count, uint32_t *numbers)
+{
+    UsedStrings *used = writer->used_strings;
+    if (writer->rehearsing) {
+        need(writer, used->set.words ||
+                         string_set_init(writer->scratch, &used->set, &writer->trace->strings));
+        string_set_add(&used->set, ids, count);
+        memset(numbers, 0, count * sizeof *numbers);
+        return;
+    }
+    string_set_ranks(&used->set, ids, count, numbers);
+    for (size_t i = 0; i < count; i++)
+        numbers[i] = numbers[i] == NO_RANK ? 0 : used->numbers[numbers[i]];
 }
 
 /* UNKNOWN_NAME is the first string, so that it can stand in for any other. */
@@ -120,11 +151,9 @@ uint32_t file_text(Writer *writer, Text text)
 
 uint32_t file_string(Writer *writer, StringId id)
 {
-    /* The frames of call stacks name the same few files and images again and again. */
-    RecentString *recent = &writer->recent_strings[(uint64_t)id % RECENT_STRINGS];
-    if (recent->id != id)
-        *recent = (RecentString){id, file_string_number(writer, stored_text(writer, id))};
-    return string_within_limit(writer, recent->number);
+    uint32_t number;
+    file_string_numbers(writer, &id, 1, &number);
+    return string_within_limit(writer, number);
 }
 
 uint32_t file_string_or_unknown(Writer *writer, StringId id)

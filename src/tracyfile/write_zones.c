@@ -13,10 +13,10 @@ static bool has_extra(const Writer *writer, int64_t extra, int64_t site)
 typedef struct {
     size_t thread, count;
     int64_t extras[CHUNK_ROWS], sites[CHUNK_ROWS];
-    StringId texts[CHUNK_ROWS], names[CHUNK_ROWS];
+    uint32_t texts[CHUNK_ROWS], names[CHUNK_ROWS]; /* their numbers */
 } Annotated;
 
-static void find_annotated(const Writer *writer, const Table *zones, Span span, Annotated *found)
+static void find_annotated(Writer *writer, const Table *zones, Span span, Annotated *found)
 {
     table_read(zones, span, ZONE_EXTRA, found->extras);
     table_read(zones, span, ZONE_SITE, found->sites);
@@ -28,44 +28,25 @@ static void find_annotated(const Writer *writer, const Table *zones, Span span, 
     }
     found->count = count;
     const Trace *trace = writer->trace;
-    zone_extras_read(trace, found->thread, found->extras, count, EXTRA_TEXT, found->texts);
-    zone_extras_read(trace, found->thread, found->extras, count, EXTRA_NAME, found->names);
+    StringId ids[CHUNK_ROWS];
+    zone_extras_read(trace, found->thread, found->extras, count, EXTRA_TEXT, ids);
+    file_string_numbers(writer, ids, count, found->texts);
+    zone_extras_read(trace, found->thread, found->extras, count, EXTRA_NAME, ids);
     for (size_t i = 0; writer->shared_site && i < count; i++) {
         const Site *site = &trace->sites.items[found->sites[i]];
-        if (!found->names[i] && writer->site_numbers[found->sites[i]] == writer->shared_site)
-            found->names[i] = site->name ? site->name : site->function;
+        if (!ids[i] && writer->site_numbers[found->sites[i]] == writer->shared_site)
+            ids[i] = site->name ? site->name : site->function;
     }
-}
-
-/* The rehearsal numbers the texts and names that there are, and keeps the results. */
-static void number_extras(Writer *writer, const Annotated *zones)
-{
-    StringId ids[2 * CHUNK_ROWS];
-    size_t found = 0;
-    for (size_t i = 0; i < zones->count; i++) {
-        if (zones->texts[i])
-            ids[found++] = zones->texts[i];
-        if (zones->names[i])
-            ids[found++] = zones->names[i];
-    }
-    writer->expected_bytes += zones->count * sizeof(FileExtra);
-    writer_poll(writer);
-    if (found == 0)
-        return;
-    StringNumbers *kept = &writer->extra_strings;
-    need(writer, vec_extend(writer->scratch, kept, found));
-    number_strings(writer, ids, found, kept->items + kept->count - found);
-}
-
-static uint32_t next_extra_string(Writer *writer, StringId id)
-{
-    if (!id)
-        return 0;
-    return string_within_limit(writer, writer->extra_strings.items[writer->next_extra_string++]);
+    file_string_numbers(writer, ids, count, found->names);
 }
 
 static void put_extras(Writer *writer, const Annotated *zones)
 {
+    if (writer->rehearsing) {
+        writer->expected_bytes += zones->count * sizeof(FileExtra);
+        writer_poll(writer);
+        return;
+    }
     int64_t callstacks[CHUNK_ROWS], colors[CHUNK_ROWS];
     FileExtra records[CHUNK_ROWS];
     const Trace *trace = writer->trace;
@@ -74,8 +55,8 @@ static void put_extras(Writer *writer, const Annotated *zones)
     zone_extras_read(trace, zones->thread, zones->extras, zones->count, EXTRA_COLOR, colors);
     for (size_t i = 0; i < zones->count; i++) {
         records[i].callstack = file_callstack(writer, callstacks[i]);
-        records[i].text = next_extra_string(writer, zones->texts[i]);
-        records[i].name = next_extra_string(writer, zones->names[i]);
+        records[i].text = string_within_limit(writer, zones->texts[i]);
+        records[i].name = string_within_limit(writer, zones->names[i]);
         records[i].color = (uint32_t)colors[i];
     }
     put(writer, records, zones->count * sizeof *records);
@@ -98,7 +79,7 @@ void write_extras(Writer *writer)
             found.thread = thread;
             find_annotated(writer, zones, span, &found);
             add_to_count(writer, count, found.count);
-            (writer->rehearsing ? number_extras : put_extras)(writer, &found);
+            put_extras(writer, &found);
         }
     }
 }

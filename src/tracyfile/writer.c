@@ -118,22 +118,26 @@ static void write_file(Writer *writer)
 {
     plan(writer);
     size_t first_lists[COUNT_OF(file_sections)] = {0};
+    UsedStrings *used_strings = writer_zeroed(writer, ROUNDS, sizeof *used_strings);
     writer->rehearsing = true;
     writer->next = output_block(writer->output);
     writer->end = writer->next + BLOCK_SIZE;
     for (int round = 0; round < ROUNDS; round++) {
+        writer->used_strings = &used_strings[round];
         for (size_t i = 0; i < COUNT_OF(file_sections); i++) {
             if (file_sections[i].round != round)
                 continue;
             first_lists[i] = writer->next_list;
             file_sections[i].write(writer);
         }
+        number_used_strings(writer);
     }
     writer_flush(writer);
 
     writer->rehearsing = false;
     for (size_t i = 0; i < COUNT_OF(file_sections); i++) {
         writer->next_list = first_lists[i];
+        writer->used_strings = &used_strings[file_sections[i].round];
         file_sections[i].write(writer);
     }
     writer_flush(writer);
