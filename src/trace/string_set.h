@@ -6,9 +6,13 @@
 #ifndef TRACE_STRING_SET_H
 #define TRACE_STRING_SET_H
 
+#include "base/hot.h"
 #include "trace/strings.h"
 
 #define NO_RANK UINT32_MAX
+
+enum { STRING_SET_BIT_BYTES = 4, STRING_SET_WORD_BYTES = 32 * STRING_SET_BIT_BYTES };
+_Static_assert((int)STRING_SET_BIT_BYTES <= STRING_OVERHEAD, "two strings would share a bit");
 
 typedef struct {
     uint32_t bits;
@@ -24,14 +28,41 @@ typedef struct {
 /* Returns false when out of memory. The memory belongs to `budget`, and goes when that does. */
 bool string_set_init(Budget *budget, StringSet *set, const Strings *strings);
 
-/* Passes over 0 and texts that were dropped. */
-void string_set_add(StringSet *set, const StringId *ids, size_t count);
+/* NULL for 0 and for a text that was dropped. */
+ALWAYS_INLINE StringSetWord *string_set_word(const StringSet *set, StringId id)
+{
+    if (!id)
+        return NULL;
+    const size_t *first = &set->first_words[string_block(id)];
+    size_t word = first[0] + string_offset(id) / STRING_SET_WORD_BYTES;
+    return word < first[1] ? &set->words[word] : NULL;
+}
+
+ALWAYS_INLINE uint32_t string_set_bit(StringId id)
+{
+    return UINT32_C(1) << string_offset(id) % STRING_SET_WORD_BYTES / STRING_SET_BIT_BYTES;
+}
+
+/* Passes over an id that names no string. */
+ALWAYS_INLINE void string_set_add(StringSet *set, StringId id)
+{
+    StringSetWord *word = string_set_word(set, id);
+    if (word)
+        word->bits |= string_set_bit(id);
+}
 
 /* Returns how many ids it has. The ranks are right only if that is less than NO_RANK. */
 uint64_t string_set_seal(StringSet *set);
 
 /* NO_RANK for an id that is not in the set. */
-void string_set_ranks(const StringSet *set, const StringId *ids, size_t count, uint32_t *ranks);
+ALWAYS_INLINE uint32_t string_set_rank(const StringSet *set, StringId id)
+{
+    const StringSetWord *word = string_set_word(set, id);
+    uint32_t bit = string_set_bit(id);
+    if (!word || !(word->bits & bit))
+        return NO_RANK;
+    return word->rank + (uint32_t)__builtin_popcount(word->bits & (bit - 1));
+}
 
 /* A walk over the ids in the order of their ranks, which reads the store from end to end:
  *

@@ -122,19 +122,24 @@ void number_used_strings(Writer *writer)
     }
 }
 
-void file_string_numbers(Writer *writer, const StringId *ids, size_t count, uint32_t *numbers)
+ALWAYS_INLINE uint32_t used_string_number(Writer *writer, StringId id)
 {
     UsedStrings *used = writer->used_strings;
-    if (writer->rehearsing) {
-        need(writer, used->set.words ||
-                         string_set_init(writer->scratch, &used->set, &writer->trace->strings));
-        string_set_add(&used->set, ids, count);
-        memset(numbers, 0, count * sizeof *numbers);
-        return;
+    if (!writer->rehearsing) {
+        uint32_t rank = string_set_rank(&used->set, id);
+        return rank == NO_RANK ? 0 : used->numbers[rank];
     }
-    string_set_ranks(&used->set, ids, count, numbers);
+    if (RARELY(!used->set.words))
+        need(writer, string_set_init(writer->scratch, &used->set, &writer->trace->strings));
+    string_set_add(&used->set, id);
+    return 0;
+}
+
+PER_PROCESSOR void file_string_numbers(Writer *writer, const StringId *ids, size_t count,
+                                       uint32_t *restrict numbers)
+{
     for (size_t i = 0; i < count; i++)
-        numbers[i] = numbers[i] == NO_RANK ? 0 : used->numbers[numbers[i]];
+        numbers[i] = used_string_number(writer, ids[i]);
 }
 
 /* UNKNOWN_NAME is the first string, so that it can stand in for any other. */
@@ -149,11 +154,9 @@ uint32_t file_text(Writer *writer, Text text)
     return string_within_limit(writer, file_string_number(writer, text));
 }
 
-uint32_t file_string(Writer *writer, StringId id)
+PER_PROCESSOR uint32_t file_string(Writer *writer, StringId id)
 {
-    uint32_t number;
-    file_string_numbers(writer, &id, 1, &number);
-    return string_within_limit(writer, number);
+    return string_within_limit(writer, used_string_number(writer, id));
 }
 
 uint32_t file_string_or_unknown(Writer *writer, StringId id)

@@ -27,22 +27,27 @@ static void put_location(Writer *writer, const Location *location)
     }
 }
 
+static void put_callstack(Writer *writer, const Callstack *callstack)
+{
+    const Trace *trace = writer->trace;
+    uint16_t depth = callstack->count < UINT16_MAX ? (uint16_t)callstack->count : UINT16_MAX;
+    PUT(writer, uint16_t, depth);
+    for (size_t entry = callstack->first; entry < callstack->first + (size_t)depth; entry++) {
+        const Location *location = &trace->locations.items[trace->callstack_entries.items[entry]];
+        PUT(writer, uint64_t, file_address(location->process, location->address));
+    }
+}
+
 void write_callstacks(Writer *writer)
 {
     const Trace *trace = writer->trace;
     size_t all = trace->callstacks.count - 1, count = all < LARGEST_U24 ? all : LARGEST_U24;
     count_change(writer, CHANGE_CALLSTACKS, all - count);
     PUT(writer, uint64_t, count);
-    for (size_t i = 1; i <= count; i++) {
-        const Callstack *callstack = &trace->callstacks.items[i];
-        uint16_t depth = callstack->count < UINT16_MAX ? (uint16_t)callstack->count : UINT16_MAX;
-        PUT(writer, uint16_t, depth);
-        for (size_t entry = callstack->first; entry < callstack->first + (size_t)depth; entry++) {
-            const Location *location =
-                &trace->locations.items[trace->callstack_entries.items[entry]];
-            PUT(writer, uint64_t, file_address(location->process, location->address));
-        }
-    }
+    if (writer->rehearsing)
+        writer->expected_bytes += trace->callstack_entries.count * sizeof(uint64_t);
+    for (size_t i = 1; i <= count && !writer->rehearsing; i++)
+        put_callstack(writer, &trace->callstacks.items[i]);
     size_t resolved = put_count(writer);
     for (size_t i = 0; i < trace->locations.count; i++) {
         count_change(writer, CHANGE_ADDRESSES, trace->locations.items[i].process > 0);

@@ -55,7 +55,6 @@ static size_t keep_distinct(const Strings *strings, StringId *ids, size_t count)
 START_TEST(a_string_set_agrees_with_a_sorted_array)
 {
     static StringId ids[IDS], members[IDS];
-    static uint32_t ranks[IDS];
     static const uint64_t odds[] = {1, 2, 50, 3000};
     random_seed((uint64_t)_i);
     Strings strings = {0};
@@ -70,7 +69,8 @@ START_TEST(a_string_set_agrees_with_a_sorted_array)
 
     StringSet set;
     ck_assert(string_set_init(test_budget, &set, &strings));
-    string_set_add(&set, members, IDS);
+    for (size_t i = 0; i < IDS; i++)
+        string_set_add(&set, members[i]);
     size_t count = keep_distinct(&strings, members, IDS), wrong = 0;
     ck_assert_uint_eq(string_set_seal(&set), count);
 
@@ -79,10 +79,9 @@ START_TEST(a_string_set_agrees_with_a_sorted_array)
         wrong += string_set_next(&walk) != members[i];
     ck_assert_int_eq(string_set_next(&walk), 0);
 
-    string_set_ranks(&set, ids, IDS, ranks);
     for (size_t i = 0; i < IDS; i++) {
         const StringId *member = bsearch(&ids[i], members, count, sizeof *members, by_id);
-        wrong += ranks[i] != (member ? (uint32_t)(member - members) : NO_RANK);
+        wrong += string_set_rank(&set, ids[i]) != (member ? (uint32_t)(member - members) : NO_RANK);
     }
     ck_assert_uint_eq(wrong, 0);
     strings_free(&strings);
@@ -93,13 +92,10 @@ START_TEST(a_set_of_no_strings_is_empty)
 {
     StringSet set;
     const Strings strings = {0};
-    const StringId none = 0;
-    uint32_t rank;
     ck_assert(string_set_init(test_budget, &set, &strings));
-    string_set_add(&set, &none, 1);
+    string_set_add(&set, 0);
     ck_assert_uint_eq(string_set_seal(&set), 0);
-    string_set_ranks(&set, &none, 1, &rank);
-    ck_assert_uint_eq(rank, NO_RANK);
+    ck_assert_uint_eq(string_set_rank(&set, 0), NO_RANK);
     ck_assert_int_eq(string_set_next(&(StringSetWalk){&set}), 0);
 }
 END_TEST
