@@ -5,7 +5,7 @@ AM_CFLAGS = -std=c11 -pthread -fwrapv -fstack-protector-strong -Wall -Wextra -Ws
 	-Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-missing-field-initializers $(WERROR)
 AM_LDFLAGS = -pthread
 ARFLAGS = cr
-LDADD = src/libtracyd.a $(DEPS_LIBS) -lm
+TRACYD_LIBS = src/libtracyd.a $(DEPS_LIBS) -lm
 
 EXTRA_DIST = LICENSE README.md docs examples tests
 CLEANFILES =

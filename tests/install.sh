@@ -7,8 +7,8 @@ if [[ -z ${TRACYD_TEST_ISOLATED:-} ]]; then
     source "$(dirname "$0")/setup.sh"
     install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" git man-db systemd
 fi
-# shellcheck source=tests/e2e/lib.sh
-source "$(dirname "$0")/e2e/lib.sh"
+# shellcheck source=tests/support/lib.sh
+source "$(dirname "$0")/support/lib.sh"
 export TRACY_MCP_PORT=0
 
 # Three builds are quicker without the optimiser.
@@ -52,7 +52,7 @@ install_and_use() {
     start_server
     load "$SCRATCH/game.tracy" game
     equal "it finds the hottest zone" "$(ask zone_stats '{"instance_id": "game"}' '.rows[0][0]')" job
-    check "it serves its page" cmp <(curl -s "$URL/page/main.js") "$1.hidden/src/server/page/main.js"
+    check "it serves its page" cmp <(curl -s "$URL/page/main.js") "$1.hidden/src/web/main.js"
     contains "and MCP" "$("$TRACYD" mcp --state-dir "$STATE" \
         <<<'{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}')" '"zone_stats"'
     stop_server
@@ -67,10 +67,10 @@ cd "$ROOT"
 equal "the visible top level" "$(git ls-tree --name-only HEAD | grep -v '^\.' | xargs)" \
     "LICENSE Makefile.am README.md configure.ac docs examples src tests"
 build
-quiet_make tests/bench/shapes tests/unit/base_test # which must stay out of the tarball
+quiet_make tests/bench/shapes tests/base/base_test # which must stay out of the tarball
 # tests/run.sh runs the whole suite. One test of each kind shows that it runs from a tarball too.
 quiet_make distcheck DISTCHECK_CONFIGURE_FLAGS="--quiet $quick" \
-    check_PROGRAMS=tests/unit/chrome_test TESTS="tests/unit/chrome_test tests/e2e/http.sh"
+    check_PROGRAMS=tests/import/chrome/chrome_test TESTS="tests/import/chrome/chrome_test tests/server/http/http.sh"
 
 cd "$SCRATCH"
 mkdir unpacked

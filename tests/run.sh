@@ -2,8 +2,9 @@
 # Installs what is missing, builds tracyd and runs its tests. With CI=true a skipped test fails.
 #
 # usage: tests/run.sh [--sanitize=address|thread] [TEST...]
-#   such as tests/run.sh tests/unit/base_test tests/e2e/http.sh
+#   such as tests/run.sh tests/base/base_test tests/server/http/http.sh
 set -euo pipefail
+shopt -s globstar
 # shellcheck source=tests/setup.sh
 source "$(dirname "$0")/setup.sh"
 cd "$ROOT"
@@ -29,14 +30,14 @@ build "${flags[@]}"
 chosen=()
 (($# == 0)) || chosen=(TESTS="$*" check_PROGRAMS="$(printf '%s\n' "$@" | sed '/\.sh$/d' | xargs)")
 
-rm -f tests/*/*.trs
+rm -f tests/**/*.trs
 status=0
 # The end-to-end tests mostly wait, so more run at once than there are cores.
 JOBS=$((2 * $(nproc))) VERBOSE=1 quiet_make check "${chosen[@]}" || status=$?
-compgen -G 'tests/*/*.trs' >/dev/null || { echo "No test ran" && exit 1; }
+compgen -G 'tests/**/*.trs' >/dev/null || { echo "No test ran" && exit 1; }
 
 passed=0 failed=0 skipped=0
-for result in tests/*/*.trs; do
+for result in tests/**/*.trs; do
     log=${result%.trs}.log
     counts=$(grep -E '^[0-9]+ passed, [0-9]+ failed$' "$log" | tail -n 1 || true)
     read -r test_passed _ test_failed _ <<<"${counts:-0 passed, 0 failed}"

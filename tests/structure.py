@@ -83,7 +83,7 @@ def unlisted_files(sources):
     listed = set(" ".join(read("src/local.am", "tests/local.am").values()).split())
     scripts = [path for path, text in read("tests/e2e/*.sh").items() if text.startswith("#!")]
     programs = [path.removesuffix(".c") for path in read("tests/unit/*_test.c", "tests/fuzz/*_fuzz.c")]
-    for path in [*sources, *read("src/server/page/*"), *scripts, *programs]:
+    for path in [*sources, *read("src/web/*"), *scripts, *programs]:
         if path not in listed:
             yield f"{path}: not listed in {path.split('/')[0]}/local.am"
 

@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_ALIGN_H
 #define ANALYSIS_ALIGN_H
 
-#include "trace/trace.h"
+#include "store/trace.h"
 
 typedef enum {
     ALIGN_NONE,      /* nothing ties it to the others, and it starts at 0 */

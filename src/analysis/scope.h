@@ -4,8 +4,8 @@
 #define ANALYSIS_SCOPE_H
 
 #include "base/progress.h"
-#include "trace/filter.h"
-#include "trace/trace.h"
+#include "store/filter.h"
+#include "store/trace.h"
 
 typedef struct {
     const Trace *trace;

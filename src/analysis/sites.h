@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_SITES_H
 #define ANALYSIS_SITES_H
 
-#include "trace/trace.h"
+#include "store/trace.h"
 
 typedef enum {
     SAME_LOCATION, /* name, function, file and line */

@@ -5,7 +5,7 @@
 #include "cli/arguments.h"
 #include "cli/print.h"
 #include "cli/progress_bar.h"
-#include "server/client.h"
+#include "client/client.h"
 
 #include <stdlib.h>
 #include <string.h>

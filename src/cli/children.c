@@ -1,7 +1,7 @@
 #include "cli/children.h"
 
 #include "base/map.h"
-#include "live/local_process.h"
+#include "discover/local_process.h"
 
 #include <pthread.h>
 #include <spawn.h>

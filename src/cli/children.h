@@ -4,7 +4,7 @@
 #ifndef CLI_CHILDREN_H
 #define CLI_CHILDREN_H
 
-#include "trace/trace.h"
+#include "store/trace.h"
 
 #include <signal.h>
 #include <sys/types.h>

@@ -2,7 +2,7 @@
 #include "cli/collection.h"
 #include "cli/oneshot.h"
 #include "cli/print.h"
-#include "instance/registry.h"
+#include "service/registry.h"
 
 #define COLLECTION "collection"
 #define WHOLE "whole"

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/progress_bar.h"
-#include "tracyfile/writer.h"
+#include "tracy/file/writer.h"
 
 #define MOMENT (20 * NS_PER_MS)
 enum { MOST_INSTANCES = 2 }; /* a collection, and the group of all its saved members */

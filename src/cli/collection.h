@@ -4,7 +4,7 @@
 #define CLI_COLLECTION_H
 
 #include "cli/command.h"
-#include "instance/group.h"
+#include "group/group.h"
 
 #include <signal.h>
 

@@ -3,7 +3,7 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
-#include "instance/settings.h"
+#include "service/settings.h"
 
 #include <stdio.h>
 

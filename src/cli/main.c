@@ -1,6 +1,6 @@
 #include "cli/print.h"
-#include "live/protocol.h"
-#include "tracyfile/version.h"
+#include "tracy/file/version.h"
+#include "tracy/wire/protocol.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #define CLI_ONESHOT_H
 
 #include "cli/arguments.h"
-#include "instance/instance.h"
+#include "service/instance.h"
 
 /* Runs a tool to its end, never as a task. The caller frees the reply, before service_close. */
 bool oneshot_call(Service *service, const Tool *tool, const Argument *arguments, Reply *reply,

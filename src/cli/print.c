@@ -1,7 +1,7 @@
 #include "cli/print.h"
 
 #include "cli/grid.h"
-#include "formats/csv.h"
+#include "export/csv.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "cli/children.h"
 #include "cli/collection.h"
-#include "instance/collect.h"
-#include "live/local_process.h"
+#include "discover/local_process.h"
+#include "group/collect.h"
 
 #include <math.h>
 #include <unistd.h>

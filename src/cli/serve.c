@@ -1,8 +1,8 @@
 /* The commands that run the shared server, ask after it and bridge to it. */
 #include "base/text.h"
 #include "cli/command.h"
-#include "server/bridge.h"
-#include "server/client.h"
+#include "client/bridge.h"
+#include "client/client.h"
 #include "server/server.h"
 
 #include <stdlib.h>

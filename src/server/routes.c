@@ -1,10 +1,10 @@
 #include "server/routes.h"
 
 #include "base/clock.h"
-#include "server/body.h"
-#include "server/describe.h"
-#include "server/mcp.h"
-#include "server/page.h"
+#include "server/http/body.h"
+#include "server/http/describe.h"
+#include "server/mcp/mcp.h"
+#include "web/page.h"
 
 #include <stdlib.h>
 #include <string.h>

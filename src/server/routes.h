@@ -2,7 +2,7 @@
 #ifndef SERVER_ROUTES_H
 #define SERVER_ROUTES_H
 
-#include "server/exchange.h"
+#include "server/http/exchange.h"
 
 /* Decides from the headers alone whether the body is worth reading. If not, sets the response. */
 bool routes_admit(Exchange *exchange);

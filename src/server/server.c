@@ -4,12 +4,12 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "server/client.h"
-#include "server/crash.h"
-#include "server/http.h"
-#include "server/pidfile.h"
-#include "server/sweeper.h"
-#include "server/systemd.h"
+#include "client/client.h"
+#include "server/listener.h"
+#include "server/supervise/crash.h"
+#include "server/supervise/pidfile.h"
+#include "server/supervise/sweeper.h"
+#include "server/supervise/systemd.h"
 
 #include <signal.h>
 #include <stdlib.h>

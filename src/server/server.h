@@ -2,7 +2,7 @@
 #ifndef SERVER_SERVER_H
 #define SERVER_SERVER_H
 
-#include "instance/settings.h"
+#include "service/settings.h"
 
 /* Serves until a signal or the shutdown_server tool stops it. Returns at once, saying so on stdout,
  * if a healthy server has the state folder. Call it on the main thread before any other exists. */

@@ -1,7 +1,7 @@
 /* A query's result as CSV or JSON Lines. */
 #include "sql/export.h"
 
-#include "formats/csv.h"
+#include "export/csv.h"
 
 #include <errno.h>
 #include <math.h>

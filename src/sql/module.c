@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "sql/plan.h"
-#include "trace/zones.h"
+#include "store/zones.h"
 
 enum {
     SAMPLED_PARTS = 1024,

@@ -1,7 +1,7 @@
 #include "sql/scan.h"
 
 #include "sql/declare.h"
-#include "trace/zones.h"
+#include "store/zones.h"
 
 #include <math.h>
 #include <sys/param.h>

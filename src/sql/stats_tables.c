@@ -1,7 +1,7 @@
 /* The native analyses as tables. Each runs once, when a statement names its table. */
-#include "analysis/frames.h"
-#include "analysis/locks.h"
-#include "analysis/zone_stats.h"
+#include "analysis/frames/frames.h"
+#include "analysis/waits/locks.h"
+#include "analysis/zones/stats.h"
 #include "sql/declare.h"
 
 static Scope scope_of(const SqlSource *source, Budget *budget, Error *error)

@@ -8,8 +8,8 @@
 
 #include "base/buffer.h"
 #include "base/progress.h"
-#include "trace/filter.h"
-#include "trace/trace.h"
+#include "store/filter.h"
+#include "store/trace.h"
 
 typedef enum { SQL_NULL, SQL_INTEGER, SQL_REAL, SQL_TEXT } SqlType;
 

@@ -1,6 +1,6 @@
 /* The tables of zones, on the CPU and the GPU, and of their source locations. */
 #include "sql/declare.h"
-#include "trace/zones.h"
+#include "store/zones.h"
 
 /* zones */
 

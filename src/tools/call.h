@@ -3,10 +3,10 @@
 #ifndef TOOLS_CALL_H
 #define TOOLS_CALL_H
 
+#include "store/filter.h"
+#include "store/trace.h"
 #include "tools/tool.h"
 #include "tools/values.h"
-#include "trace/filter.h"
-#include "trace/trace.h"
 
 typedef struct Instance Instance;
 

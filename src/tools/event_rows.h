@@ -2,8 +2,8 @@
 #ifndef TOOLS_EVENT_ROWS_H
 #define TOOLS_EVENT_ROWS_H
 
-#include "analysis/locks.h"
 #include "analysis/messages.h"
+#include "analysis/waits/locks.h"
 #include "base/json.h"
 
 /* Each writes a side table of at most `limit` rows, as an object. */

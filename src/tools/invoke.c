@@ -1,7 +1,7 @@
 #include "base/thread.h"
-#include "instance/catalog.h"
-#include "instance/registry.h"
-#include "instance/tasks.h"
+#include "service/registry.h"
+#include "service/tasks.h"
+#include "state/catalog.h"
 #include "tools/args.h"
 #include "tools/view_link.h"
 

@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "base/text.h"
-#include "instance/storage.h"
+#include "state/storage.h"
 #include "tools/call.h"
 
 #include <ctype.h>

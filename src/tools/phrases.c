@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "trace/zones.h"
+#include "store/zones.h"
 
 #include <stdio.h>
 

@@ -3,7 +3,7 @@
 #ifndef TOOLS_PHRASES_H
 #define TOOLS_PHRASES_H
 
-#include "analysis/frame_cause.h"
+#include "analysis/frames/cause.h"
 #include "base/buffer.h"
 
 typedef struct {

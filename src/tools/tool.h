@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 #include "base/progress.h"
-#include "instance/service.h"
+#include "service/service.h"
 
 #include <cJSON.h>
 

@@ -1,6 +1,6 @@
 #include "tools/values.h"
 
-#include "analysis/stacks.h"
+#include "analysis/code/stacks.h"
 #include "base/text.h"
 
 /* Template names run to kilobytes. */

@@ -3,7 +3,7 @@
 #define TOOLS_VALUES_H
 
 #include "base/json.h"
-#include "trace/trace.h"
+#include "store/trace.h"
 
 /* Writes ABSENT as null. */
 void json_int_or_null(Json *json, const char *key, int64_t value);

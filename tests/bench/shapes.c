@@ -1,7 +1,7 @@
 /* Makes captures of shapes that the workload program does not have. usage: shapes SHAPE COUNT FILE
  */
-#include "trace/timeline.h"
-#include "tracyfile/writer.h"
+#include "store/zone_writer.h"
+#include "tracy/file/writer.h"
 
 #include <stdio.h>
 

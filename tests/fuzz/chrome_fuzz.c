@@ -1,7 +1,7 @@
 /* Imports any bytes as a Chrome trace. Whatever loads must export, and load again as a whole. */
 #include "base/file.h"
-#include "formats/chrome_export.h"
-#include "formats/chrome_import.h"
+#include "export/chrome.h"
+#include "import/chrome/import.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

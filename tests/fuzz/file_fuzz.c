@@ -5,9 +5,9 @@
  */
 #include "base/file.h"
 #include "fuzz/save_check.h"
-#include "tracyfile/reader.h"
-#include "tracyfile/writer.h"
-#include "unit/container.h"
+#include "support/container.h"
+#include "tracy/file/reader.h"
+#include "tracy/file/writer.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

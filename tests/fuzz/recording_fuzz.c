@@ -1,9 +1,9 @@
 /* Loads any bytes as a recording. Most inputs get their checksums mended first, so that a change
  * reaches what is behind them. */
 #include "base/file.h"
+#include "capture/record_format.h"
+#include "capture/recording.h"
 #include "fuzz/save_check.h"
-#include "live/record_format.h"
-#include "live/recording.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

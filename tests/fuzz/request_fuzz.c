@@ -3,9 +3,9 @@
  * checked. */
 #include "base/file.h"
 #include "base/text.h"
-#include "server/describe.h"
+#include "server/http/describe.h"
+#include "support/request_text.h"
 #include "tools/args.h"
-#include "unit/request_text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #ifndef FUZZ_SAVE_CHECK_H
 #define FUZZ_SAVE_CHECK_H
 
-#include "tracyfile/reader.h"
-#include "tracyfile/writer.h"
+#include "tracy/file/reader.h"
+#include "tracy/file/writer.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,9 +1,9 @@
 /* Decodes any bytes as events. The first four choose the protocol, the memory limit, the window and
  * the size of a batch. The mutator turns recordings, which are the seeds, into such inputs. */
+#include "capture/record_format.h"
+#include "capture/recording.h"
 #include "fuzz/save_check.h"
-#include "live/record_format.h"
-#include "live/recording.h"
-#include "trace/cut.h"
+#include "store/cut.h"
 
 #include <lz4.h>
 

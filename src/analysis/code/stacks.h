@@ -1,0 +1,52 @@
+/* Reading a call stack frame by frame, innermost first, with inlined calls:
+ *
+ *     for (StackWalk walk = stack_walk(trace, callstack); stack_next(&walk);)
+ *         ... walk.frame ...
+ *
+ * Read-only; texts are borrowed from the trace. */
+#ifndef ANALYSIS_CODE_STACKS_H
+#define ANALYSIS_CODE_STACKS_H
+
+#include "base/buffer.h"
+#include "store/trace.h"
+
+typedef struct {
+    const char *function, *file, *image; /* NULL where the capture does not know */
+    uint32_t line;                       /* likewise 0 */
+    uint64_t address;
+    bool is_inlined; /* into the next frame */
+} WalkedFrame;
+
+typedef struct {
+    WalkedFrame frame;
+    const Trace *trace;
+    uint32_t entry, end; /* in Trace.callstack_entries */
+    uint32_t inlined;    /* how many frames of that entry were given */
+} StackWalk;
+
+/* Call stack 0 has no frames. An address that was never resolved has one. */
+StackWalk stack_walk(const Trace *trace, uint32_t callstack);
+bool stack_next(StackWalk *walk);
+
+/* What follows the last slash or, since the capture may come from Windows, backslash. */
+const char *source_base_name(const char *path);
+
+typedef struct {
+    char text[128];
+} FrameName;
+
+/* The function, else the likes of "0x7f12 in libc.so.6", written to `spare`. Never NULL. */
+const char *stack_frame_name(const WalkedFrame *frame, FrameName *spare);
+
+/* Appends a name that all addresses in a function share: without an offset, and unless `in_full`
+ * without parameters and template arguments. Unknown code is named by its image: "[libc.so.6]". */
+void stack_add_function(Buffer *out, const WalkedFrame *frame, bool in_full);
+
+/* Whether the frame is Tracy's own code, judged by its name, source file and image. */
+bool stack_frame_is_profiler(const WalkedFrame *frame);
+bool thread_is_profiler(const Trace *trace, size_t thread); /* judged by its name */
+
+/* A walk that starts past the profiler's frames at the inner end, where it took the call stack. */
+StackWalk stack_walk_from_caller(const Trace *trace, uint32_t callstack);
+
+#endif

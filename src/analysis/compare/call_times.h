@@ -1,0 +1,27 @@
+/* The self time per call of each kind of zone in a scope, with how sure its mean and median are.
+ * The methods are in docs/zones.md. No locking. */
+#ifndef ANALYSIS_COMPARE_CALL_TIMES_H
+#define ANALYSIS_COMPARE_CALL_TIMES_H
+
+#include "analysis/scope.h"
+
+/* With fewer calls, even the least and greatest do not bound the median with 95% confidence. */
+enum { FEWEST_CALLS_FOR_MEDIAN = 6 };
+
+typedef struct {
+    int64_t count, self_ns; /* of finished zones; the rest holds when count > 0 */
+    double mean, median;
+    double mean_variance, degrees_of_freedom; /* both 0 for a single call */
+    double median_low, median_high;
+} CallTimes;
+
+typedef struct {
+    CallTimes *kinds;
+    int64_t busiest_thread_ns; /* the most self time on any one thread */
+} CallTimesByKind;
+
+/* `kind_of_site` gives each site a number below `kind_count`. */
+bool call_times_measure(const Scope *scope, const uint32_t *kind_of_site, size_t kind_count,
+                        CallTimesByKind *times);
+
+#endif

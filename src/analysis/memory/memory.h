@@ -1,0 +1,43 @@
+/* Allocations: totals and the peak of each pool, and groups by call stack. Only those made in the
+ * scope's range, by its threads, count. Read-only; results live in the scope's budget. */
+#ifndef ANALYSIS_MEMORY_MEMORY_H
+#define ANALYSIS_MEMORY_MEMORY_H
+
+#include "analysis/scope.h"
+
+typedef struct {
+    size_t pool;
+    int64_t count, bytes;
+    int64_t unfreed_count, unfreed_bytes;
+    int64_t peak_bytes, peak_ts; /* `peak_ts` is when it was first reached */
+    int64_t first_ts, last_ts;
+} PoolStats;
+
+/* The allocations of one pool with one call stack, or with none and from one thread. */
+typedef struct {
+    size_t pool;
+    uint32_t callstack;
+    int64_t count, bytes;
+    int64_t first_ts, last_ts;
+    int64_t largest_bytes, largest_ts, largest_thread; /* the thread may be ABSENT */
+} AllocationGroup;
+
+typedef enum { GROUP_UNFREED, GROUP_AT_PEAK, GROUP_ALL } GroupedAllocations;
+
+typedef struct {
+    VEC(PoolStats) pools;        /* those with something counted, most unfreed bytes first */
+    VEC(AllocationGroup) groups; /* most bytes first */
+} MemoryReport;
+
+typedef struct {
+    const bool *pools; /* by index; NULL for all */
+    GroupedAllocations grouped;
+    bool skips_peak; /* it costs more than all the rest; not with GROUP_AT_PEAK */
+} MemoryQuestion;
+
+bool memory_measure(const Scope *scope, const MemoryQuestion *question, MemoryReport *report);
+
+/* The name of the zone in which the group's largest allocation was made, or NULL. */
+const char *allocation_group_zone(const Trace *trace, const AllocationGroup *group);
+
+#endif

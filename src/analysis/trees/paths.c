@@ -1,0 +1,162 @@
+#include "analysis/trees/paths.h"
+
+#include "analysis/name_match.h"
+#include "analysis/sites.h"
+#include "analysis/trees/sampled_stacks.h"
+#include "analysis/zones/scan.h"
+#include "store/zones.h"
+
+static bool label_sites(TreePaths *paths)
+{
+    const Scope *scope = paths->scope;
+    const Trace *trace = scope->trace;
+    paths->site_labels = sites_canonical(trace, SAME_LOCATION, scope->budget);
+    if (!paths->site_labels || !vec_extend(scope->budget, &paths->labels, trace->sites.count))
+        return scope_out_of_memory(scope);
+    for (size_t i = 0; i < trace->sites.count; i++) {
+        const Site *site = &trace->sites.items[i];
+        paths->labels.items[i] = (TreeLabel){trace_site_name(trace, (int64_t)i),
+                                             trace_string(trace, site->file), site->line};
+    }
+    return true;
+}
+
+static bool resolve_name(TreePaths *paths, const char *name)
+{
+    const Scope *scope = paths->scope;
+    bool of_zones = paths->source == TREE_OF_ZONES;
+    NameMatch match = {.near.wanted = name};
+    if (of_zones && !name_offer_sites(scope, TABLE_ZONES, &match))
+        return false;
+    for (size_t i = 0; !of_zones && i < paths->labels.count; i++)
+        name_offer(&match, paths->labels.items[i].name);
+    if (!name_was_found(&match, of_zones ? "zone" : "sampled function", scope->error))
+        return false;
+    bool *named = mem_zeroed(scope->budget, paths->labels.count, sizeof *named);
+    for (size_t i = 0; named && i < paths->labels.count; i++)
+        named[i] = name_compare(name, paths->labels.items[i].name) == match.best;
+    paths->named = named;
+    return named || scope_out_of_memory(scope);
+}
+
+bool tree_paths_open(const Scope *scope, const TreeOptions *options, TreePaths *paths)
+{
+    *paths = (TreePaths){.scope = scope, .source = options->source};
+    bool labelled =
+        options->source == TREE_OF_ZONES ? label_sites(paths) : sampled_stacks(options, paths);
+    return labelled && (!options->name || resolve_name(paths, options->name));
+}
+
+typedef struct {
+    const TreePaths *paths;
+    StepsVisit *visit;
+    void *context;
+    Steps steps;
+    bool restart;
+    const Table *zones; /* the latest span's, which ended before `next_row` */
+    uint64_t next_row;
+    VEC(uint64_t) ancestors;
+} Walker;
+
+static bool flush(Walker *walker)
+{
+    bool visited = walker->visit(walker->context, &walker->steps, walker->restart);
+    walker->steps.size = 0;
+    walker->restart = false;
+    return visited;
+}
+
+static bool add_step(Walker *walker, int64_t depth, uint32_t label, int64_t weight)
+{
+    Steps *steps = &walker->steps;
+    steps->depth[steps->size] = depth;
+    steps->label[steps->size] = label;
+    steps->weight[steps->size] = weight;
+    steps->count[steps->size] = 0;
+    return ++steps->size < CHUNK_ROWS || flush(walker);
+}
+
+/* Ancestors that began outside the range, or went to another worker, weigh nothing but are part of
+ * the path. */
+static bool add_missed_ancestors(Walker *walker, uint64_t row)
+{
+    const Table *zones = walker->zones;
+    while ((row = zone_parent(zones, row)) != NO_ROW && row >= walker->next_row)
+        if (!vec_push(walker->paths->scope->budget, &walker->ancestors, row))
+            return false;
+    while (walker->ancestors.count) {
+        row = walker->ancestors.items[--walker->ancestors.count];
+        if (!add_step(walker, table_get(zones, row, ZONE_DEPTH),
+                      walker->paths->site_labels[table_get(zones, row, ZONE_SITE)], 0))
+            return false;
+    }
+    return flush(walker);
+}
+
+static bool walk_span(void *state, size_t thread, const Table *zones, Span span)
+{
+    (void)thread;
+    Walker *walker = state;
+    if (zones != walker->zones) {
+        walker->zones = zones;
+        walker->next_row = zones->first;
+        walker->restart = true;
+    }
+    if (span.first != walker->next_row && !add_missed_ancestors(walker, span.first))
+        return false;
+    walker->next_row = span.first + span.count;
+
+    Steps *steps = &walker->steps;
+    const uint32_t *site_labels = walker->paths->site_labels;
+    steps->size = span.count;
+    table_read(zones, span, ZONE_DEPTH, steps->depth);
+    table_read(zones, span, ZONE_SITE, steps->label);
+    table_read(zones, span, ZONE_SELF, steps->weight);
+    for (size_t i = 0; i < span.count; i++) {
+        steps->label[i] = site_labels[steps->label[i]];
+        steps->count[i] = steps->weight[i] != ABSENT;
+        steps->weight[i] = steps->count[i] ? steps->weight[i] : 0;
+    }
+    return flush(walker);
+}
+
+static bool walk_stacks(Walker *walker)
+{
+    const TreePaths *paths = walker->paths;
+    const Scope *scope = paths->scope;
+    for (size_t i = 0; i < paths->stacks.count; i++) {
+        if (i % CHUNK_ROWS == 0 &&
+            !progress_report(scope->progress, i, paths->stacks.count, scope->error))
+            return false;
+        const SampledStack *stack = &paths->stacks.items[i];
+        for (size_t depth = 0; depth < stack->count; depth++)
+            if (!add_step(walker, (int64_t)depth, paths->stack_labels.items[stack->first + depth],
+                          depth + 1 == stack->count ? stack->samples : 0))
+                return scope_out_of_memory(scope);
+    }
+    return flush(walker) || scope_out_of_memory(scope);
+}
+
+size_t tree_paths_workers(const TreePaths *paths)
+{
+    return paths->source == TREE_OF_SAMPLES ? 1 : zone_scan_workers(paths->scope);
+}
+
+bool tree_paths_walk(const TreePaths *paths, StepsVisit *visit, void *contexts, size_t context_size,
+                     size_t workers)
+{
+    Walker *walkers = mem_zeroed(paths->scope->budget, workers, sizeof *walkers);
+    if (!walkers)
+        return scope_out_of_memory(paths->scope);
+    for (size_t i = 0; i < workers; i++) {
+        walkers[i].paths = paths;
+        walkers[i].visit = visit;
+        walkers[i].context = (char *)contexts + i * context_size;
+        walkers[i].restart = true;
+    }
+    bool done = paths->source == TREE_OF_SAMPLES
+                    ? walk_stacks(walkers)
+                    : zone_scan(paths->scope, walk_span, walkers, sizeof *walkers, workers);
+    mem_free(walkers);
+    return done;
+}

@@ -1,0 +1,40 @@
+/* The call paths that a call tree is made of: zones and samples in one form. No locking. */
+#ifndef ANALYSIS_TREES_PATHS_H
+#define ANALYSIS_TREES_PATHS_H
+
+#include "analysis/trees/call_tree.h"
+
+/* Steps in the order of a depth-first walk. Each one's caller is the latest of less depth. */
+typedef struct {
+    size_t size;
+    int64_t depth[CHUNK_ROWS], label[CHUNK_ROWS], weight[CHUNK_ROWS], count[CHUNK_ROWS];
+} Steps;
+
+/* With `restart`, earlier steps are no callers of these. Returns false when out of memory. */
+typedef bool StepsVisit(void *context, const Steps *steps, bool restart);
+
+typedef struct {
+    size_t first, count; /* in `stack_labels`, outermost first */
+    int64_t samples;
+} SampledStack;
+
+typedef struct {
+    const Scope *scope;
+    TreeSource source;
+    VEC(TreeLabel) labels;
+    const bool *named; /* by label: whether TreeOptions.name means it. NULL without a name */
+    const uint32_t *site_labels;
+    VEC(SampledStack) stacks;
+    VEC(uint32_t) stack_labels;
+    SampledThreads threads;
+    int64_t profiler_samples;
+} TreePaths;
+
+bool tree_paths_open(const Scope *scope, const TreeOptions *options, TreePaths *paths);
+/* How many workers a walk is worth: from 1 to MAX_SCAN_WORKERS. */
+size_t tree_paths_workers(const TreePaths *paths);
+/* Each worker has one of `contexts`, and is given whole paths. May be repeated. */
+bool tree_paths_walk(const TreePaths *paths, StepsVisit *visit, void *contexts, size_t context_size,
+                     size_t workers);
+
+#endif

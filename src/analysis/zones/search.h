@@ -1,0 +1,45 @@
+/* Single zones: finding them, and what one holds. No locking. */
+#ifndef ANALYSIS_ZONES_SEARCH_H
+#define ANALYSIS_ZONES_SEARCH_H
+
+#include "analysis/scope.h"
+
+typedef enum { FIND_SLOWEST, FIND_MOST_SELF, FIND_FIRST, FIND_LAST } FindOrder;
+#define FIND_ORDER_CHOICES "slowest|self|first|last"
+
+typedef struct {
+    const char *name;   /* of the site or given at run time, as in name_match.h; NULL for any */
+    const char *text;   /* a part of the zone's text, in any case; NULL for any */
+    int64_t min_dur_ns; /* above 0, it leaves out the zones that never ended */
+    FindOrder order;    /* by duration, zones that never ended come last */
+    uint64_t most;
+} ZoneSearch;
+
+typedef struct {
+    int64_t rank; /* greater is earlier in the order */
+    size_t thread;
+    uint64_t row;
+} FoundZone;
+
+typedef struct {
+    VEC(FoundZone) zones; /* in order */
+    uint64_t matches;     /* with those past `most` */
+} FoundZones;
+
+/* A name that no zone in the trace has is an error. */
+bool zones_find(const Scope *scope, const ZoneSearch *search, FoundZones *found);
+
+/* The direct children of a zone that share a source location. */
+typedef struct {
+    uint32_t site;
+    int64_t count, total_ns; /* `count` includes those that never ended */
+    int64_t max_ns;          /* ABSENT if none ended */
+    uint64_t slowest_row;
+} ChildGroup;
+
+typedef VEC(ChildGroup) ChildGroups;
+
+/* Greatest total first. The scope's filter is not used. */
+bool zone_children(const Scope *scope, size_t thread, uint64_t row, ChildGroups *groups);
+
+#endif

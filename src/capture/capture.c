@@ -1,0 +1,583 @@
+#include "capture/capture.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "capture/connect.h"
+#include "capture/recorder.h"
+#include "capture/window.h"
+#include "discover/local_process.h"
+#include "store/cut.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define STALL_SILENCE (10 * NS_PER_S) /* an idle client sends something every five */
+#define LOOK_INTERVAL (20 * NS_PER_MS)
+/* How long the end is put off. A program that is exiting may be slow with its first symbol, so that
+ * wait starts again with each answer. */
+#define WAIT_FOR_ANSWERS_ON_STOP (3 * NS_PER_S)
+#define WAIT_FOR_ANSWERS_ON_EXIT (10 * NS_PER_S)
+#define WAIT_FOR_OPEN_ZONES (200 * NS_PER_MS)
+/* A child that inherited the socket keeps the connection open when the program itself has gone. */
+#define SILENCE_AFTER_DEATH NS_PER_S
+enum { WAIT_FOR_DEATH_MS = 2000 };
+
+/* What a capture needs before its first event. */
+#define SMALLEST_LIMIT MIB
+
+enum { INBOX_SIZE = 2 * PACKED_FRAME_LIMIT, OUTBOX_QUERIES = 256, LOOKS_PER_COST = 10 };
+
+struct Capture {
+    Budget *own, *data; /* for this and its buffers; and what counts against the limit */
+    pthread_t thread;
+    int wake; /* an eventfd */
+    atomic_bool start_asked, stop_asked;
+
+    /* Nothing is allocated under this lock, so the registry may wait for it. */
+    pthread_mutex_t status_lock;
+    pthread_cond_t ended;
+    CaptureStatus status;
+    int64_t heard_at;
+
+    /* The capture's thread holds data_lock for a frame at a time. Everyone passes the turnstile
+     * first, which keeps that thread from taking the lock again past a waiting reader. */
+    pthread_mutex_t turnstile, data_lock;
+    Decoder *decoder; /* NULL after the end */
+    Keeper keeper;
+    Trace *trace; /* after the end, unless memory was refused */
+
+    /* The thread's own. */
+    int fd;
+    Recorder recorder;
+    TimeRange recorded_range;
+    bool recorded_stop;
+    EndReason reason; /* once it is known */
+    Error breach;
+    Arrivals arrivals;
+    bool start_is_settled;
+    ProcessWatch process;
+    int64_t died_at;
+    ExitStatus exit;
+    uint64_t received, answered, dropped_zones;
+    int64_t look_at, terminated_at, leave_at;
+    size_t tight_above; /* the memory that brings the next look forward */
+    uint8_t *inbox;
+    size_t inbox_size;
+    Query outbox[OUTBOX_QUERIES];
+    size_t outbox_sent, outbox_size; /* in bytes */
+};
+
+static void lock_data(Capture *capture)
+{
+    pthread_mutex_lock(&capture->turnstile);
+    pthread_mutex_lock(&capture->data_lock);
+    pthread_mutex_unlock(&capture->turnstile);
+}
+
+static void unlock_data(Capture *capture)
+{
+    pthread_mutex_unlock(&capture->data_lock);
+}
+
+static void publish(Capture *capture, CaptureState state, uint64_t zones)
+{
+    CaptureStatus *status = &capture->status;
+    pthread_mutex_lock(&capture->status_lock);
+    if (status->received_bytes != capture->received)
+        capture->heard_at = clock_now();
+    status->received_bytes = capture->received;
+    status->zones = zones;
+    status->state = state;
+    text_copy(status->recording_problem, sizeof status->recording_problem,
+              capture->recorder.problem);
+    if (state == CAPTURE_ENDED) {
+        status->end_reason = capture->reason;
+        status->exit = capture->exit;
+        status->ended_at = clock_now();
+        text_copy(status->detail, sizeof status->detail, capture->breach.message);
+        pthread_cond_broadcast(&capture->ended);
+    }
+    pthread_mutex_unlock(&capture->status_lock);
+}
+
+static void record_range(Capture *capture, TimeRange range)
+{
+    if (range.from != capture->recorded_range.from || range.to != capture->recorded_range.to)
+        recorder_add(&capture->recorder, RECORD_KEPT, &range, sizeof range);
+    capture->recorded_range = range;
+}
+
+/* The first reason stands. */
+static void end_with(Capture *capture, EndReason reason)
+{
+    if (capture->reason == END_NONE)
+        capture->reason = reason;
+}
+
+static void look(Capture *capture, bool is_tight)
+{
+    int64_t began = clock_now();
+    lock_data(capture);
+    keeper_look(&capture->keeper, began, is_tight, capture->own);
+    capture->dropped_zones = decoder_status(capture->decoder)->zones -
+                             trace_count(decoder_builder(capture->decoder)->trace, TABLE_ZONES);
+    unlock_data(capture);
+    size_t used = budget_used(capture->data), limit = budget_limit(capture->data);
+    size_t step = used < limit ? (limit - used) / 8 : 0;
+    if (is_tight || used + step < capture->tight_above)
+        capture->tight_above = used + step;
+    int64_t pause = (clock_now() - began) * LOOKS_PER_COST;
+    capture->look_at = began + (pause > LOOK_INTERVAL ? pause : LOOK_INTERVAL);
+}
+
+static void settle_start(Capture *capture)
+{
+    StartTime start;
+    if (!capture->start_is_settled && arrivals_find_start(&capture->arrivals, &start)) {
+        recorder_add(&capture->recorder, RECORD_START, &start, sizeof start);
+        lock_data(capture);
+        decoder_set_start(capture->decoder, start.wall_ns, start.error_ns);
+        unlock_data(capture);
+    }
+    capture->start_is_settled = true;
+}
+
+static void end_for_memory(Capture *capture)
+{
+    capture->reason = END_MEMORY_LIMIT;
+    size_t limit = budget_refusing_share(capture->data);
+    if (limit && limit == budget_limit(capture->data) && limit != capture->status.memory_limit)
+        error_set(
+            &capture->breach, ERROR_OUT_OF_MEMORY,
+            "it reached %.1f MiB, the most that TRACYD_MEMORY_LIMIT_MB leaves to one capture. "
+            "For a longer one raise that, or give keep_last_s",
+            (double)limit / MIB);
+    else if (limit)
+        error_set(&capture->breach, ERROR_OUT_OF_MEMORY,
+                  "memory_limit_mb, %.1f, was reached. For a longer capture raise it, or give "
+                  "%skeep_last_s",
+                  (double)limit / MIB, capture->keeper.rules.keep_last_ns ? "a shorter " : "");
+    else
+        budget_explain(capture->data, &capture->breach);
+}
+
+/* Only where a look can drop something. */
+static bool is_memory_tight(const Capture *capture)
+{
+    size_t used = budget_used(capture->data), limit = budget_limit(capture->data);
+    return limit && used > limit / 2 && used > capture->tight_above &&
+           (capture->keeper.waiting || capture->keeper.rules.keep_last_ns);
+}
+
+static bool take_frame(Capture *capture, const uint8_t *frame, size_t size)
+{
+    const DecoderStatus *status = decoder_status(capture->decoder);
+    uint64_t decoded = status->decoded;
+    int64_t arrived = clock_wall();
+    lock_data(capture);
+    bool is_valid = decoder_feed_frame(capture->decoder, frame, size, &capture->breach);
+    unlock_data(capture);
+    if (status->stored != UINT64_MAX && !capture->recorded_stop) {
+        recorder_add(&capture->recorder, RECORD_STOP, &status->stored, sizeof status->stored);
+        capture->recorded_stop = true;
+    }
+    recorder_add(&capture->recorder, RECORD_FRAME, frame, size);
+    if (!capture->start_is_settled &&
+        arrivals_add(&capture->arrivals, arrived, status->now, status->decoded - decoded))
+        settle_start(capture);
+
+    if (status->out_of_memory && !capture->reason)
+        end_for_memory(capture);
+    else if (!capture->reason && is_memory_tight(capture))
+        look(capture, true);
+    return is_valid;
+}
+
+/* Returns false if the stream breaks the protocol. */
+static bool take_frames(Capture *capture)
+{
+    size_t used = 0;
+    while (capture->inbox_size - used >= sizeof(uint32_t)) {
+        uint32_t size = wire_u32(capture->inbox + used);
+        if (size > PACKED_FRAME_LIMIT)
+            return fail(&capture->breach, ERROR_DAMAGED,
+                        "the stream breaks protocol %u: a frame claims %u bytes",
+                        capture->status.protocol, size);
+        if (capture->inbox_size - used - sizeof size < size)
+            break;
+        if (!take_frame(capture, capture->inbox + used + sizeof size, size))
+            return false;
+        used += sizeof size + size;
+    }
+    capture->inbox_size -= used;
+    memmove(capture->inbox, capture->inbox + used, capture->inbox_size);
+    return true;
+}
+
+/* Returns whether the connection goes on. */
+static bool receive(Capture *capture)
+{
+    ssize_t got = recv(capture->fd, capture->inbox + capture->inbox_size,
+                       INBOX_SIZE - capture->inbox_size, 0);
+    if (got <= 0)
+        return got < 0 && (errno == EAGAIN || errno == EINTR);
+    capture->inbox_size += (size_t)got;
+    capture->received += (size_t)got;
+    if (take_frames(capture))
+        return true;
+    end_with(capture, END_PROTOCOL_ERROR);
+    return false;
+}
+
+/* Never blocks: the client may be blocked in sending to us. A dead socket shows in `receive`. */
+static void send_queries(Capture *capture)
+{
+    for (;;) {
+        if (capture->outbox_sent == capture->outbox_size) {
+            lock_data(capture);
+            size_t count = decoder_take_queries(capture->decoder, capture->outbox, OUTBOX_QUERIES);
+            decoder_note_sent(capture->decoder, capture->outbox, count);
+            unlock_data(capture);
+            capture->outbox_sent = 0;
+            capture->outbox_size = count * sizeof(Query);
+            if (count == 0)
+                return;
+            recorder_add(&capture->recorder, RECORD_QUERIES, capture->outbox, capture->outbox_size);
+        }
+        ssize_t sent = send(capture->fd, (char *)capture->outbox + capture->outbox_sent,
+                            capture->outbox_size - capture->outbox_sent, MSG_NOSIGNAL);
+        if (sent <= 0)
+            return;
+        capture->outbox_sent += (size_t)sent;
+    }
+}
+
+static void follow_controls(Capture *capture, int64_t now)
+{
+    Keeper *keeper = &capture->keeper;
+    if (!capture->reason && keeper_is_active(keeper) && now >= capture->look_at)
+        look(capture, false);
+    /* A program that has said goodbye, or has died, is left to finish. */
+    bool stops = (capture->stop_asked || keeper->done) && !capture->reason &&
+                 !capture->terminated_at && !capture->died_at;
+    lock_data(capture);
+    if (capture->start_asked && !capture->reason)
+        keeper_start(keeper, now);
+    if (stops) {
+        decoder_stop_storing(capture->decoder, decoder_status(capture->decoder)->decoded);
+        capture->reason = END_STOPPED;
+    }
+    unlock_data(capture);
+    record_range(capture, keeper->chosen);
+}
+
+static bool is_time_to_leave(Capture *capture, int64_t now)
+{
+    const DecoderStatus *status = decoder_status(capture->decoder);
+    if (status->terminated && !capture->terminated_at)
+        capture->terminated_at = now;
+    if (capture->reason || (capture->stop_asked && status->terminated)) {
+        if (capture->leave_at > now + WAIT_FOR_ANSWERS_ON_STOP)
+            capture->leave_at = now + WAIT_FOR_ANSWERS_ON_STOP;
+    } else if (!status->terminated) {
+        return false;
+    } else if (status->answered != capture->answered || capture->leave_at == INT64_MAX) {
+        capture->answered = status->answered;
+        capture->leave_at = now + WAIT_FOR_ANSWERS_ON_EXIT;
+    }
+    if (status->awaited > 0)
+        return now >= capture->leave_at;
+    return capture->reason || status->crashed || !decoder_has_open_zones(capture->decoder) ||
+           now - capture->terminated_at >= WAIT_FOR_OPEN_ZONES;
+}
+
+/* Returns whether there is something to receive. */
+static bool wait_for_news(Capture *capture)
+{
+    bool has_timers = capture->died_at || capture->reason || capture->terminated_at ||
+                      keeper_is_active(&capture->keeper);
+    struct pollfd watched[] = {
+        {capture->fd, capture->outbox_sent < capture->outbox_size ? POLLIN | POLLOUT : POLLIN},
+        {capture->wake, POLLIN},
+        {capture->died_at ? -1 : capture->process.fd, POLLIN},
+    };
+    poll(watched, COUNT_OF(watched), has_timers ? (int)(LOOK_INTERVAL / NS_PER_MS) : -1);
+    if (watched[1].revents)
+        eventfd_read(capture->wake, &(eventfd_t){0});
+    if (watched[2].revents) {
+        capture->died_at = clock_now();
+        capture->exit = process_watch_status(&capture->process);
+    }
+    return watched[0].revents & ~POLLOUT;
+}
+
+static bool is_orphaned(const Capture *capture, int64_t now)
+{
+    int64_t last_sign = capture->heard_at > capture->died_at ? capture->heard_at : capture->died_at;
+    return capture->died_at && now - last_sign > SILENCE_AFTER_DEATH;
+}
+
+static void converse(Capture *capture)
+{
+    while (!wait_for_news(capture) || receive(capture)) {
+        send_queries(capture);
+        follow_controls(capture, clock_now());
+        if (capture->keeper.waiting)
+            publish(capture, CAPTURE_WAITING, 0);
+        else
+            publish(capture, CAPTURE_RECORDING,
+                    decoder_status(capture->decoder)->zones - capture->dropped_zones);
+        if (is_time_to_leave(capture, clock_now()) || is_orphaned(capture, clock_now()))
+            break;
+    }
+    pthread_mutex_lock(&capture->status_lock);
+    capture->status.has_hung_up = true;
+    pthread_mutex_unlock(&capture->status_lock);
+    Query farewell = {query_number(capture->status.protocol, QUERY_TERMINATE)};
+    if (capture->outbox_sent % sizeof(Query) == 0)
+        send(capture->fd, &farewell, sizeof farewell, MSG_NOSIGNAL);
+    close(capture->fd);
+}
+
+static void find_exit(Capture *capture)
+{
+    bool is_leaving = !capture->reason;
+    if (!capture->died_at &&
+        process_watch_ended(&capture->process, is_leaving ? WAIT_FOR_DEATH_MS : 0))
+        capture->exit = process_watch_status(&capture->process);
+    if (capture->exit.kind != EXIT_UNKNOWN)
+        recorder_add(&capture->recorder, RECORD_EXIT,
+                     &(RecordedExit){capture->exit.kind, capture->exit.number},
+                     sizeof(RecordedExit));
+}
+
+static void settle_reason(Capture *capture)
+{
+    const DecoderStatus *status = decoder_status(capture->decoder);
+    if (capture->keeper.chosen.to != INT64_MAX && !status->crashed)
+        end_with(capture, END_STOPPED);
+    end_with(capture, status->crashed || exit_is_crash(capture->exit) ? END_CRASHED
+                      : status->terminated                            ? END_EXITED
+                                                                      : END_CONNECTION_LOST);
+    if (!capture->breach.message[0]) {
+        lock_data(capture);
+        keeper_explain_miss(&capture->keeper, &capture->breach);
+        unlock_data(capture);
+    }
+}
+
+static void finish(Capture *capture)
+{
+    /* A short program is over before its triggers have been looked for. */
+    if (keeper_is_active(&capture->keeper))
+        look(capture, false);
+    settle_start(capture);
+    find_exit(capture);
+    process_watch_close(&capture->process);
+    settle_reason(capture);
+    record_range(capture, keeper_chosen(&capture->keeper));
+    recorder_close(&capture->recorder, capture->reason);
+    mem_free(capture->inbox);
+
+    lock_data(capture);
+    Trace *trace = decoder_finish(capture->decoder, keeper_kept(&capture->keeper), capture->reason,
+                                  &capture->breach);
+    if (trace && capture->reason == END_PROTOCOL_ERROR) {
+        trace->partial = true;
+        text_copy(trace->warning, sizeof trace->warning, capture->breach.message);
+    }
+    if (trace)
+        trace->processes.items[0].exit = capture->exit;
+    capture->trace = trace;
+    decoder_free(capture->decoder);
+    capture->decoder = NULL;
+    unlock_data(capture);
+
+    log_line("capture of %s, pid %llu, ended: %s. %s", capture->status.program,
+             (unsigned long long)capture->status.pid, end_reason_name(capture->reason),
+             capture->breach.message);
+    publish(capture, CAPTURE_ENDED, trace ? trace_count(trace, TABLE_ZONES) : 0);
+}
+
+static void run(void *context)
+{
+    Capture *capture = context;
+    thread_set_activity("capture", capture->status.program);
+    converse(capture);
+    finish(capture);
+}
+
+static void destroy(Capture *capture)
+{
+    if (capture->wake >= 0)
+        close(capture->wake);
+    decoder_free(capture->decoder);
+    trace_release(capture->trace);
+    budget_release(capture->data);
+    pthread_mutex_destroy(&capture->status_lock);
+    pthread_mutex_destroy(&capture->turnstile);
+    pthread_mutex_destroy(&capture->data_lock);
+    pthread_cond_destroy(&capture->ended);
+    budget_release(capture->own);
+}
+
+/* Whatever can be refused is asked for before the handshake, which spends a client's connection. */
+static Capture *prepare(const CaptureOptions *options, Budget *parent, Error *error)
+{
+    Budget *own;
+    Capture *capture = mem_with_own_budget(parent, sizeof *capture, &own, error);
+    if (!capture)
+        return NULL;
+    pthread_mutex_init(&capture->status_lock, NULL);
+    pthread_mutex_init(&capture->turnstile, NULL);
+    pthread_mutex_init(&capture->data_lock, NULL);
+    pthread_cond_init(&capture->ended, NULL);
+    capture->own = own;
+    size_t limit = options->memory_limit, ceiling = options->memory_ceiling;
+    limit = capture->status.memory_limit = limit && limit < SMALLEST_LIMIT ? SMALLEST_LIMIT : limit;
+    capture->data = budget_new(parent, ceiling && (!limit || ceiling < limit) ? ceiling : limit);
+    capture->inbox = mem_alloc(own, INBOX_SIZE);
+    capture->recorded_range = ALL_TIME;
+    capture->leave_at = INT64_MAX;
+    capture->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (capture->wake < 0)
+        error_set_errno(error, errno, "cannot open a descriptor");
+    else if (!capture->data || !capture->inbox || !budget_charge(own, SMALLEST_LIMIT))
+        budget_explain(own, error);
+    else
+        return capture;
+    destroy(capture);
+    return NULL;
+}
+
+static void describe(Capture *capture, const Connection *connection, uint16_t port)
+{
+    CaptureStatus *status = &capture->status;
+    const Welcome *welcome = &connection->greeting.welcome;
+    status->state = capture->keeper.waiting ? CAPTURE_WAITING : CAPTURE_RECORDING;
+    text_copy(status->address, sizeof status->address, connection->address);
+    status->port = port;
+    text_copy(status->program, sizeof status->program, welcome->program);
+    host_in(welcome->host_info, status->host, sizeof status->host);
+    status->pid = welcome->pid;
+    status->protocol = connection->greeting.protocol;
+    status->on_demand = welcome->flags & WELCOME_ON_DEMAND;
+    status->started_wall = connection->greeting.wall_ns;
+    text_copy(status->recording, sizeof status->recording, capture->recorder.path);
+    text_copy(status->recording_problem, sizeof status->recording_problem,
+              capture->recorder.problem);
+    capture->heard_at = clock_now();
+}
+
+static bool begin(Capture *capture, const Connection *connection, const CaptureOptions *options,
+                  Error *error)
+{
+    capture->fd = connection->fd;
+    capture->decoder = decoder_new(&connection->greeting, capture->data, error);
+    if (!capture->decoder)
+        return false;
+    KeepRules rules = {options->start_on, options->stop_on, options->start_after_ns,
+                       options->duration_ns, options->keep_last_ns};
+    capture->keeper = keeper_new(&rules, capture->decoder, clock_now());
+    recorder_open(&capture->recorder, options->recordings_dir, options->recording_limit,
+                  &(Hello){connection->greeting, options->keep_last_ns});
+    describe(capture, connection, options->port);
+    capture->arrivals = arrivals_new(&connection->greeting);
+    capture->start_is_settled = capture->status.on_demand; /* by the handshake itself */
+    uint64_t pid = connection->greeting.boot_id[0] ? capture->status.pid : 0;
+    if (capture->process.fd < 0 || pid != (uint64_t)capture->process.pid) {
+        process_watch_close(&capture->process);
+        capture->process = process_watch_client(pid, options->port, capture->own);
+    }
+    if (thread_start(&capture->thread, "capture", run, capture, error))
+        return true;
+    recorder_close(&capture->recorder, END_STOPPED);
+    return false;
+}
+
+Capture *capture_connect(const CaptureOptions *options, Budget *parent, Progress *progress,
+                         Error *error)
+{
+    Capture *capture = prepare(options, parent, error);
+    if (!capture)
+        return NULL;
+    Destination destination = {options->address, options->port, options->retry_ns,
+                               options->protocol_hint};
+    /* After the handshake a program may be gone before it can be looked at. */
+    capture->process =
+        process_watch_client((uint64_t)options->local_pid, options->port, capture->own);
+    Connection connection;
+    bool connected = connection_open(&destination, &connection, progress, error);
+    budget_refund(capture->own, SMALLEST_LIMIT);
+    if (connected && begin(capture, &connection, options, error))
+        return capture;
+    if (connected)
+        close(connection.fd);
+    process_watch_close(&capture->process);
+    destroy(capture);
+    return NULL;
+}
+
+void capture_status(Capture *capture, CaptureStatus *status)
+{
+    pthread_mutex_lock(&capture->status_lock);
+    *status = capture->status;
+    status->stalled =
+        status->state != CAPTURE_ENDED && clock_now() - capture->heard_at > STALL_SILENCE;
+    pthread_mutex_unlock(&capture->status_lock);
+    status->memory_bytes = budget_used(capture->data);
+}
+
+Trace *capture_snapshot(Capture *capture, Budget *parent, Error *error)
+{
+    TimeRange kept = ALL_TIME;
+    Trace *trace = NULL;
+    lock_data(capture);
+    if (capture->decoder) {
+        trace = builder_snapshot(decoder_builder(capture->decoder), parent);
+        kept = keeper_kept(&capture->keeper);
+    } else if (capture->trace) {
+        trace = trace_retain(capture->trace);
+    }
+    unlock_data(capture);
+    if (trace && trace_cut(trace, kept))
+        return trace;
+    trace_release(trace);
+    budget_explain(parent, error);
+    return NULL;
+}
+
+void capture_start(Capture *capture)
+{
+    capture->start_asked = true;
+    eventfd_write(capture->wake, 1);
+}
+
+void capture_stop(Capture *capture)
+{
+    capture->stop_asked = true;
+    eventfd_write(capture->wake, 1);
+}
+
+bool capture_wait(Capture *capture, int64_t deadline)
+{
+    pthread_mutex_lock(&capture->status_lock);
+    while (capture->status.state != CAPTURE_ENDED &&
+           clock_wait(&capture->ended, &capture->status_lock, deadline))
+        continue;
+    bool has_ended = capture->status.state == CAPTURE_ENDED;
+    pthread_mutex_unlock(&capture->status_lock);
+    return has_ended;
+}
+
+void capture_free(Capture *capture)
+{
+    capture_stop(capture);
+    pthread_join(capture->thread, NULL);
+    destroy(capture);
+}

@@ -1,0 +1,75 @@
+/* One connection to a running program, from the handshake to its end. A capture's own thread
+ * receives, records and decodes. Every function here may be called from any thread. */
+#ifndef CAPTURE_CAPTURE_H
+#define CAPTURE_CAPTURE_H
+
+#include "base/progress.h"
+#include "capture/trigger.h"
+
+typedef struct Capture Capture;
+
+/* Zero means "none" throughout. */
+typedef struct {
+    char address[256]; /* empty for both loopback families */
+    uint16_t port;
+    int64_t retry_ns;       /* keep trying this long while nothing listens */
+    uint32_t protocol_hint; /* tried first */
+    pid_t local_pid;        /* of the program that is thought to listen there */
+    size_t memory_limit;
+    size_t memory_ceiling; /* the server's own bound on one capture */
+
+    const char *recordings_dir; /* where to record; read only during capture_connect */
+    uint64_t recording_limit;   /* bytes; beyond them the capture goes on without a record */
+
+    Trigger start_on, stop_on;
+    int64_t start_after_ns, duration_ns, keep_last_ns;
+} CaptureOptions;
+
+typedef enum { CAPTURE_WAITING, CAPTURE_RECORDING, CAPTURE_ENDED } CaptureState;
+
+typedef struct {
+    CaptureState state;
+    EndReason end_reason;
+    ExitStatus exit;  /* known only for a process of this machine */
+    char detail[256]; /* more on the end, such as what broke the protocol; or empty */
+    bool has_hung_up; /* from a moment before its end; the port may then be another's */
+    bool stalled;     /* connected, but silent for longer than a living client is */
+    int64_t ended_at; /* by clock_now */
+
+    char address[64]; /* numeric, as connected */
+    uint16_t port;
+    char program[128], host[128];
+    uint64_t pid;
+    uint32_t protocol;
+    bool on_demand;
+    int64_t started_wall;
+
+    size_t memory_bytes, memory_limit;
+    uint64_t received_bytes, zones;
+
+    char recording[PATH_MAX];    /* empty if there is none */
+    char recording_problem[256]; /* why the record is missing or incomplete; else empty */
+} CaptureStatus;
+
+/* Returns as soon as the handshake is done, or NULL. The capture's memory is charged to `parent`.
+ */
+Capture *capture_connect(const CaptureOptions *options, Budget *parent, Progress *progress,
+                         Error *error);
+
+/* Quick: it never waits for decoding and allocates nothing. */
+void capture_status(Capture *capture, CaptureStatus *status);
+
+/* A reference to the data so far, which after the end is the finished trace itself. Or NULL. */
+Trace *capture_snapshot(Capture *capture, Budget *parent, Error *error);
+
+/* Both only ask, and return at once. Stopping still resolves pending names, within a deadline. */
+void capture_start(Capture *capture);
+void capture_stop(Capture *capture);
+
+/* Returns whether it has ended by `deadline`, a clock_now time. */
+bool capture_wait(Capture *capture, int64_t deadline);
+
+/* Stops it if need be, and waits for that. Allocates nothing itself once the capture has ended. */
+void capture_free(Capture *capture);
+
+#endif

@@ -1,0 +1,115 @@
+#include "capture/recorder.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "capture/recording.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum { WRITEBACK_STEP = 2 << 20, CACHED_BYTES = 4 * WRITEBACK_STEP };
+#define SLOW_WRITEBACK (100 * NS_PER_MS)
+
+static void give_up(Recorder *recorder, const char *cause)
+{
+    snprintf(recorder->problem, sizeof recorder->problem,
+             "the recording stopped after %" PRIu64 " bytes: %s", recorder->size, cause);
+    log_line("%s: %s", recorder->path, recorder->problem);
+}
+
+/* One system call as a rule, since a quiet client sends many small frames. */
+static bool write_both(int fd, const RecordHeader *header, const void *data, size_t size)
+{
+    ssize_t written =
+        writev(fd, (struct iovec[]){{(void *)header, sizeof *header}, {(void *)data, size}}, 2);
+    size_t done = written > 0 ? (size_t)written : 0;
+    size_t of_header = done < sizeof *header ? done : sizeof *header, of_data = done - of_header;
+    return write_all(fd, (const char *)header + of_header, sizeof *header - of_header) &&
+           write_all(fd, (const char *)data + of_data, size - of_data);
+}
+
+/* A long recording would fill the page cache, at the cost of the program being profiled. So pages
+ * are sent to the disk early and then freed, and the next ones come cheaper for being reused. A
+ * disk that makes the capture wait is left to the kernel from then on. */
+static void write_behind(Recorder *recorder)
+{
+    if (recorder->is_disk_slow || recorder->size - recorder->handed_to_disk < WRITEBACK_STEP)
+        return;
+    off_t start = (off_t)recorder->handed_to_disk;
+    int64_t began = clock_now();
+    sync_file_range(recorder->fd, start, WRITEBACK_STEP, SYNC_FILE_RANGE_WRITE);
+    if (start >= CACHED_BYTES)
+        posix_fadvise(recorder->fd, start - CACHED_BYTES, WRITEBACK_STEP, POSIX_FADV_DONTNEED);
+    recorder->handed_to_disk += WRITEBACK_STEP;
+    recorder->is_disk_slow = clock_now() - began > SLOW_WRITEBACK;
+}
+
+void recorder_add(Recorder *recorder, RecordType type, const void *data, size_t size)
+{
+    if (recorder->fd < 0 || recorder->problem[0])
+        return;
+    RecordHeader header = {type, (uint32_t)size, record_checksum(type, data, size, recorder->size)};
+    if (recorder->limit && recorder->size + sizeof header + size > recorder->limit)
+        give_up(recorder, "it alone fills the disk quota, TRACYD_DISK_QUOTA_MB");
+    else if (!write_both(recorder->fd, &header, data, size))
+        give_up(recorder, strerror(errno));
+    else
+        recorder->size += sizeof header + size;
+    write_behind(recorder);
+}
+
+/* The program chooses its own name, so only plain characters are kept. */
+static bool make_path(char path[PATH_MAX], const char *folder, const Greeting *greeting)
+{
+    char name[sizeof greeting->welcome.program + 64];
+    snprintf(name, sizeof name, "%s-%" PRIu64 "-%" PRId64 RECORDING_SUFFIX,
+             greeting->welcome.program, greeting->welcome.pid, greeting->wall_ns / 1000);
+    for (size_t i = 0; i < strlen(greeting->welcome.program); i++)
+        if (!isalnum((unsigned char)name[i]))
+            name[i] = '_';
+    Error unused;
+    errno = ENAMETOOLONG;
+    return path_join(path, folder, name, &unused);
+}
+
+void recorder_open(Recorder *recorder, const char *folder, uint64_t limit, const Hello *hello)
+{
+    RecordingHeader header = {.version = RECORDING_VERSION};
+    memcpy(header.magic, RECORDING_MAGIC, sizeof header.magic);
+    *recorder = (Recorder){.fd = -1, .limit = limit};
+    if (!folder)
+        return;
+    if (make_path(recorder->path, folder, &hello->greeting))
+        recorder->fd = open(recorder->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (recorder->fd >= 0)
+        flock(recorder->fd, LOCK_EX);
+    if (recorder->fd >= 0 && write_all(recorder->fd, &header, sizeof header))
+        recorder->size = sizeof header;
+    else
+        give_up(recorder, strerror(errno));
+    recorder_add(recorder, RECORD_HELLO, hello, sizeof *hello);
+    if (!recorder->problem[0])
+        return;
+    if (recorder->fd >= 0) {
+        unlink(recorder->path);
+        close(recorder->fd);
+    }
+    recorder->fd = -1;
+    recorder->path[0] = '\0';
+}
+
+void recorder_close(Recorder *recorder, EndReason reason)
+{
+    recorder_add(recorder, RECORD_END, &(uint32_t){reason}, sizeof(uint32_t));
+    /* Some file systems report a full disk only now. */
+    if (recorder->fd >= 0 && close(recorder->fd) != 0 && !recorder->problem[0])
+        give_up(recorder, strerror(errno));
+    recorder->fd = -1;
+}

@@ -1,0 +1,165 @@
+#include "group/member_capture.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "service/live_source.h"
+#include "service/registry.h"
+#include "store/view.h"
+#include "tracy/file/writer.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define WAIT_SLICE (20 * NS_PER_MS)
+enum { NAME_TRIES = 100 };
+
+static Instance *connect_member(Attendant *attendant, CaptureStatus *status)
+{
+    Group *group = attendant->group;
+    const Sighting *sighting = &attendant->sighting;
+    Error *error = &attendant->error;
+    Instance *recorder =
+        registry_find_recorder(group->service->registry, sighting->address, sighting->port);
+    if (recorder) {
+        error_set(error, ERROR_TARGET_BUSY, "port %u is already recorded by the instance %s",
+                  sighting->port, recorder->id);
+        instance_release(recorder);
+        return NULL;
+    }
+    Capture *capture =
+        capture_connect(&attendant->capture, group->data_budget, &group->progress, error);
+    if (!capture)
+        return NULL;
+    capture_status(capture, status);
+    if (!sighting->retired_pid || status->pid != sighting->retired_pid)
+        return instance_new(status->program, &live_source_kind, capture, error);
+
+    /* An on-demand client welcomes us again after we have left it. */
+    error_set(error, ERROR_TARGET_BUSY, "%s at %s port %u has been captured already",
+              status->program, status->address, status->port);
+    capture_free(capture);
+    unlink(status->recording);
+    return NULL;
+}
+
+static Outcome await_outcome(const Attendant *attendant, Capture *capture, CaptureStatus *status)
+{
+    while (!capture_wait(capture, clock_now() + WAIT_SLICE))
+        if (attendant->group->progress.cancelled)
+            capture_stop(capture);
+    capture_status(capture, status);
+    Outcome outcome = {status->end_reason, status->exit};
+    pid_t pid = attendant->sighting.local_pid;
+    if (outcome.exit.kind == EXIT_UNKNOWN && attendant->options->find_exit &&
+        status->pid == (uint64_t)pid)
+        outcome.exit = attendant->options->find_exit(pid);
+    return outcome;
+}
+
+/* PROGRAM-PID-TIMESTAMP. The program chooses its own name, so only plain characters are kept. */
+static void make_file_stem(const CaptureStatus *status, char *stem, size_t capacity)
+{
+    char program[sizeof status->program], stamp[sizeof(TimeText)] = "";
+    text_copy(program, sizeof program, status->program[0] ? status->program : "unnamed");
+    for (char *at = program; *at; at++)
+        if (!isalnum((unsigned char)*at) && (at == program || !strchr("-.+", *at)))
+            *at = '_';
+    TimeText started = format_wall(status->started_wall);
+    for (size_t i = 0, size = 0; started.text[i]; i++)
+        if (isalnum((unsigned char)started.text[i]))
+            stamp[size++] = started.text[i];
+    snprintf(stem, capacity, "%s-%llu-%s", program, (unsigned long long)status->pid, stamp);
+}
+
+static bool save_member(const Attendant *attendant, const PlannedMember *member,
+                        const CaptureStatus *status, char path[PATH_MAX], Error *error)
+{
+    Budget *budget = attendant->group->budget;
+    Trace *view = view_join(budget, &(ViewMember){member->trace}, 1);
+    if (!view)
+        return fail_memory(error, budget);
+    for (size_t i = 0; i < view->processes.count; i++)
+        process_apply_outcome(&view->processes.items[i], &member->outcome);
+    SaveOptions options = SAVE_DEFAULTS;
+    options.compression = (Compression){.lz4 = true, .streams = 1};
+    char stem[200], name[256];
+    make_file_stem(status, stem, sizeof stem);
+
+    /* Two hosts can have the same pid in the same second. */
+    bool saved = false;
+    error->code = ERROR_ALREADY_EXISTS;
+    for (int n = 1; !saved && error->code == ERROR_ALREADY_EXISTS && n <= NAME_TRIES; n++) {
+        SaveReport report;
+        if (n == 1)
+            snprintf(name, sizeof name, "%s.tracy", stem);
+        else
+            snprintf(name, sizeof name, "%s-%d.tracy", stem, n);
+        saved = path_join(path, attendant->options->output_dir, name, error) &&
+                tracyfile_save(view, path, &options, budget, NULL, &report, error);
+    }
+    trace_release(view);
+    return saved;
+}
+
+static const char *capture_problem(const CaptureStatus *status)
+{
+    if (status->end_reason == END_PROTOCOL_ERROR)
+        return status->detail;
+    return status->recording_problem[0] ? status->recording_problem : NULL;
+}
+
+static void see_to_end(Attendant *attendant, Capture *capture, CaptureStatus *status)
+{
+    Group *group = attendant->group;
+    Outcome outcome = await_outcome(attendant, capture, status);
+    Error *error = &attendant->error;
+    PlannedMember member = {
+        .trace = capture_snapshot(capture, group->budget, error),
+        .path = status->recording[0] ? status->recording : NULL,
+        .only_in_memory = status->recording_problem[0],
+        .outcome = outcome,
+    };
+    const char *problem = member.trace ? capture_problem(status) : error->message;
+    char path[PATH_MAX];
+    if (member.trace && attendant->options->output_dir[0]) {
+        if (save_member(attendant, &member, status, path, error)) {
+            member.path = path;
+            member.only_in_memory = false;
+            attendant->saved_bytes = budget_used(member.trace->budget);
+        } else {
+            problem = error->message;
+        }
+    }
+    attendant->end_reason = member.outcome.end_reason;
+    group_finish_member(group, (size_t)attendant->member, &member, true, problem);
+    trace_release(member.trace);
+}
+
+void attend(void *context)
+{
+    Attendant *attendant = context;
+    Group *group = attendant->group;
+    thread_set_activity("collect", group->id);
+    CaptureStatus status;
+    Instance *instance = connect_member(attendant, &status);
+    attendant->member = -1;
+    if (instance) {
+        PlannedMember plan = {instance, .path = status.recording[0] ? status.recording : NULL,
+                              .given_offset = ABSENT};
+        attendant->member = group_add_member(group, &plan);
+        if (attendant->member < 0)
+            budget_explain(group->budget, &attendant->error);
+    }
+    if (attendant->member >= 0) {
+        attendant->protocol = status.protocol;
+        attendant->pid = status.pid;
+        log_line("%s adopted %s, pid %llu, at %s port %u", group->id, status.program,
+                 (unsigned long long)status.pid, status.address, status.port);
+        see_to_end(attendant, instance->source, &status);
+    }
+    instance_release(instance);
+    attendant->done = true;
+}

@@ -1,0 +1,252 @@
+#include "relay/relay.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "base/peer_owner.h"
+#include "group/group.h"
+#include "import/open_trace.h"
+#include "relay/sender.h"
+#include "service/registry.h"
+#include "store/view.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#define ROUND_INTERVAL (50 * NS_PER_MS)
+
+typedef struct {
+    Service *service;
+    Instance *instance;
+    int listener;
+    bool is_public;
+    Progress *task;
+} Relay;
+
+typedef struct {
+    Feed *feed;
+    Instance *instance; /* held from when it is seen running, so that it cannot leave memory */
+    bool is_done;
+} Relayed;
+
+typedef struct {
+    const Relay *relay;
+    Viewer *viewer;
+    Budget *budget;
+    Progress *progress;
+    VEC(Relayed) members;
+    int64_t shift; /* brings the earliest of the first members to time 0 */
+    Error error;
+} Showing;
+
+static bool is_that(const Instance *instance, const void *wanted)
+{
+    return instance == wanted;
+}
+
+static bool is_registered(const Relay *relay)
+{
+    Instance *found = registry_search(relay->service->registry, is_that, relay->instance);
+    instance_release(found);
+    return found != NULL;
+}
+
+/* Also asked during every wait for a viewer, which may never read or leave. */
+static bool goes_on(Progress *progress)
+{
+    const Relay *relay = progress->context;
+    Error unused;
+    return progress_check(relay->task, &unused) && is_registered(relay);
+}
+
+/* A member that has left memory comes back from its file, for as long as it takes to send. */
+static Trace *trace_of(Showing *showing, const Relayed *relayed, const PlannedMember *plan)
+{
+    const Instance *instance = relayed->instance;
+    if (instance)
+        return instance->kind->snapshot(instance->source, showing->budget, &showing->error);
+    if (plan->trace)
+        return trace_retain(plan->trace);
+    struct stat status;
+    int fd = file_open_regular(plan->path ? plan->path : "", &status, &showing->error);
+    if (fd < 0)
+        return NULL;
+    Trace *trace =
+        load_any_format(fd, plan->path, showing->budget, showing->progress, &showing->error);
+    close(fd);
+    return trace;
+}
+
+static void finish_member(Showing *showing, Feed *feed, Trace *trace, const Outcome *outcome)
+{
+    Trace *view = view_join(showing->budget, &(ViewMember){trace}, 1);
+    viewer_check(showing->viewer, view != NULL);
+    if (!view)
+        return;
+    for (size_t i = 0; i < view->processes.count; i++)
+        process_apply_outcome(&view->processes.items[i], outcome);
+    feed_finish(feed, view);
+    trace_release(view);
+}
+
+static void let_go(Relayed *relayed)
+{
+    feed_free(relayed->feed);
+    instance_release(relayed->instance);
+    *relayed = (Relayed){.is_done = true};
+}
+
+static void show_member(Showing *showing, Relayed *relayed, const PlannedMember *plan,
+                        int64_t offset, bool has_ended)
+{
+    if (!relayed->feed)
+        relayed->feed = feed_new(showing->viewer, offset + showing->shift, showing->budget);
+    if (!relayed->instance && plan->instance)
+        relayed->instance = instance_retain(plan->instance);
+    /* The threads and sites of a group within the group have no fixed numbers until it ends. */
+    if (!viewer_check(showing->viewer, relayed->feed != NULL) ||
+        (!has_ended && plan->instance->kind == &group_source_kind))
+        return;
+    Trace *trace = trace_of(showing, relayed, plan);
+    if (trace && has_ended)
+        finish_member(showing, relayed->feed, trace, &plan->outcome);
+    else if (trace)
+        feed_send(relayed->feed, trace);
+    else if (has_ended)
+        log_line("the relay of %s leaves out a member: %s", showing->relay->instance->id,
+                 showing->error.message);
+    trace_release(trace);
+    if (has_ended)
+        let_go(relayed);
+}
+
+static bool add_members(Showing *showing, size_t count)
+{
+    return count <= showing->members.count ||
+           viewer_check(showing->viewer, vec_extend(showing->budget, &showing->members,
+                                                    count - showing->members.count));
+}
+
+/* Returns whether all of its members have been shown to their end. */
+static bool show_members(Showing *showing, const GroupReport *report)
+{
+    const MemberReport *members = report->members.items;
+    for (size_t i = 0; showing->members.count == 0 && i < report->members.count; i++)
+        if (members[i].alignment.offset < -showing->shift)
+            showing->shift = -members[i].alignment.offset;
+    bool is_complete = add_members(showing, report->members.count);
+    for (size_t i = 0; i < report->members.count && viewer_is_there(showing->viewer); i++) {
+        Relayed *relayed = &showing->members.items[i];
+        if (!relayed->is_done)
+            show_member(showing, relayed, &members[i].plan, members[i].alignment.offset,
+                        !members[i].plan.instance);
+        is_complete &= relayed->is_done;
+    }
+    return is_complete;
+}
+
+/* Returns whether everything has been shown. */
+static bool show_news(Showing *showing)
+{
+    Instance *instance = showing->relay->instance;
+    bool has_ended = !state_is_connected(instance_state(instance));
+    if (instance->kind != &group_source_kind) {
+        if (add_members(showing, 1))
+            show_member(showing, showing->members.items, &(PlannedMember){.instance = instance}, 0,
+                        has_ended);
+        return has_ended;
+    }
+    Budget *budget = budget_new(showing->budget, 0);
+    GroupReport report = {0};
+    bool is_complete = budget && group_report(instance, budget, &report, &showing->error) &&
+                       show_members(showing, &report);
+    group_report_release(&report);
+    budget_release(budget);
+    return has_ended && is_complete;
+}
+
+/* Returns whether it was a viewer. */
+static bool serve(const Relay *relay, int fd, Budget *budget, Progress *progress)
+{
+    Showing showing = {relay, viewer_greet(fd, relay->instance->id, budget, progress), budget,
+                       progress};
+    while (showing.viewer && viewer_is_there(showing.viewer)) {
+        instance_touch(relay->instance);
+        if (show_news(&showing))
+            viewer_finish(showing.viewer);
+        viewer_idle(showing.viewer, ROUND_INTERVAL);
+    }
+    for (size_t i = 0; i < showing.members.count; i++)
+        let_go(&showing.members.items[i]);
+    return showing.viewer != NULL;
+}
+
+static bool take_viewer(const Relay *relay, Budget *parent, Progress *progress)
+{
+    if (poll(&(struct pollfd){relay->listener, POLLIN}, 1, ROUND_INTERVAL / NS_PER_MS) <= 0)
+        return false;
+    int fd = accept4(relay->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0) {
+        clock_sleep(ROUND_INTERVAL);
+        return false;
+    }
+    Budget *budget = budget_new(parent, 0);
+    bool is_admitted = relay->is_public || socket_peer_is_us(fd);
+    if (!is_admitted)
+        log_line("the relay of %s refused another user's connection", relay->instance->id);
+    bool served = budget && is_admitted && serve(relay, fd, budget, progress);
+    budget_release(budget);
+    close(fd);
+    return served;
+}
+
+static void relay_free(Relay *relay)
+{
+    if (relay->listener >= 0)
+        close(relay->listener);
+    instance_release(relay->instance);
+    mem_free(relay);
+}
+
+static char *run(void *context, Progress *progress, Budget *budget, Error *error)
+{
+    Relay *relay = context;
+    int64_t viewers = 0;
+    relay->task = progress;
+    for (Progress own = {.poll = goes_on, .context = relay}; goes_on(&own);)
+        viewers += take_viewer(relay, budget, &own);
+    relay_free(relay);
+    if (!progress_check(progress, error))
+        return NULL;
+    Json json = {.out.budget = budget};
+    json_object(&json, NULL);
+    json_int(&json, "viewers", viewers);
+    json_string(&json, "note", "the relay ended with its instance");
+    json_end_object(&json);
+    if (json.out.failed)
+        budget_explain(budget, error);
+    return json.out.failed ? NULL : json.out.data;
+}
+
+bool relay_start(Service *service, Instance *instance, Address *address, char task_id[TASK_ID_SIZE],
+                 Error *error)
+{
+    Relay *relay = mem_alloc(service->budget, sizeof *relay);
+    if (!relay)
+        return fail_memory(error, service->budget);
+    *relay = (Relay){service, instance_retain(instance), address_listen(address),
+                     !address_is_loopback(address)};
+    if (relay->listener < 0) {
+        error_set(error, errno == EADDRINUSE ? ERROR_ALREADY_EXISTS : ERROR_INVALID_ARGUMENT,
+                  "cannot listen on %s: %s. Leave \"port\" out to get a free one",
+                  address_format(address).text, strerror(errno));
+    } else {
+        getsockname(relay->listener, &address->any, &(socklen_t){sizeof *address});
+        if (tasks_start(service->tasks, "relay", false, run, relay, task_id, error))
+            return true;
+    }
+    relay_free(relay);
+    return false;
+}

@@ -1,0 +1,26 @@
+/* Sends a growing trace to a viewer, each event once, under names that show its process. The traces
+ * given to one feed are snapshots of the same capture, each later than the last. One thread uses a
+ * Feed. */
+#ifndef RELAY_SENDER_H
+#define RELAY_SENDER_H
+
+#include "relay/wire.h"
+
+/* What a feed does not send. */
+#define FEED_LEAVES_OUT \
+    "GPU zones", "locks", "memory", "call stacks", "samples", "context switches", "sections", \
+        "frame images"
+
+typedef struct Feed Feed;
+
+/* `offset` is added to all its times. NULL when out of memory. */
+Feed *feed_new(Viewer *viewer, int64_t offset, Budget *parent);
+void feed_free(Feed *feed); /* accepts NULL */
+
+/* Sends what is new, but for events whose names have yet to come. */
+void feed_send(Feed *feed, const Trace *trace);
+/* Sends all the rest. Then it ends the zones that never ended, and says in a message how each
+ * process ended. */
+void feed_finish(Feed *feed, const Trace *trace);
+
+#endif

@@ -1,0 +1,74 @@
+#include "service/instance.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "state/cache.h"
+
+#include <stdio.h>
+#include <xxhash.h>
+
+Instance *instance_new(const char *id, const SourceKind *kind, void *source, Error *error)
+{
+    Instance *instance = calloc(1, sizeof *instance);
+    if (!instance) {
+        kind->destroy(source);
+        budget_explain(NULL, error);
+        return NULL;
+    }
+    text_copy(instance->id, sizeof instance->id, id);
+    instance->kind = kind;
+    instance->source = source;
+    atomic_init(&instance->references, 1);
+    instance_touch(instance);
+    return instance;
+}
+
+Instance *instance_retain(Instance *instance)
+{
+    atomic_fetch_add(&instance->references, 1);
+    return instance;
+}
+
+void instance_release(Instance *instance)
+{
+    if (!instance || atomic_fetch_sub(&instance->references, 1) != 1)
+        return;
+    image_job_end(instance->image_job);
+    instance->kind->destroy(instance->source);
+    free(instance);
+    mem_trim();
+}
+
+void instance_status(const Instance *instance, SourceStatus *status)
+{
+    memset(status, 0, offsetof(SourceStatus, path) + 1);
+    instance->kind->status(instance->source, status);
+}
+
+InstanceState instance_state(const Instance *instance)
+{
+    SourceStatus status;
+    instance_status(instance, &status);
+    return status.state;
+}
+
+void instance_touch(Instance *instance)
+{
+    instance->last_used = clock_now();
+}
+
+void instance_make_id(char id[INSTANCE_ID_SIZE], const char *name, const void *distinction,
+                      size_t size)
+{
+    char printable[48];
+    text_printable(printable, sizeof printable, name);
+    snprintf(id, INSTANCE_ID_SIZE, "%s@%06x", printable,
+             (unsigned)(XXH3_64bits(distinction, size) & 0xffffff));
+}
+
+const char *instance_state_name(InstanceState state)
+{
+    static const char *const names[] = {"loading",   "loaded", "waiting",
+                                        "recording", "ended",  "failed"};
+    return names[state];
+}

@@ -1,0 +1,174 @@
+#include "service/live_source.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "service/registry.h"
+#include "state/cache.h"
+#include "state/storage.h"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <unistd.h>
+
+/* A capture that took all memory could be neither queried nor saved, nor loaded again. */
+#define ROOM_FOR_CALLS (256 * MIB)
+
+static void live_status(void *source, SourceStatus *status)
+{
+    static const InstanceState states[] = {[CAPTURE_WAITING] = STATE_WAITING,
+                                           [CAPTURE_RECORDING] = STATE_RECORDING,
+                                           [CAPTURE_ENDED] = STATE_ENDED};
+    CaptureStatus capture;
+    capture_status(source, &capture);
+    status->state = states[capture.state];
+    status->end_reason = capture.end_reason;
+    status->ended_at = capture.ended_at;
+    status->memory_bytes = capture.memory_bytes;
+    /* The disk quota, or a user, may have deleted a finished recording. */
+    if (capture.state != CAPTURE_ENDED || access(capture.recording, F_OK) == 0)
+        text_copy(status->path, sizeof status->path, capture.recording);
+    status->only_in_memory = !status->path[0] || capture.recording_problem[0];
+}
+
+static Trace *live_snapshot(void *source, Budget *parent, Error *error)
+{
+    return capture_snapshot(source, parent, error);
+}
+
+static void live_stop(void *source)
+{
+    capture_stop(source);
+}
+
+static bool live_wait(void *source, int64_t deadline)
+{
+    return capture_wait(source, deadline);
+}
+
+static void live_destroy(void *source)
+{
+    capture_free(source);
+}
+
+static void live_start(void *source)
+{
+    capture_start(source);
+}
+
+static bool means_this_host(const char *address)
+{
+    return !*address || strcmp(address, "127.0.0.1") == 0 || strcmp(address, "::1") == 0;
+}
+
+static bool live_records(void *source, const char *address, uint16_t port)
+{
+    CaptureStatus capture;
+    capture_status(source, &capture);
+    return !capture.has_hung_up && capture.port == port &&
+           (strcmp(capture.address, address) == 0 ||
+            (means_this_host(capture.address) && means_this_host(address)));
+}
+
+const SourceKind live_source_kind = {"live",    live_status,  live_snapshot, live_stop,
+                                     live_wait, live_destroy, live_start,    live_records};
+
+void live_set_recording_options(Service *service, CaptureOptions *options)
+{
+    options->recordings_dir = storage_recordings_dir(service->storage);
+    options->recording_limit = (uint64_t)(service->settings.disk_quota_mb * MIB);
+}
+
+void live_instance_note(Service *service, const Instance *instance)
+{
+    CaptureStatus capture;
+    capture_status(instance->source, &capture);
+    /* A recording's status and size are read from the file itself. */
+    bool recorded = capture.recording[0];
+    const char *status = capture.state == CAPTURE_ENDED ? "finished" : "recording";
+    catalog_note(service->catalog,
+                 &(CatalogEntry){recorded ? "recording" : "live", recorded ? NULL : status,
+                                 capture.recording, instance->id, capture.program, capture.host,
+                                 end_reason_name(capture.end_reason), (int64_t)capture.pid,
+                                 capture.started_wall});
+}
+
+void live_instance_cache(Service *service, Instance *instance)
+{
+    CaptureStatus capture;
+    capture_status(instance->source, &capture);
+    struct stat file;
+    if (instance->image_job || capture.state != CAPTURE_ENDED || capture.recording_problem[0] ||
+        stat(capture.recording, &file) != 0)
+        return;
+    /* Somebody may have changed the file since the capture ended. */
+    FileIdentity identity = file_identity(&file);
+    if (identity.changed_ns > clock_wall() - (clock_now() - capture.ended_at))
+        return;
+    Error unused;
+    Trace *trace = capture_snapshot(instance->source, service->budget, &unused);
+    /* A recording holds more than a window does. */
+    if (trace && !trace->windowed)
+        instance->image_job = image_job_start(service->storage, &identity, trace);
+    trace_release(trace);
+}
+
+/* Captures know their targets by number, so a name is looked up first. */
+static Instance *find_recorder(Registry *registry, const CaptureOptions *options)
+{
+    Instance *found = registry_find_recorder(registry, options->address, options->port);
+    struct addrinfo *all = NULL;
+    if (found || !options->address[0] ||
+        getaddrinfo(options->address, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &all))
+        return found;
+    for (const struct addrinfo *one = all; one && !found; one = one->ai_next) {
+        char number[INET6_ADDRSTRLEN + 16];
+        if (!getnameinfo(one->ai_addr, one->ai_addrlen, number, sizeof number, NULL, 0,
+                         NI_NUMERICHOST))
+            found = registry_find_recorder(registry, number, options->port);
+    }
+    freeaddrinfo(all);
+    return found;
+}
+
+static Instance *connect_instance(Service *service, const CaptureOptions *options,
+                                  const char *alias, Progress *progress, Error *error)
+{
+    Capture *capture = capture_connect(options, service->budget, progress, error);
+    if (!capture)
+        return NULL;
+    CaptureStatus status;
+    capture_status(capture, &status);
+    char id[INSTANCE_ID_SIZE];
+    int64_t now = clock_wall();
+    instance_make_id(id, status.program, &now, sizeof now);
+    log_line("connected %s: %s, pid %llu, at %s port %u, protocol %u; recording=%s",
+             alias ? alias : id, status.program, (unsigned long long)status.pid, status.address,
+             status.port, status.protocol, status.recording[0] ? status.recording : "none");
+    return instance_new(alias ? alias : id, &live_source_kind, capture, error);
+}
+
+Instance *live_instance_open(Service *service, CaptureOptions options, const char *alias,
+                             Progress *progress, bool *reused, Error *error)
+{
+    Instance *instance = find_recorder(service->registry, &options);
+    *reused = instance != NULL;
+    if (instance || !registry_reserve(service->registry, alias, error))
+        return instance;
+
+    live_set_recording_options(service, &options);
+    size_t all = budget_limit(service->budget);
+    options.memory_ceiling = all - (all / 4 < ROOM_FOR_CALLS ? all / 4 : ROOM_FOR_CALLS);
+    instance = connect_instance(service, &options, alias, progress, error);
+    if (instance) {
+        registry_add(service->registry, instance);
+        live_instance_note(service, instance);
+        return instance;
+    }
+    registry_unreserve(service->registry);
+    /* The profiler that got there first may be another call of ours. */
+    if (error->code == ERROR_TARGET_BUSY)
+        instance = find_recorder(service->registry, &options);
+    *reused = instance != NULL;
+    return instance;
+}

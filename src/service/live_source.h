@@ -1,0 +1,26 @@
+/* Instances that come from a connection to a running program. Thread-safe. */
+#ifndef SERVICE_LIVE_SOURCE_H
+#define SERVICE_LIVE_SOURCE_H
+
+#include "capture/capture.h"
+#include "service/instance.h"
+#include "service/service.h"
+
+/* Its source is a Capture. */
+extern const SourceKind live_source_kind;
+
+/* Returns a reference to the instance that records the target, connecting unless `*reused`.
+ * `alias` may be NULL. */
+Instance *live_instance_open(Service *service, CaptureOptions options, const char *alias,
+                             Progress *progress, bool *reused, Error *error);
+
+/* Has the capture recorded in the service's state folder, if it keeps one. */
+void live_set_recording_options(Service *service, CaptureOptions *options);
+
+/* Tells the catalog of a live instance as it is now. */
+void live_instance_note(Service *service, const Instance *instance);
+
+/* For the sweeper. Once the capture has ended, caches an image for the load of its recording. */
+void live_instance_cache(Service *service, Instance *instance);
+
+#endif

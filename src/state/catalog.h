@@ -1,0 +1,56 @@
+/* The catalog: a SQLite database in the state folder that lists every capture and eviction. The
+ * recordings are the truth and the catalog follows them, so a damaged one is set aside and fills
+ * again. Servers that share a state folder share it.
+ *
+ * Thread-safe. Every function accepts a NULL catalog and then does nothing. A failure to write is
+ * logged and otherwise ignored: no call should fail for want of bookkeeping. */
+#ifndef STATE_CATALOG_H
+#define STATE_CATALOG_H
+
+#include "service/eviction_log.h"
+
+typedef struct Catalog Catalog;
+
+/* The database itself is opened when it is first needed. */
+Catalog *catalog_new(const char *state_dir);
+void catalog_free(Catalog *catalog);
+
+/* Texts may be NULL, and numbers 0, for "not known": noting that keeps what was known before. */
+typedef struct {
+    const char *kind;   /* "recording", "file", or "live" for a capture without a recording */
+    const char *status; /* "recording", "finished", "interrupted", "damaged" or "deleted" */
+    const char *path, *instance_id, *program, *host, *end_reason;
+    int64_t pid, started_wall, size_bytes;
+} CatalogEntry;
+
+/* Adds the capture, or brings it up to date. Without a path, its id and start tell it apart. */
+void catalog_note(Catalog *catalog, const CatalogEntry *entry);
+void catalog_note_file(Catalog *catalog, const char *instance_id, const char *path, uint64_t size,
+                       const Trace *trace);
+void catalog_note_departure(Catalog *catalog, const Departure *departure);
+
+/* Makes the notes in between one transaction. Other threads wait meanwhile. */
+void catalog_begin(Catalog *catalog);
+void catalog_commit(Catalog *catalog);
+
+/* Whether the recording is listed with that size and a status that will not change. */
+bool catalog_is_current(Catalog *catalog, const char *path, int64_t size_bytes);
+/* Marks the recordings whose files have gone. */
+void catalog_mark_deleted(Catalog *catalog);
+
+/* Visitors run under the catalog's lock, newest first, until they return false. */
+typedef bool CatalogVisitor(void *context, const CatalogEntry *entry);
+bool catalog_each_capture(Catalog *catalog, CatalogVisitor *visit, void *context, Error *error);
+
+typedef struct {
+    int64_t wall;
+    const char *instance_id, *reason, *path;
+} CatalogEviction;
+
+typedef bool EvictionVisitor(void *context, const CatalogEviction *eviction);
+bool catalog_each_eviction(Catalog *catalog, EvictionVisitor *visit, void *context, Error *error);
+
+/* The file behind the latest instance of that id, on any server so far. */
+bool catalog_find_path(Catalog *catalog, const char *instance_id, char path[PATH_MAX]);
+
+#endif

@@ -1,0 +1,292 @@
+/* After the header comes a run of pieces, each a 64-bit size and that many bytes, padded to 8: an
+ * ImageTrace, the arrays, each block of strings, and each table followed by its chunks. Last is the
+ * checksum of all before it. */
+#include "store/cache_file.h"
+
+#include "base/file.h"
+#include "base/mapping.h"
+#include "store/table_write.h"
+
+#include <errno.h>
+
+#define XXH_STATIC_LINKING_ONLY /* for a state on the stack */
+#include <xxhash.h>
+
+#define IMAGE_MAGIC "tracyimg"
+#define CHECKSUM_STEP (16 * MIB)
+
+enum { IMAGE_VERSION = 1, WRITE_STEP = 256 << 10 };
+
+#define IMAGE_ARRAYS(X) \
+    TRACE_ARRAYS(X) \
+    X(SiteStats, stats.sites) X(uint32_t, stats.buckets)
+
+typedef struct {
+    char magic[8];
+    uint64_t version, layout, key;
+} ImageHeader;
+
+typedef struct {
+    uint64_t string_blocks, tables, windowed, partial;
+    char warning[sizeof((Trace *)NULL)->warning];
+} ImageTrace;
+
+typedef struct {
+    uint64_t kind, first, end, sorted, chunks, dropped_chunks;
+    int64_t bias[TABLE_MAX_COLUMNS];
+} ImageTable;
+
+/* Changes by itself with most changes to the store. Any other needs a new IMAGE_VERSION. */
+static uint64_t layout_hash(void)
+{
+#define X(Type, name) sizeof(Type),
+    static const uint64_t sizes[] = {IMAGE_ARRAYS(X) sizeof(PackedColumn), sizeof(TableChunk),
+                                     CHUNK_ROWS, BUCKET_BITS, STRING_OFFSET_BITS};
+#undef X
+    return XXH3_64bits_withSeed(sizes, sizeof sizes,
+                                XXH3_64bits(table_layouts, sizeof table_layouts));
+}
+
+static size_t padding_after(uint64_t size)
+{
+    return (size_t)(-size % 8);
+}
+
+typedef struct {
+    XXH3_state_t checksum;
+    int fd; /* -1 only to measure */
+    bool failed;
+    uint64_t size;
+    Progress *progress;
+    Error *error;
+    size_t filled;
+    char buffer[WRITE_STEP];
+} ImageWriter;
+
+static void flush(ImageWriter *writer)
+{
+    XXH3_64bits_update(&writer->checksum, writer->buffer, writer->filled);
+    writer->failed = writer->failed || !progress_check(writer->progress, writer->error) ||
+                     !(write_all(writer->fd, writer->buffer, writer->filled) ||
+                       fail_errno(writer->error, errno, "the image cannot be written"));
+    writer->filled = 0;
+}
+
+static void put(ImageWriter *writer, const void *data, size_t size)
+{
+    writer->size += size;
+    for (size_t done = 0; done < size && writer->fd >= 0 && !writer->failed;) {
+        size_t room = WRITE_STEP - writer->filled, step = size - done < room ? size - done : room;
+        memcpy(writer->buffer + writer->filled, (const char *)data + done, step);
+        done += step;
+        writer->filled += step;
+        if (writer->filled == WRITE_STEP)
+            flush(writer);
+    }
+}
+
+/* The first `blank` bytes are written as zeros: that is how a count of references is left out. */
+static void put_piece(ImageWriter *writer, const void *data, uint64_t size, size_t blank)
+{
+    static const char zeros[8];
+    put(writer, &size, sizeof size);
+    if (size == 0)
+        return;
+    put(writer, zeros, blank);
+    put(writer, (const char *)data + blank, size - blank);
+    put(writer, zeros, padding_after(size));
+}
+
+static void put_table(ImageWriter *writer, const Table *table)
+{
+    ImageTable head = {table->kind,   table->first,        table->end,
+                       table->sorted, table->chunks.count, table->dropped_chunks};
+    memcpy(head.bias, table->bias, sizeof head.bias);
+    put_piece(writer, &head, sizeof head, 0);
+    for (size_t i = 0; i < table->chunks.count && !writer->failed; i++) {
+        const TableChunk *item = &table->chunks.items[i];
+        put_piece(writer, &(TableChunk){NULL, item->reach, item->to_shallower}, sizeof *item, 0);
+        put_piece(writer, item->chunk, item->chunk->size, sizeof item->chunk->references);
+    }
+}
+
+static void put_trace(ImageWriter *writer, const Trace *trace, uint64_t key)
+{
+    put(writer, &(ImageHeader){IMAGE_MAGIC, IMAGE_VERSION, layout_hash(), key},
+        sizeof(ImageHeader));
+    ImageTrace head = {trace->strings.count, trace->tables.count, trace->windowed, trace->partial};
+    memcpy(head.warning, trace->warning, sizeof head.warning);
+    put_piece(writer, &head, sizeof head, 0);
+#define X(Type, name) put_piece(writer, trace->name.items, trace->name.count * sizeof(Type), 0);
+    IMAGE_ARRAYS(X)
+#undef X
+    for (size_t i = 0; i < trace->strings.count; i++) {
+        const StringSlot *slot = &trace->strings.items[i];
+        put_piece(writer, slot->block, slot->block ? sizeof *slot->block + slot->used : 0,
+                  sizeof slot->block->references);
+    }
+    for (size_t i = 0; i < trace->tables.count; i++)
+        put_table(writer, trace->tables.items[i]);
+}
+
+uint64_t image_size(const Trace *trace)
+{
+    ImageWriter writer = {.fd = -1};
+    put_trace(&writer, trace, 0);
+    return writer.size + sizeof(uint64_t);
+}
+
+bool image_write(const Trace *trace, uint64_t key, int fd, Progress *progress, Error *error)
+{
+    ImageWriter writer = {.fd = fd, .progress = progress, .error = error};
+    XXH3_64bits_reset(&writer.checksum);
+    put_trace(&writer, trace, key);
+    flush(&writer);
+    uint64_t checksum = XXH3_64bits_digest(&writer.checksum);
+    put(&writer, &checksum, sizeof checksum);
+    flush(&writer);
+    return !writer.failed;
+}
+
+typedef struct {
+    Trace *trace;
+    char *next, *end;
+    bool overran;
+} ImageReader;
+
+/* NULL for an empty piece, and for one that is not there. */
+static void *take_piece(ImageReader *reader, size_t *size)
+{
+    size_t left = (size_t)(reader->end - reader->next);
+    uint64_t stated = 0;
+    if (left >= sizeof stated)
+        memcpy(&stated, reader->next, sizeof stated);
+    reader->overran |= left < sizeof stated || stated > left - sizeof stated;
+    *size = reader->overran ? 0 : (size_t)stated;
+    if (reader->overran)
+        return NULL;
+    char *piece = reader->next + sizeof stated;
+    reader->next = piece + stated + padding_after(stated);
+    return stated ? piece : NULL;
+}
+
+static void *take_at_least(ImageReader *reader, size_t least)
+{
+    size_t size;
+    void *piece = take_piece(reader, &size);
+    reader->overran |= size < least;
+    return reader->overran ? NULL : piece;
+}
+
+static bool take_string_block(ImageReader *reader)
+{
+    size_t size;
+    StringBlock *block = take_piece(reader, &size);
+    size_t used = size > sizeof *block ? size - sizeof *block : 0;
+    return !reader->overran && vec_push(reader->trace->budget, &reader->trace->strings,
+                                        (StringSlot){block, used, used, INT64_MAX});
+}
+
+static bool take_table(ImageReader *reader)
+{
+    Trace *trace = reader->trace;
+    const ImageTable *head = take_at_least(reader, sizeof *head);
+    reader->overran = !head || head->kind >= TABLE_KIND_COUNT ||
+                      head->chunks > (size_t)(reader->end - reader->next) / sizeof(Chunk);
+    Table *table = reader->overran ? NULL : table_new(trace->budget, (TableKind)head->kind);
+    if (!table || !vec_push(trace->budget, &trace->tables, table) ||
+        (head->chunks && !vec_reserve(trace->budget, &table->chunks, head->chunks)))
+        return false;
+    table->first = head->first;
+    table->end = table->packed_end = head->end;
+    table->sorted = head->sorted;
+    table->dropped_chunks = head->dropped_chunks;
+    memcpy(table->bias, head->bias, sizeof table->bias);
+    while (table->chunks.count < head->chunks) {
+        const TableChunk *item = take_at_least(reader, sizeof *item);
+        Chunk *chunk = take_at_least(reader, sizeof *chunk);
+        if (!item || !chunk)
+            return false;
+        table->chunks.items[table->chunks.count++] =
+            (TableChunk){chunk, item->reach, item->to_shallower};
+    }
+    return true;
+}
+
+/* Fails if it overran, or else for want of memory. */
+static bool take_trace(ImageReader *reader)
+{
+    Trace *trace = reader->trace;
+    const ImageTrace *head = take_at_least(reader, sizeof *head);
+    if (!head)
+        return false;
+    trace->windowed = head->windowed;
+    trace->partial = head->partial;
+    memcpy(trace->warning, head->warning, sizeof trace->warning - 1);
+    size_t size;
+#define X(Type, name) \
+    trace->name.items = take_piece(reader, &size); \
+    trace->name.count = size / sizeof(Type);
+    IMAGE_ARRAYS(X)
+#undef X
+    bool done = !reader->overran;
+    for (uint64_t i = 0; done && i < head->string_blocks; i++)
+        done = take_string_block(reader);
+    for (uint64_t i = 0; done && i < head->tables; i++)
+        done = take_table(reader);
+    return done;
+}
+
+static bool check_image(const char *data, size_t size, uint64_t key, Progress *progress,
+                        Error *error)
+{
+    const ImageHeader *header = (const void *)data;
+    uint64_t stored;
+    if (size < sizeof *header + sizeof stored || padding_after(size) ||
+        memcmp(header->magic, IMAGE_MAGIC, sizeof header->magic) != 0)
+        return fail(error, ERROR_DAMAGED, "it is cut short, or no image");
+    if (header->version != IMAGE_VERSION || header->layout != layout_hash())
+        return fail(error, ERROR_UNSUPPORTED_VERSION, "it has the layout of another tracyd");
+    if (header->key != key)
+        return fail(error, ERROR_NOT_FOUND, "the file or tracyd has changed since it was made");
+
+    size -= sizeof stored;
+    memcpy(&stored, data + size, sizeof stored);
+    XXH3_state_t checksum = {0};
+    XXH3_64bits_reset(&checksum);
+    for (size_t done = 0; done < size; done += CHECKSUM_STEP) {
+        if (!progress_check(progress, error))
+            return false;
+        XXH3_64bits_update(&checksum, data + done,
+                           size - done < CHECKSUM_STEP ? size - done : CHECKSUM_STEP);
+    }
+    return XXH3_64bits_digest(&checksum) == stored ||
+           fail(error, ERROR_DAMAGED, "its checksum does not match");
+}
+
+static bool map_into(Trace *trace, const char *path, uint64_t key, Progress *progress, Error *error)
+{
+    trace->image = mapping_open(path, trace->budget, error);
+    if (!trace->image)
+        return false;
+    /* Nothing writes to a sealed trace, or to chunks and blocks without a count of references. */
+    char *data = (char *)mapping_data(trace->image);
+    size_t size = mapping_size(trace->image);
+    if (!check_image(data, size, key, progress, error))
+        return false;
+    ImageReader reader = {trace, data + sizeof(ImageHeader), data + size - sizeof(uint64_t)};
+    return take_trace(&reader) ||
+           (reader.overran ? fail(error, ERROR_DAMAGED, "its pieces do not fit together")
+                           : fail_memory(error, trace->budget));
+}
+
+Trace *image_map(const char *path, uint64_t key, Budget *parent, Progress *progress, Error *error)
+{
+    Trace *trace = trace_new(parent);
+    if (!trace)
+        budget_explain(parent, error);
+    else if (map_into(trace, path, key, progress, error))
+        return trace;
+    trace_release(trace);
+    return NULL;
+}

@@ -1,0 +1,20 @@
+/* An image: a sealed trace in a file, laid out as in memory, so that it is mapped and not parsed.
+ * It is a cache, not a format for exchange: only a build with the same structures takes it, and
+ * beyond its checksum it is trusted like a trace in memory. No locking. */
+#ifndef STORE_CACHE_FILE_H
+#define STORE_CACHE_FILE_H
+
+#include "base/progress.h"
+#include "store/trace.h"
+
+/* The size that image_write will give the file. */
+uint64_t image_size(const Trace *trace);
+
+/* `key` stands for what the trace was made from. Allocates from no budget. */
+bool image_write(const Trace *trace, uint64_t key, int fd, Progress *progress, Error *error);
+
+/* NULL with `unsupported_version` for an image of another layout, `not_found` for one with another
+ * key, and `damaged` if the checksum does not hold. */
+Trace *image_map(const char *path, uint64_t key, Budget *parent, Progress *progress, Error *error);
+
+#endif

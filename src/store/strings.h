@@ -1,0 +1,71 @@
+/* The strings and blobs of a trace, in blocks that only grow. A snapshot shares the blocks and
+ * never looks at what is added after it. One thread writes; any may read a snapshot.
+ *
+ * Names last as long as the trace and are stored once, so equal names of one builder have equal
+ * ids. Texts (messages, zone text) can be dropped with their events, and may repeat. */
+#ifndef STORE_STRINGS_H
+#define STORE_STRINGS_H
+
+#include "base/map.h"
+#include "base/vec.h"
+
+#include <stdatomic.h>
+
+typedef int64_t StringId; /* 0 for none */
+
+enum { STRING_OFFSET_BITS = 16, RECENT_TEXTS = 1024 };
+/* Only a block that holds a single string is larger. */
+#define STRING_BLOCK_LIMIT ((size_t)1 << STRING_OFFSET_BITS)
+
+static inline StringId string_id(size_t block, size_t offset)
+{
+    return (StringId)(1 + (block << STRING_OFFSET_BITS | offset));
+}
+
+static inline size_t string_block(StringId id)
+{
+    return (size_t)(id - 1) >> STRING_OFFSET_BITS;
+}
+
+static inline size_t string_offset(StringId id)
+{
+    return (size_t)(id - 1) % STRING_BLOCK_LIMIT;
+}
+
+/* Each string is a 32-bit size, its bytes and a NUL. */
+enum { STRING_OVERHEAD = sizeof(uint32_t) + 1 };
+
+typedef struct {
+    atomic_uint references; /* 0 in memory that something else keeps alive */
+    char data[];
+} StringBlock;
+
+typedef struct {
+    StringBlock *block; /* NULL once dropped */
+    size_t used, capacity;
+    int64_t needed_until; /* the time of the latest event that uses it; INT64_MAX for names */
+} StringSlot;
+
+typedef VEC(StringSlot) Strings;
+
+/* NULL for none, and for a text that was dropped. `size` may be NULL. */
+const char *strings_get(const Strings *strings, StringId id, size_t *size);
+
+/* Appends the blocks of `source`, whose ids then need `*bias` added. */
+bool strings_share(Budget *budget, Strings *strings, const Strings *source, int64_t *bias);
+void strings_free(Strings *strings);
+
+typedef struct {
+    Strings *strings;
+    size_t name_slot, text_slot; /* 1 + the slot being filled */
+    Map names;
+    StringId recent_texts[RECENT_TEXTS];
+} StringWriter;
+
+/* Each returns 0 when out of memory. `ts` is the time of the event that the text belongs to. */
+StringId strings_add_name(Budget *budget, StringWriter *writer, const char *text, size_t size);
+StringId strings_add_text(Budget *budget, StringWriter *writer, const char *text, size_t size,
+                          int64_t ts);
+void strings_drop_before(StringWriter *writer, int64_t ts);
+
+#endif

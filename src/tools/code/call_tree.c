@@ -1,0 +1,149 @@
+#include "analysis/trees/call_tree.h"
+#include "analysis/code/stacks.h"
+#include "tools/call_scope.h"
+#include "tools/rows.h"
+
+enum { DEFAULT_NODES = 80, SHOWN_THREADS = 6, NAME_BYTES = 160 };
+
+/* Bottom-up, a node has one weight; samples have no count of calls. */
+static size_t pick_columns(const TreeOptions *options, const char *columns[8])
+{
+    bool of_zones = options->source == TREE_OF_ZONES;
+    size_t count = 0;
+    columns[count++] = "depth";
+    columns[count++] = "name";
+    columns[count++] = "percent";
+    columns[count++] = of_zones ? "total_ns" : "samples";
+    if (!options->bottom_up)
+        columns[count++] = of_zones ? "self_ns" : "self_samples";
+    columns[count++] = of_zones ? "pruned_ns" : "pruned_samples";
+    if (of_zones)
+        columns[count++] = "count";
+    columns[count++] = "location";
+    return count;
+}
+
+static void write_node(Json *json, const TreeOptions *options, const TreeNode *node, int64_t whole)
+{
+    const TreeLabel *label = node->label;
+    json_int(json, NULL, node->depth);
+    json_excerpt(json, NULL, label->name, options->full_names ? SIZE_MAX : NAME_BYTES);
+    json_rounded(json, NULL, whole ? 100 * (double)node->total / (double)whole : 0, 1);
+    json_int(json, NULL, node->total);
+    if (!options->bottom_up)
+        json_int(json, NULL, node->self);
+    json_int(json, NULL, node->pruned);
+    if (options->source == TREE_OF_ZONES)
+        json_int(json, NULL, node->count);
+    const char *file = label->file && *label->file ? source_base_name(label->file) : NULL;
+    if (file && label->line)
+        json_printf(json, NULL, "%s:%u", file, label->line);
+    else
+        json_string(json, NULL, file);
+}
+
+static void write_threads(Json *json, const Trace *trace, const SampledThreads *threads)
+{
+    static const char *const columns[] = {"thread", "tid", "samples", "hidden"};
+    json_object(json, "threads");
+    Rows rows = rows_begin_fixed(json, columns, COUNT_OF(columns), SHOWN_THREADS);
+    for (size_t i = 0; i < threads->count && rows_next(&rows); i++) {
+        const Thread *thread = &trace->threads.items[threads->items[i].thread];
+        json_string(json, NULL, trace_string(trace, thread->name));
+        json_int(json, NULL, (int64_t)thread->tid);
+        json_int(json, NULL, threads->items[i].samples);
+        json_bool(json, NULL, threads->items[i].is_hidden);
+    }
+    rows_end(&rows);
+    json_end_object(json);
+}
+
+static void write_summary(Json *json, const Trace *trace, const TreeOptions *options,
+                          const CallTree *tree)
+{
+    bool of_zones = options->source == TREE_OF_ZONES;
+    json_string(json, "source", of_zones ? "zones" : "samples");
+    json_string(json, "direction", options->bottom_up ? "bottom_up" : "top_down");
+    json_int(json, of_zones ? "total_ns" : "samples", tree->total);
+    json_int(json, of_zones ? "pruned_roots_ns" : "pruned_roots_samples", tree->pruned);
+    if (!of_zones) {
+        json_int(json, "hidden_profiler_samples", tree->profiler_samples);
+        write_threads(json, trace, &tree->threads);
+    }
+
+    uint64_t samples = trace_count(trace, TABLE_SAMPLES);
+    if (!trace_count(trace, of_zones ? TABLE_ZONES : TABLE_SAMPLES))
+        json_printf(json, "note", "this capture has no %s", of_zones ? "zones" : "samples");
+    else if (!options->name && tree->profiler_samples > tree->total)
+        json_string(json, "note",
+                    "most samples are in Tracy's own threads and code, not the program's: "
+                    "keep_profiler=true shows them");
+    else if (tree->total == 0)
+        json_string(json, "note", "nothing is left within these filters");
+    else if (of_zones && samples)
+        json_string(json, "note", "this capture also has samples: try source=samples");
+}
+
+static bool run(Call *call)
+{
+    bool has_limit = arg_given(call, "limit");
+    TreeOptions options = {
+        .source = arg_given(call, "source") ? (TreeSource)arg_choice(call, "source")
+                                            : tree_default_source(call->trace),
+        .bottom_up = arg_choice(call, "direction") == 1,
+        .name = arg_string(call, "name"),
+        .max_nodes = has_limit ? (size_t)arg_integer(call, "limit") : DEFAULT_NODES,
+        .max_depth = (size_t)arg_integer(call, "max_depth"),
+        .min_fraction = arg_number(call, "min_percent") / 100,
+        .keep_recursion = arg_boolean(call, "keep_recursion"),
+        .keep_profiler = arg_boolean(call, "keep_profiler"),
+        .full_names = arg_boolean(call, "full_names"),
+    };
+    Scope scope;
+    CallTree tree;
+    if (!call_scope(call, call->trace, &scope) || !call_tree_build(&scope, &options, &tree))
+        return false;
+
+    write_summary(call->reply, call->trace, &options, &tree);
+    const char *columns[8];
+    size_t column_count = pick_columns(&options, columns);
+    Rows rows = rows_begin_fixed(call->reply, columns, column_count, tree.nodes.count);
+    for (size_t i = 0; i < tree.nodes.count && rows_next(&rows); i++)
+        write_node(call->reply, &options, &tree.nodes.items[i], tree.total);
+    rows.truncated = tree.all_pruned != 0;
+    rows_end(&rows);
+    return true;
+}
+
+const Tool call_tree_tool = {
+    .name = "call_tree",
+    .title = "Call tree",
+    .description =
+        "The heaviest call paths, from zones or from samples. Each row is followed by its "
+        "children, one depth further; pruned_* is the weight of those not shown. top_down starts "
+        "at the outermost calls. bottom_up starts at where the time itself is spent, and its "
+        "children are callers.",
+    .flags = TOOL_READS_TRACE | TOOL_CAN_BE_TASK,
+    .args =
+        (const Arg[]){
+            ARG_INSTANCE,
+            {"source", ARG_STRING, "By default zones, if there are any",
+             .choices = TREE_SOURCE_CHOICES},
+            {"direction", ARG_STRING, "Whether children are callees or callers",
+             .fallback = "top_down", .choices = "top_down|bottom_up"},
+            {"name", ARG_STRING,
+             .help = "Start at this zone or function, with all the time inside it"},
+            {"limit", ARG_INTEGER, "Most nodes; by default 80", .min = 1, .max = 100000},
+            {"max_depth", ARG_INTEGER, "Most levels; 1 gives a flat list", .fallback = "256",
+             .min = 1, .max = 100000},
+            {"min_percent", ARG_NUMBER, "Prune lighter nodes", .max = 100},
+            {"keep_recursion", ARG_BOOLEAN, .help = "Give each call to itself a node of its own"},
+            {"keep_profiler", ARG_BOOLEAN, .help = "Include the samples in Tracy's own code"},
+            {"full_names", ARG_BOOLEAN, .help = "Keep parameters and template arguments"},
+            ARGS_FILTER,
+            ARG_ASYNC("false"),
+            {0},
+        },
+    .run = run,
+    .view = "flame",
+};

@@ -1,0 +1,188 @@
+#include "analysis/compare/peers.h"
+#include "analysis/frames/frames.h"
+#include "analysis/name_match.h"
+#include "analysis/sites.h"
+#include "store/zones.h"
+#include "tools/call_scope.h"
+#include "tools/rows.h"
+
+static void write_process(Json *json, const Trace *trace, uint32_t index)
+{
+    const Process *process = &trace->processes.items[index];
+    json_int(json, NULL, index);
+    json_string(json, NULL, trace_string(trace, process->program));
+    json_int(json, NULL, (int64_t)process->pid);
+}
+
+static void write_stragglers(Call *call, const char *key, const Stragglers *found)
+{
+    static const char *const columns[] = {
+        "process_id",     "program",   "pid",   "frame",   "zone", "self_ns",
+        "peer_median_ns", "excess_ns", "peers", "zone_id", "ts"};
+    Json *json = call->reply;
+    json_object(json, key);
+    Rows rows =
+        rows_begin_fixed(json, columns, COUNT_OF(columns), (uint64_t)arg_integer(call, "limit"));
+    for (size_t i = 0; i < found->count && rows_next(&rows); i++) {
+        const Straggler *one = &found->items[i];
+        write_process(json, call->trace, one->process);
+        json_int_or_null(json, NULL, one->frame);
+        json_string(json, NULL, trace_site_name(call->trace, one->site));
+        const int64_t values[] = {
+            one->self_ns, one->peer_median_ns, one->self_ns - one->peer_median_ns,
+            one->peers,   one->zone_id,        one->ts};
+        for (size_t j = 0; j < COUNT_OF(values); j++)
+            json_int(json, NULL, values[j]);
+    }
+    rows_end(&rows);
+    json_end_object(json);
+}
+
+static void write_step(Json *json, const Trace *trace, int64_t site, int64_t depth)
+{
+    json_string(json, NULL, site == ABSENT ? NULL : trace_site_name(trace, site));
+    json_int_or_null(json, NULL, depth);
+}
+
+static void write_divergences(Call *call, const Divergences *found)
+{
+    static const char *const columns[] = {"process_id",
+                                          "program",
+                                          "pid",
+                                          "thread",
+                                          "frame",
+                                          "zone",
+                                          "depth",
+                                          "expected_zone",
+                                          "expected_depth",
+                                          "agreeing_peers",
+                                          "position",
+                                          "zone_id",
+                                          "ts"};
+    const Trace *trace = call->trace;
+    Json *json = call->reply;
+    json_object(json, "divergences");
+    Rows rows =
+        rows_begin_fixed(json, columns, COUNT_OF(columns), (uint64_t)arg_integer(call, "limit"));
+    for (size_t i = 0; i < found->count && rows_next(&rows); i++) {
+        const Divergence *one = &found->items[i];
+        const Thread *thread = &trace->threads.items[one->thread];
+        int64_t zone[TABLE_MAX_COLUMNS] = {[ZONE_SITE] = ABSENT, [ZONE_DEPTH] = ABSENT},
+                id = ABSENT;
+        if (one->row != ABSENT) {
+            table_get_row(trace_thread_table(trace, one->thread, TABLE_ZONES), (uint64_t)one->row,
+                          zone);
+            id = zone_id(trace, one->thread, (uint64_t)one->row);
+        }
+        write_process(json, trace, thread->process);
+        json_string(json, NULL, trace_string(trace, thread->name));
+        json_int_or_null(json, NULL, one->frame);
+        write_step(json, trace, zone[ZONE_SITE], zone[ZONE_DEPTH]);
+        write_step(json, trace, one->expected_site, one->expected_depth);
+        json_int(json, NULL, (int64_t)one->agreeing);
+        json_int(json, NULL, (int64_t)one->position);
+        json_int_or_null(json, NULL, id);
+        json_int(json, NULL, one->ts);
+    }
+    rows_end(&rows);
+    json_end_object(json);
+}
+
+static bool pick_processes(Call *call, Filter *filter, size_t *count)
+{
+    const Trace *trace = call->trace;
+    NameMatch match = {.near.wanted = arg_string(call, "program")};
+    *count = trace->processes.count;
+    if (!match.near.wanted)
+        return true;
+    for (size_t i = 0; i < trace->processes.count; i++)
+        name_offer(&match, trace_string(trace, trace->processes.items[i].program));
+    if (!name_was_found(&match, "program", call->error))
+        return false;
+    bool *picked = mem_zeroed(call->budget, trace->processes.count, sizeof *picked);
+    for (size_t i = 0; picked && i < trace->processes.count; i++) {
+        const char *program = trace_string(trace, trace->processes.items[i].program);
+        picked[i] = name_compare(match.near.wanted, program) == match.best;
+        *count -= !picked[i];
+    }
+    filter->processes = picked;
+    return picked || call_out_of_memory(call);
+}
+
+static bool pick_frame_sets(Call *call, Peers *peers)
+{
+    const Trace *trace = call->trace;
+    const char *typed = arg_string(call, "frame_set");
+    NameMatch match = {.near.wanted = typed ? typed : "main"};
+    for (size_t i = 0; i < trace->frame_sets.count; i++)
+        name_offer(&match, trace_frame_set_name(trace, i));
+    if (typed && !name_was_found(&match, "frame set", call->error))
+        return false;
+    const FrameSet **sets = mem_zeroed(call->budget, trace->processes.count, sizeof(FrameSet *));
+    for (size_t i = trace->frame_sets.count; sets && match.best != MATCH_NONE && i-- > 0;)
+        if (name_compare(match.near.wanted, trace_frame_set_name(trace, i)) == match.best &&
+            frames_count_whole(trace, &trace->frame_sets.items[i]))
+            sets[trace->frame_sets.items[i].process] = &trace->frame_sets.items[i];
+    peers->frame_sets = sets;
+    return sets || call_out_of_memory(call);
+}
+
+static bool run(Call *call)
+{
+    Peers peers = {.kinds = sites_canonical(call->trace, SAME_FUNCTION, call->budget)};
+    size_t count;
+    if (!peers.kinds)
+        return call_out_of_memory(call);
+    if (!call_scope(call, call->trace, &peers.scope) ||
+        !pick_processes(call, &peers.scope.filter, &count) || !pick_frame_sets(call, &peers))
+        return false;
+    if (count < 2)
+        return fail(
+            call->error, ERROR_INVALID_ARGUMENT,
+            "this needs a group with at least two processes, and has %zu. collect and group "
+            "make one; a merged file counts as one process. To set two captures side by side, use "
+            "compare.",
+            count);
+
+    /* One more than is shown tells whether the table is cut. */
+    size_t most = (size_t)arg_integer(call, "limit") + 1;
+    Stragglers in_frames, overall;
+    Divergences divergences;
+    if (!peers_find_stragglers(&peers, true, most, &in_frames) ||
+        !peers_find_stragglers(&peers, false, most, &overall) ||
+        !peers_find_divergences(&peers, &divergences))
+        return false;
+    json_int(call->reply, "processes", (int64_t)count);
+    if (call->trace->windowed)
+        json_string(call->reply, "note",
+                    "old zones were dropped, so sequences may diverge only because they start at "
+                    "different places");
+    write_stragglers(call, "stragglers", &in_frames);
+    write_stragglers(call, "overall", &overall);
+    write_divergences(call, &divergences);
+    return true;
+}
+
+const Tool compare_processes_tool = {
+    .name = "compare_processes",
+    .title = "Compare the processes of a group",
+    .description =
+        "Where copies of a program disagree. stragglers: the process, frame and zone furthest "
+        "above "
+        "the median self time of its peers, worst first; overall: the same over all frames. "
+        "divergences: where a thread first runs another zone than its peers (null: it runs no "
+        "more), earliest first.",
+    .flags = TOOL_READS_TRACE,
+    .args =
+        (const Arg[]){
+            ARG_INSTANCE,
+            {"program", ARG_STRING, .help = "Only the processes with this name, or containing it"},
+            {"thread", ARG_STRING, .help = "Only the threads with this name"},
+            {"frame_set", ARG_STRING, .help = "Whose frames to compare; by default main"},
+            ARGS_RANGE,
+            {"limit", ARG_INTEGER, "Most rows in each table", .fallback = "5", .min = 1,
+             .max = 100000},
+            {0},
+        },
+    .run = run,
+};

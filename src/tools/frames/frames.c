@@ -1,0 +1,319 @@
+#include "base/clock.h"
+#include "store/zones.h"
+#include "tools/call_scope.h"
+#include "tools/event_rows.h"
+#include "tools/phrases.h"
+#include "tools/rows.h"
+
+enum { DEFAULT_ROWS = 10, SIDE_ROWS = 10, TEXT_BYTES = 200 };
+
+#define ARG_FRAME_SET \
+    { \
+        "frame_set", ARG_STRING, .help = "By default main, or else the first that has frames" \
+    }
+
+/* Sets `*set` to -1 if none of the sets that the call allows has a whole frame. */
+static bool choose_set(Call *call, const Scope *scope, int64_t *set)
+{
+    const Trace *trace = call->trace;
+    const bool *named;
+    if (!call_pick(call, "frame_set", "frame set", trace->frame_sets.count, trace_frame_set_name,
+                   &named))
+        return false;
+    *set = -1;
+    for (size_t i = 0; i < trace->frame_sets.count && *set < 0; i++)
+        if ((!named || named[i]) &&
+            filter_has_process(&scope->filter, trace->frame_sets.items[i].process) &&
+            frames_count_whole(trace, &trace->frame_sets.items[i]))
+            *set = (int64_t)i;
+    return true;
+}
+
+static const char no_frames[] = "there are no whole frames here; they come from FrameMark. "
+                                "find_zones lists the slowest zones";
+
+static void write_set(Json *json, const Trace *trace, size_t set)
+{
+    json_string(json, "frame_set", trace_frame_set_name(trace, set));
+    json_int(json, "process_id", trace->frame_sets.items[set].process);
+}
+
+static void write_frame_rows(Rows *rows, const Trace *trace, size_t set, const Frames *frames)
+{
+    for (size_t i = 0; i < frames->count && !rows->truncated; i++) {
+        if (!rows_next(rows))
+            continue;
+        const Frame *frame = &frames->items[i];
+        json_int(rows->json, NULL, frame_number(trace, &trace->frame_sets.items[set], frame->row));
+        json_int(rows->json, NULL, frame->ts);
+        json_int(rows->json, NULL, frame->dur);
+    }
+    rows_end(rows);
+}
+
+static void write_statistics(Call *call, const FrameStats *stats)
+{
+    Json *json = call->reply;
+    int64_t count = (int64_t)stats->frames.count;
+    json_int(json, "count", count);
+    json_object(json, "left_out");
+    json_int(json, "startup_marks", stats->startup_marks);
+    json_int(json, "unfinished_frames", stats->unfinished);
+    json_end_object(json);
+    if (count == 0) {
+        json_string(json, "note", "no whole frame begins within this range");
+        return;
+    }
+    json_int(json, "total_ns", stats->total_ns);
+    json_int(json, "mean_ns", stats->total_ns / count);
+    json_int(json, "min_ns", stats->min_ns);
+    json_int(json, "p50_ns", stats->p50_ns);
+    json_int(json, "p90_ns", stats->p90_ns);
+    json_int(json, "p99_ns", stats->p99_ns);
+    json_int(json, "max_ns", stats->max_ns);
+    json_int(json, "hitch_threshold_ns", stats->hitch_ns);
+    json_int(json, "hitches", frames_longer_than(stats, stats->hitch_ns));
+    if (arg_given(call, "budget_ms")) {
+        int64_t budget_ns = (int64_t)(arg_number(call, "budget_ms") * NS_PER_MS + 0.5);
+        json_int(json, "budget_ns", budget_ns);
+        json_int(json, "over_budget", frames_longer_than(stats, budget_ns));
+    }
+}
+
+static bool write_other_sets(Call *call, const Scope *scope, size_t chosen)
+{
+    static const char *const columns[] = {"frame_set", "process_id", "count",
+                                          "p50_ns",    "max_ns",     "hitches"};
+    const Trace *trace = call->trace;
+    Json *json = call->reply;
+    json_object(json, "other_sets");
+    Rows rows = rows_begin_fixed(json, columns, COUNT_OF(columns), SIDE_ROWS);
+    for (size_t i = 0; i < trace->frame_sets.count && !rows.truncated; i++) {
+        uint32_t process = trace->frame_sets.items[i].process;
+        FrameStats stats;
+        if (i == chosen || !filter_has_process(&scope->filter, process))
+            continue;
+        if (!frames_measure(scope, i, &stats))
+            return false;
+        if (stats.frames.count && rows_next(&rows)) {
+            json_string(json, NULL, trace_frame_set_name(trace, i));
+            json_int(json, NULL, process);
+            json_int(json, NULL, (int64_t)stats.frames.count);
+            json_int(json, NULL, stats.p50_ns);
+            json_int(json, NULL, stats.max_ns);
+            json_int(json, NULL, frames_longer_than(&stats, stats.hitch_ns));
+        }
+        vec_free(&stats.frames);
+    }
+    rows_end(&rows);
+    json_end_object(json);
+    return true;
+}
+
+static Rows begin_short_table(Call *call, const char *const *columns, size_t count)
+{
+    Rows rows = rows_begin(call, columns, count);
+    if (!arg_given(call, "limit"))
+        rows.limit = DEFAULT_ROWS;
+    return rows;
+}
+
+static bool run_frame_stats(Call *call)
+{
+    static const char *const columns[] = {"frame", "ts", "dur"};
+    Scope scope;
+    int64_t set;
+    if (!call_scope(call, call->trace, &scope) || !choose_set(call, &scope, &set))
+        return false;
+    Json *json = call->reply;
+    if (set < 0) {
+        json_int(json, "count", 0);
+        json_string(json, "note", no_frames);
+        Rows none = rows_begin(call, columns, COUNT_OF(columns));
+        rows_end(&none);
+        return true;
+    }
+    FrameStats stats;
+    Frames worst, series;
+    if (!frames_measure(&scope, (size_t)set, &stats) ||
+        !frames_by_duration(&scope, &stats, &worst) ||
+        !frames_thin(&scope, &stats, (size_t)arg_integer(call, "points"), &series))
+        return false;
+
+    write_set(json, call->trace, stats.set);
+    write_statistics(call, &stats);
+    Rows rows = begin_short_table(call, columns, COUNT_OF(columns));
+    write_frame_rows(&rows, call->trace, stats.set, &worst);
+    if (arg_given(call, "points")) {
+        json_object(json, "series");
+        json_bool(json, "thinned", series.count < stats.frames.count);
+        rows = rows_begin_fixed(json, columns, COUNT_OF(columns), series.count);
+        write_frame_rows(&rows, call->trace, stats.set, &series);
+        json_end_object(json);
+    }
+    return write_other_sets(call, &scope, stats.set);
+}
+
+const Tool frame_stats_tool = {
+    .name = "frame_stats",
+    .title = "Frame times and hitches",
+    .description = "Frame time percentiles, hitches, frames over a budget, and the worst frames. "
+                   "Start-up marks and the unfinished last frame are left out.",
+    .flags = TOOL_READS_TRACE,
+    .args =
+        (const Arg[]){
+            ARG_INSTANCE,
+            ARG_FRAME_SET,
+            {"budget_ms", ARG_NUMBER, "Count the frames longer than this", .max = 1e9},
+            {"points", ARG_INTEGER,
+             "Also return a series of at most this many frames, each the worst of its stretch",
+             .min = 1, .max = 100000},
+            ARG_PROCESS,
+            ARGS_RANGE,
+            ARGS_PAGE,
+            {0},
+        },
+    .run = run_frame_stats,
+    .view = "frames",
+};
+
+/* A frame that never ended is taken up to the last event. */
+static bool choose_frame(Call *call, const FrameStats *stats, Frame *frame)
+{
+    const Trace *trace = call->trace;
+    const FrameSet *set = &trace->frame_sets.items[stats->set];
+    const Table *table = trace_table(trace, set->frames);
+    int64_t first = frame_number(trace, set, table->first);
+    uint64_t row = frames_worst(stats).row;
+    if (arg_given(call, "frame") && arg_given(call, "at_ns"))
+        return fail(call->error, ERROR_INVALID_ARGUMENT, "give frame or at_ns, not both");
+    if (arg_given(call, "frame"))
+        row = table->first + (uint64_t)(arg_integer(call, "frame") - first);
+    else if (arg_given(call, "at_ns"))
+        row = table_seek(table, arg_integer(call, "at_ns") + 1) - 1;
+    if (row < table->first || row >= table->end)
+        return fail(call->error, ERROR_NOT_FOUND,
+                    "there is no such frame: %s has frames %lld to %lld, from %lld ns on",
+                    phrase_quoted(trace_frame_set_name(trace, stats->set)).text, (long long)first,
+                    (long long)frame_number(trace, set, table->end - 1),
+                    (long long)table_get(table, table->first, FRAME_TS));
+
+    *frame = (Frame){row, table_get(table, row, FRAME_TS), frame_duration(trace, set, row)};
+    if (frame->dur == ABSENT) {
+        frame->dur = trace->processes.items[set->process].last_time - frame->ts;
+        json_string(call->reply, "note", "this frame never ended: dur runs to the last event");
+    } else if (frame_is_startup(trace, set, row)) {
+        json_string(call->reply, "note", "this is a start-up mark, left out of statistics");
+    }
+    frame->dur = frame->dur > 0 ? frame->dur : 0;
+    return true;
+}
+
+static void write_zone(Json *json, const Trace *trace, const FrameZone *zone)
+{
+    const Table *zones = trace_thread_table(trace, zone->thread, TABLE_ZONES);
+    ZoneExtra extra =
+        zone_extra(trace, zone->thread, table_get(zones, zone->longest_row, ZONE_EXTRA));
+    json_string(json, NULL, trace_site_name(trace, (int64_t)zone->site));
+    json_int(json, NULL, frame_zone_excess(zone));
+    json_int(json, NULL, zone->self_ns);
+    json_int(json, NULL, zone->typical_self_ns);
+    json_int(json, NULL, zone->count);
+    json_int(json, NULL, zone->typical_count);
+    json_thread_cells(json, trace, (int64_t)zone->thread);
+    json_bool(json, NULL, zone->in_step);
+    json_int(json, NULL, zone_id(trace, zone->thread, zone->longest_row));
+    json_excerpt(json, NULL, trace_string(trace, extra.name), TEXT_BYTES);
+    json_excerpt(json, NULL, trace_string(trace, extra.text), TEXT_BYTES);
+    json_string(json, NULL, trace_string(trace, trace->sites.items[zone->site].file));
+    json_int(json, NULL, trace->sites.items[zone->site].line);
+}
+
+static bool write_verdict(Call *call, const FrameStats *stats, Frame frame, const FrameCause *cause)
+{
+    const Trace *trace = call->trace;
+    const FrameSet *set = &trace->frame_sets.items[stats->set];
+    int64_t number = frame_number(trace, set, frame.row);
+    bool is_hitch = frame.dur > stats->hitch_ns && !frame_is_startup(trace, set, frame.row);
+    Buffer summary = {.budget = call->budget};
+    buffer_printf(&summary, "Frame %lld took %s against a median of %s, which is %s hitch.",
+                  (long long)number, format_duration(frame.dur).text,
+                  format_duration(stats->p50_ns).text, is_hitch ? "a" : "no");
+    if (frame.dur > stats->p75_ns)
+        describe_frame_cause(&summary, trace, cause);
+
+    Json *json = call->reply;
+    json_string(json, "summary", buffer_text(&summary));
+    write_set(json, trace, stats->set);
+    json_int(json, "frame", number);
+    json_int(json, "ts", frame.ts);
+    json_int(json, "dur", frame.dur);
+    json_int(json, "p50_ns", stats->p50_ns);
+    json_bool(json, "is_hitch", is_hitch);
+    json_int_or_null(json, "off_cpu_ns", cause->off_cpu_ns);
+    json_int(json, "typical_frames", (int64_t)cause->typical_frames);
+    return !summary.failed || call_out_of_memory(call);
+}
+
+static bool write_events(Call *call, const Scope *scope, size_t set, Frame frame,
+                         const FrameCause *cause)
+{
+    Scope inside;
+    MessageRefs messages;
+    if (!frame_scope(scope, set, frame, &inside) ||
+        !messages_find(&inside, NULL, SEVERITY_TRACE, &messages))
+        return false;
+    json_message_table(call->reply, "messages", call->trace, &messages, SIDE_ROWS);
+    json_blocking_table(call->reply, "lock_waits", call->trace, &cause->locks, SIDE_ROWS);
+    return true;
+}
+
+static bool run_explain_frame(Call *call)
+{
+    static const char *const columns[] = {
+        "name",   "excess_ns", "self_ns", "typical_self_ns", "count", "typical_count", "tid",
+        "thread", "in_step",   "zone_id", "custom_name",     "text",  "file",          "line"};
+    Scope scope;
+    int64_t set;
+    if (!call_scope(call, call->trace, &scope) || !choose_set(call, &scope, &set))
+        return false;
+    if (set < 0)
+        return fail(call->error, ERROR_NOT_FOUND, "%s", no_frames);
+    FrameStats stats;
+    Frame frame;
+    FrameCause cause;
+    if (!frames_measure(&scope, (size_t)set, &stats) || !choose_frame(call, &stats, &frame) ||
+        !frame_find_cause(&scope, &stats, frame, &cause) ||
+        !write_verdict(call, &stats, frame, &cause) ||
+        !write_events(call, &scope, stats.set, frame, &cause))
+        return false;
+
+    Rows rows = begin_short_table(call, columns, COUNT_OF(columns));
+    for (size_t i = 0; i < cause.zones.count && !rows.truncated; i++)
+        if (rows_next(&rows))
+            write_zone(call->reply, call->trace, &cause.zones.items[i]);
+    rows_end(&rows);
+    return true;
+}
+
+const Tool explain_frame_tool = {
+    .name = "explain_frame",
+    .title = "Why a frame was slow",
+    .description = "One frame's zones against the typical frame, likeliest cause first, with its "
+                   "messages and lock waits. zone_id and text are of the longest call. A thread "
+                   "that is not in_step runs regardless of frames.",
+    .flags = TOOL_READS_TRACE,
+    .args =
+        (const Arg[]){
+            ARG_INSTANCE,
+            {"frame", ARG_INTEGER, .help = "Its number; by default the worst frame"},
+            {"at_ns", ARG_INTEGER, .help = "Instead, the last frame to begin by this time"},
+            ARG_FRAME_SET,
+            {"thread", ARG_STRING, .help = THREAD_HELP},
+            ARG_PROCESS,
+            ARGS_PAGE,
+            {0},
+        },
+    .run = run_explain_frame,
+    .view = "frames",
+};

@@ -1,0 +1,91 @@
+#include "tools/instances/group_reply.h"
+
+#include "base/clock.h"
+#include "tools/rows.h"
+
+#define LOOSE_ALIGNMENT (100 * NS_PER_MS)
+
+void reply_group_state(Json *json, const Instance *instance, const SourceStatus *status)
+{
+    GroupStatus group;
+    group_status(instance, &group);
+    json_int(json, "members", (int64_t)group.members);
+    json_int(json, "running_members", (int64_t)group.running);
+    if (group.left_memory)
+        json_int(json, "members_on_disk_only", (int64_t)group.left_memory);
+    if (group.align_on[0])
+        json_string(json, "align_on", group.align_on);
+    if (group.memory_limit)
+        json_rounded(json, "memory_limit_mb", (double)group.memory_limit / MIB, 3);
+    if (group.detail[0])
+        json_string(json, "end_detail", group.detail);
+    if (group.problem[0])
+        json_string(json, "latest_problem", group.problem);
+    if (status->only_in_memory)
+        json_string(json, "recording_problem",
+                    "not all of it is on disk, so it is not evicted automatically; save_trace "
+                    "keeps it");
+}
+
+static const char *member_state(const MemberReport *member)
+{
+    if (member->plan.instance) {
+        SourceStatus status;
+        instance_status(member->plan.instance, &status);
+        return status.state == STATE_WAITING ? "waiting" : "recording";
+    }
+    if (member->plan.trace)
+        return "in_memory";
+    return member->has_left ? "on_disk" : "missing";
+}
+
+static void write_process(Json *json, const Trace *trace, size_t index, const MemberReport *member)
+{
+    const Process *process = &trace->processes.items[index];
+    const Alignment *alignment = &member->alignment;
+    bool has_reference = alignment->reference != member->first_process;
+    char host[128];
+    process_host(trace, process, host, sizeof host);
+    json_int(json, NULL, (int64_t)index);
+    json_string(json, NULL, trace_string(trace, process->program));
+    json_int_or_null(json, NULL, process->pid ? (int64_t)process->pid : ABSENT);
+    json_string(json, NULL, host[0] ? host : NULL);
+    json_string(json, NULL, member_state(member));
+    json_string(json, NULL, end_reason_name(process->end_reason));
+    json_int_or_null(json, NULL, exit_number(process->exit, EXIT_WITH_CODE));
+    json_int_or_null(json, NULL, exit_number(process->exit, EXIT_BY_SIGNAL));
+    json_string(json, NULL, align_method_name(alignment->method));
+    json_int_or_null(json, NULL, has_reference ? (int64_t)alignment->reference : ABSENT);
+    json_int(json, NULL, alignment->offset);
+    json_int_or_null(json, NULL, alignment->error_ns);
+    json_string(json, NULL, member->plan.path);
+    json_string(json, NULL, member->problem);
+}
+
+void reply_members(Call *call, const GroupReport *report)
+{
+    static const char *const columns[] = {
+        "process_id", "program", "pid",        "host",      "state",    "end_reason", "exit_code",
+        "signal",     "method",  "aligned_to", "offset_ns", "error_ns", "path",       "problem"};
+    Rows rows = rows_begin(call, columns, COUNT_OF(columns));
+    for (size_t i = 0; i < report->members.count && !rows.truncated; i++) {
+        const MemberReport *member = &report->members.items[i];
+        for (size_t k = 0; k < member->process_count; k++)
+            if (rows_next(&rows))
+                write_process(call->reply, report->trace, member->first_process + k, member);
+    }
+    rows_end(&rows);
+    size_t loose = 0;
+    for (size_t i = 0; i < report->members.count; i++) {
+        const MemberReport *member = &report->members.items[i];
+        const Alignment *alignment = &member->alignment;
+        loose += member->plan.trace &&
+                 (alignment->method == ALIGN_NONE ||
+                  (alignment->method == ALIGN_WALL_CLOCK && alignment->error_ns > LOOSE_ALIGNMENT));
+    }
+    if (loose)
+        json_printf(call->reply, "note",
+                    "the clocks place %zu of the members only roughly. Group them again with "
+                    "align_on: an event that they share, or start for separate runs",
+                    loose);
+}

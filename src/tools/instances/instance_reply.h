@@ -1,0 +1,37 @@
+/* The parts of a reply that describe an instance, shared by the tools that make, list and stop
+ * them. Each adds members to the reply's open object. */
+#ifndef TOOLS_INSTANCES_INSTANCE_REPLY_H
+#define TOOLS_INSTANCES_INSTANCE_REPLY_H
+
+#include "service/instance.h"
+#include "tools/call.h"
+
+#define ARG_ALIAS \
+    { \
+        "alias", ARG_STRING, \
+            .help = "The instance_id to use; it replaces an idle instance of that name" \
+    }
+
+/* A capture that is asked to stop ends by its own deadline, well before this. */
+#define STOP_WAIT_S 20
+
+/* Sets `*alias` to the argument, or NULL. */
+bool call_alias(Call *call, const char **alias);
+
+/* Waits, passing on progress and cancellation, until the instance has loaded or ended or the time
+ * is up. Returns false only if the call was cancelled. */
+bool call_wait_for(Call *call, Instance *instance, double seconds);
+
+/* `state`, `end_reason`, `memory_bytes`, and what else its kind has to say. */
+void reply_instance_state(Json *json, const Instance *instance, const SourceStatus *status);
+
+/* The same with `instance_id` and `recording`, for a live instance. */
+void reply_instance(Json *json, const Instance *instance);
+
+/* `partial`, any warning, and a `summary` of what the trace holds. */
+void reply_summary(Json *json, const Trace *trace);
+
+/* `evicted`: the instances that made room since registry_last_departure gave `since`. */
+void reply_evictions(Call *call, uint64_t since);
+
+#endif

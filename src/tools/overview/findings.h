@@ -1,0 +1,63 @@
+/* What the parts of the overview share. There is at most one finding of each kind, which bounds
+ * the reply. An Overview belongs to one call. */
+#ifndef TOOLS_OVERVIEW_FINDINGS_H
+#define TOOLS_OVERVIEW_FINDINGS_H
+
+#include "analysis/scope.h"
+#include "tools/call.h"
+
+/* Constant, public name and whether it is a problem, in order of importance. */
+#define FINDING_KINDS(X) \
+    X(FINDING_CRASH, "crash", true) \
+    X(FINDING_INCOMPLETE, "incomplete", true) \
+    X(FINDING_STUCK_LOCK, "stuck_lock", true) \
+    X(FINDING_HITCH, "hitch", true) \
+    X(FINDING_ERRORS, "error_messages", true) \
+    X(FINDING_LEAK, "leak", true) \
+    X(FINDING_CONTENTION, "lock_contention", true) \
+    X(FINDING_NO_TIMING, "no_timing", false) \
+    X(FINDING_SELF_TIME, "self_time", false) \
+    X(FINDING_SAMPLES, "samples", false) \
+    X(FINDING_FRAMES, "frames", false) \
+    X(FINDING_GPU, "gpu", false) \
+    X(FINDING_MEMORY, "memory", false) \
+    X(FINDING_LOCKS, "locks", false) \
+    X(FINDING_ODDITIES, "oddities", false)
+
+#define X(constant, name, is_problem) constant,
+typedef enum { FINDING_KINDS(X) FINDING_KIND_COUNT } FindingKind;
+#undef X
+
+typedef struct {
+    Call *call;
+    Scope scope;
+    bool is_recording;
+    int64_t working_ns; /* the time that frames span, or without frames the scope does */
+    Buffer summary;     /* of the next finding */
+    Json findings[FINDING_KIND_COUNT];
+} Overview;
+
+/* A finding is written in four steps. Sentences come first. Then finding_begin returns the object
+ * for its figures, finding_next opens the arguments of the call that digs further, if there is
+ * one, and finding_end closes what is open. */
+void finding_say(Overview *overview, const char *format, ...) PRINTF_LIKE(2, 3);
+Json *finding_begin(Overview *overview, FindingKind kind);
+/* Passes on the overview's own filters. `process` may be ABSENT. */
+void finding_next(Overview *overview, Json *finding, const char *tool, int64_t process);
+void finding_next_unfiltered(Overview *overview, Json *finding, const char *tool);
+void finding_end(Json *finding, bool has_next);
+
+/* Each adds the findings of its subject, if there are any. Frames come before memory. */
+bool find_crash(Overview *overview);
+bool find_gaps(Overview *overview);
+bool find_oddities(Overview *overview);
+bool find_error_messages(Overview *overview);
+bool find_frames(Overview *overview);
+bool find_no_timing(Overview *overview);
+bool find_self_time(Overview *overview);
+bool find_samples(Overview *overview);
+bool find_gpu_time(Overview *overview);
+bool find_memory(Overview *overview);
+bool find_locks(Overview *overview);
+
+#endif

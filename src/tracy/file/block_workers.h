@@ -1,0 +1,37 @@
+/* The threads that compress or decompress a file's blocks. Blocks are numbered from 0 and dealt to
+ * the streams in turn. Those of one stream are worked on in order, by one thread at a time. Helpers
+ * do the work, and the one thread that calls joins in when it would otherwise wait. */
+#ifndef TRACY_FILE_BLOCK_WORKERS_H
+#define TRACY_FILE_BLOCK_WORKERS_H
+
+#include "base/budget.h"
+
+/* How many blocks to keep on offer. With the most, a thread finds a good run of them in each of 4
+ * streams; but that is only for speed, so it takes memory only where there is plenty. */
+enum { CREW_LEAST_BLOCKS = 16, CREW_MOST_BLOCKS = 64 };
+
+static inline size_t crew_blocks(const Budget *budget)
+{
+    return budget_room(budget) >= 64 * MIB ? CREW_MOST_BLOCKS : CREW_LEAST_BLOCKS;
+}
+
+typedef struct Crew Crew;
+
+typedef struct {
+    const char *name; /* of the threads */
+    size_t streams, most_helpers;
+    /* Runs without a lock. It sees what the caller wrote before offering the block, and the caller
+     * sees what it wrote after awaiting it. */
+    void (*work)(void *context, size_t stream, uint64_t block);
+    void *context;
+} CrewPlan;
+
+/* NULL if `budget` refuses. The memory belongs to that, and goes when it does. */
+Crew *crew_start(CrewPlan plan, Budget *budget);
+void crew_offer(Crew *crew); /* the next block */
+/* Returns once the block, which is on offer, has been worked on. */
+void crew_await(Crew *crew, uint64_t block);
+/* Waits for the work that has begun, and leaves the rest undone. */
+void crew_stop(Crew *crew);
+
+#endif

@@ -1,0 +1,99 @@
+#!/usr/bin/env bash
+# Nothing is lost: recordings through eviction and kill -9, the quota, a full disk, the catalog,
+# and two servers on one state folder.
+# shellcheck source=tests/support/lib.sh
+source "$(dirname "$0")/../support/lib.sh"
+need_targets
+
+# attach ALIAS WORKLOAD_ARGUMENT...: sets RECORDING.
+attach() {
+    start_target workload-0.13.1 "${@:2}"
+    RECORDING=$(ask live_connect "{\"address\": \"localhost:$TARGET_PORT\", \"wait_s\": 100, \"alias\": \"$1\"}" .recording)
+}
+capture_game() { attach "$1" game 20 && eventually state_is "$1" ended; }
+zones() { ask query "{\"instance_id\": \"$1\", \"sql\": \"SELECT count(*) FROM zones\"}" '.rows[0][0] // 0'; }
+has_zones() { (($(zones "$1") >= $2)); }
+is_gone() { state_is "$1" ""; }
+# listed PATH COLUMN
+listed() { ask list_captures '' ".captures | (.columns | index(\"$2\")) as \$i | .rows[] | select(.[0] == \"$1\") | .[\$i]"; }
+is_listed() { [[ $(listed "$1" status) == "$2" ]]; }
+
+start_server --max-instances 1 --captures-dir "$DATA"
+contains "the captures folder is listed" "$(ask list_captures '' '[.files.rows[][0]]')" "$DATA/crash.tracy"
+capture_game first
+first=$RECORDING
+equal "starting what has ended" "$(ask start_capture '{"instance_id": "first"}' '.error.message | test("has ended .exited.*live_connect")')" true
+attach second late 600
+second=$RECORDING
+equal "an evicted capture names its recording" "$(ask zone_stats '{"instance_id": "first"}' '.error | [.code, .path]')" "[\"evicted\",\"$first\"]"
+equal "the eviction is in the catalog" "$(ask list_captures '' '.evictions.rows[0][1:]')" "[\"first\",\"capacity\",\"$first\"]"
+equal "so is the capture" "$(listed "$first" program) $(listed "$first" end_reason) $(listed "$first" status)" "workload-0.13.1 exited finished"
+equal "a connected instance stays" "$(ask load_capture "{\"path\": \"$first\"}" .error.code)" at_capacity
+equal "starting what records changes nothing" "$(ask start_capture '{"instance_id": "second"}' .changed)" false
+equal "connecting again, by another name" "$(ask live_connect "{\"address\": \"127.0.0.1\", \"port\": $TARGET_PORT}" '[.instance_id, .already_connected]')" '["second",true]'
+eventually has_zones second 20
+seen=$(zones second)
+eventually has_zones second $((seen + 300))
+
+# A fresh server beside a hung one, with a quota that has room for nothing.
+hung=$SERVER_PID
+kill -STOP "$hung"
+KEEP_STATE=1 start_server --disk-quota-mb 0.001 --sweep-interval-s 0.05
+has_swept() { (($(grep -c "\[$SERVER_PID\] heartbeat" "$STATE/tracyd.log") >= 3)); }
+eventually has_swept
+check "the hung server's finished recording stays" test -s "$first"
+equal "its open one is not taken for interrupted" "$(listed "$second" status)" recording
+stop_server
+kill -KILL "$hung"
+wait "$hung" || true
+
+KEEP_STATE=1 start_server
+equal "after kill -9 it is listed as interrupted" "$(listed "$second" status)" interrupted
+equal "and opens, saying that it is partial" "$(ask load_capture "{\"path\": \"$second\", \"alias\": \"back\"}" .partial)" true
+check "with all that was seen" has_zones back "$seen"
+load "$first" other-name
+equal "an evicted id still leads to its recording" "$(ask overview instance_id=first .error.path)" "$first"
+load "$first" first
+equal "the evicted capture is whole" "$(zones first)" 860
+stop_server
+
+for damage in garbage hole; do
+    if [[ $damage == garbage ]]; then
+        yes | head -c 20000 >"$STATE/catalog.db" || true
+    else
+        dd if=/dev/zero of="$STATE/catalog.db" bs=4096 seek=1 count=2 conv=notrunc status=none
+    fi
+    KEEP_STATE=1 start_server
+    equal "a catalog with $damage is rebuilt" "$(listed "$first" end_reason) $(listed "$second" status)" "exited interrupted"
+    stop_server
+done
+equal "the damaged ones are set aside" "$(compgen -G "$STATE/catalog.db.damaged-*[0-9]" | wc -l)" 2
+
+quota=$(jq -n "($(stat -c %s "$second") + 100) / 1048576")
+KEEP_STATE=1 start_server --disk-quota-mb "$quota" --sweep-interval-s 0.05
+check "over the quota the oldest goes" eventually is_listed "$first" deleted
+check "and the newer stays" test -s "$second"
+check "which is logged" grep -q "disk quota: deleted $first" "$STATE/tracyd.log"
+stop_server
+
+# A limit on file size stands in for a full disk: writes fail in the same way.
+start_server --disconnected-ttl-s 0 --sweep-interval-s 0.05
+attach kept late 600
+equal "stop_capture keeps the data" "$(ask stop_capture '{"instance_id": "kept"}' '[.end_reason, .changed]')" '["stopped",true]'
+check "an ended capture expires" eventually is_gone kept
+attach unloaded late 600
+equal "unloading says that the recording remains" "$(ask unload_capture '{"instance_id": "unloaded"}' .recording)" "$RECORDING"
+prlimit --pid "$SERVER_PID" --fsize=4096:
+capture_game unrecorded
+prlimit --pid "$SERVER_PID" --fsize=unlimited:
+attach control game 1
+check "later ones still expire" eventually is_gone control
+equal "on a full disk the capture goes on, and is not evicted" "$(zones unrecorded)" 860
+contains "it says so" "$(ask list_instances '' '.instances[0].recording_problem')" "not evicted"
+stop_server
+
+cp "$DATA/catalog-1.db" "$STATE/catalog.db"
+KEEP_STATE=1 start_server
+equal "a catalog of version 1 opens" "$(listed /opt/demo/game.tracy pid) $(ask list_captures '' '.evictions.rows[0][1:3]')" '20709 ["game","capacity"]'
+stop_server
+finish

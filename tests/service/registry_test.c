@@ -1,0 +1,155 @@
+#include "base/clock.h"
+#include "base/text.h"
+#include "service/registry.h"
+#include "support/support.h"
+
+typedef struct {
+    SourceStatus status;
+    bool destroyed;
+} Source;
+
+static Settings settings;
+static Registry *registry;
+static Source sources[8];
+static size_t source_count;
+
+static void source_status(void *source, SourceStatus *status)
+{
+    *status = ((Source *)source)->status;
+}
+
+static void source_destroy(void *source)
+{
+    ((Source *)source)->destroyed = true;
+}
+
+static const SourceKind kind = {.name = "test", .status = source_status, .destroy = source_destroy};
+
+static void start(int64_t max_instances)
+{
+    settings = (Settings){
+        .max_instances = max_instances, .file_idle_ttl_s = 100, .disconnected_ttl_s = 1000};
+    registry = registry_new(&settings);
+}
+
+static Source *add(const char *id, InstanceState state)
+{
+    Error error;
+    assert_ok(registry_reserve(registry, id, &error), &error);
+    Source *source = &sources[source_count++];
+    source->status = (SourceStatus){.state = state, .memory_bytes = 100};
+    text_copy(source->status.path, PATH_MAX, data_path("crash.tracy"));
+    Instance *instance = instance_new(id, &kind, source, &error);
+    registry_add(registry, instance);
+    instance_release(instance);
+    return source;
+}
+
+static Instance *use(const char *id)
+{
+    Error error;
+    Instance *instance = registry_find(registry, id, &error);
+    assert_ok(instance, &error);
+    instance_touch(instance);
+    return instance;
+}
+
+START_TEST(the_least_recently_used_goes_and_says_where_to)
+{
+    start(2);
+    Source *a = add("a", STATE_LOADED), *b = add("b", STATE_LOADED);
+    instance_release(use("a"));
+    add("c", STATE_LOADED);
+    ck_assert(!a->destroyed && b->destroyed);
+    Error error;
+    ck_assert(!registry_find(registry, "b", &error) && error.code == ERROR_EVICTED);
+    ck_assert_str_eq(error.path, data_path("crash.tracy"));
+    ck_assert(strstr(error.message, "TRACY_MCP_MAX_INSTANCES"));
+    registry_free(registry);
+}
+END_TEST
+
+START_TEST(nothing_goes_for_a_load_until_it_succeeds)
+{
+    start(1);
+    Source *old = add("a", STATE_LOADED), *failing = add("a", STATE_LOADING);
+    failing->status.state = STATE_FAILED;
+    registry_settle(registry);
+    Instance *found = use("a");
+    ck_assert(!old->destroyed && found->source == old);
+    instance_release(found);
+
+    Source *good = add("b", STATE_LOADING);
+    ck_assert(!old->destroyed);
+    good->status.state = STATE_LOADED;
+    registry_settle(registry);
+    ck_assert(old->destroyed && !good->destroyed);
+    registry_free(registry);
+}
+END_TEST
+
+START_TEST(what_would_be_lost_never_goes)
+{
+    start(2);
+    Source *connected = add("a", STATE_RECORDING), *unrecorded = add("b", STATE_ENDED);
+    unrecorded->status.only_in_memory = true;
+    Error error;
+    ck_assert(!registry_reserve(registry, NULL, &error) && error.code == ERROR_AT_CAPACITY);
+    ck_assert(!registry_reserve(registry, "b", &error) && error.code == ERROR_ALREADY_EXISTS);
+    registry_expire(registry, clock_now() + 100000 * NS_PER_S);
+    ck_assert(!registry_free_memory(registry, 1));
+    ck_assert(!connected->destroyed && !unrecorded->destroyed);
+    registry_free(registry);
+}
+END_TEST
+
+START_TEST(each_kind_has_its_idle_time)
+{
+    start(4);
+    int64_t now = clock_now();
+    Source *file = add("file", STATE_LOADED), *ended = add("ended", STATE_ENDED);
+    ended->status.ended_at = now + 5000 * NS_PER_S;
+    registry_expire(registry, now + 99 * NS_PER_S);
+    ck_assert(!file->destroyed);
+    registry_expire(registry, now + 5999 * NS_PER_S);
+    ck_assert(file->destroyed && !ended->destroyed);
+    registry_expire(registry, now + 6000 * NS_PER_S);
+    ck_assert(ended->destroyed);
+    registry_free(registry);
+}
+END_TEST
+
+START_TEST(one_in_use_outlives_its_eviction)
+{
+    start(1);
+    Source *a = add("a", STATE_LOADED);
+    Instance *held = use("a");
+    ck_assert(!registry_free_memory(registry, 1));
+    add("b", STATE_LOADED);
+    Error error;
+    ck_assert(!registry_find(registry, "a", &error) && !a->destroyed);
+    instance_release(held);
+    ck_assert(a->destroyed);
+    registry_free(registry);
+}
+END_TEST
+
+START_TEST(memory_is_freed_only_if_that_can_help)
+{
+    start(4);
+    Source *a = add("a", STATE_LOADED), *b = add("b", STATE_LOADED);
+    ck_assert(!registry_free_memory(registry, 201) && !a->destroyed);
+    ck_assert(registry_free_memory(registry, 200) && a->destroyed && !b->destroyed);
+    registry_free(registry);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, the_least_recently_used_goes_and_says_where_to);
+    tcase_add_test(tests, nothing_goes_for_a_load_until_it_succeeds);
+    tcase_add_test(tests, what_would_be_lost_never_goes);
+    tcase_add_test(tests, each_kind_has_its_idle_time);
+    tcase_add_test(tests, one_in_use_outlives_its_eviction);
+    tcase_add_test(tests, memory_is_freed_only_if_that_can_help);
+}
