@@ -4,19 +4,34 @@ import graphlib
 import re
 import sys
 from collections import Counter
+from os.path import dirname
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 MOST_LINES = 600
 
-# A folder of src may include those in the layers before its own.
+# A folder of src may include those in the layers before its own. A nested folder has a layer of its own.
 LAYERS = [
     {"base"},
-    {"trace"},
-    {"analysis", "live", "tracyfile"},
-    {"formats"},
-    {"instance", "sql"},
+    {"store"},
+    {"tracy/file", "tracy/wire", "analysis", "discover"},
+    {"tracy/decode", "analysis/zones"},
+    {"capture", "analysis/code", "analysis/waits"},
+    {"state", "analysis/trees", "analysis/frames", "analysis/memory"},
+    {"analysis/gpu", "import"},
+    {"analysis/compare", "import/chrome", "import/nsight"},
+    {"import/open", "export"},
+    {"sql", "service"},
+    {"group"},
+    {"relay"},
     {"tools"},
+    {"tools/instances", "tools/events", "tools/code", "tools/waits", "tools/memory", "tools/sql"},
+    {"tools/zones", "tools/frames", "tools/gpu", "tools/compare"},
+    {"tools/overview", "tools/guide"},
+    {"server/supervise"},
+    {"server/http"},
+    {"server/mcp", "web"},
+    {"client"},
     {"server"},
     {"cli"},
 ]
@@ -37,12 +52,12 @@ def includes(text):
 
 def wrong_way_includes(sources):
     for path, text in sources.items():
-        folder = path.split("/")[1]
+        folder = dirname(path.removeprefix("src/"))
         if folder not in LAYER_OF:
             yield f"{path}: its folder is in no layer"
             continue
         for header in includes(text):
-            other = header.split("/")[0]
+            other = dirname(header)
             if other != folder and LAYER_OF.get(other, len(LAYERS)) >= LAYER_OF[folder]:
                 yield f"{path}: {folder} may not include {header}"
     try:
@@ -80,12 +95,14 @@ def unused_names(sources):
 
 def unlisted_files(sources):
     """Automake builds, distributes and runs only what it is told of."""
-    listed = set(" ".join(read("src/local.am", "tests/local.am").values()).split())
-    scripts = [path for path, text in read("tests/e2e/*.sh").items() if text.startswith("#!")]
-    programs = [path.removesuffix(".c") for path in read("tests/unit/*_test.c", "tests/fuzz/*_fuzz.c")]
-    for path in [*sources, *read("src/web/*"), *scripts, *programs]:
+    lists = read("src/**/local.am", "tests/**/local.am")
+    listed = {word.replace("%D%", dirname(path)) for path, text in lists.items() for word in text.split()}
+    scripts = [path for path, text in read("tests/*/**/*.sh").items() if "finish" in text.split()[-1:]]
+    programs = [path.removesuffix(".c") for path in read("tests/**/*_test.c", "tests/fuzz/*_fuzz.c")]
+    nested_lists = read("src/*/**/local.am", "tests/*/**/local.am")
+    for path in [*sources, *read("src/web/*.js"), *scripts, *programs, *nested_lists]:
         if path not in listed:
-            yield f"{path}: not listed in {path.split('/')[0]}/local.am"
+            yield f"{path}: not listed in a local.am"
 
 
 def broken_links():
@@ -96,8 +113,8 @@ def broken_links():
 
 
 def main():
-    sources = read("src/*/*.[ch]")
-    with_tests = sources | read("tests/*/*.[ch]")
+    sources = read("src/*/**/*.[ch]")
+    with_tests = sources | read("tests/**/*.[ch]")
     faults = [*wrong_way_includes(sources), *long_files(with_tests), *unused_names(with_tests),
               *unlisted_files(sources), *broken_links()]
     sys.exit("\n".join(faults) or None)

@@ -48,7 +48,7 @@ struct Capture {
      * first, which keeps that thread from taking the lock again past a waiting reader. */
     pthread_mutex_t turnstile, data_lock;
     Decoder *decoder; /* NULL after the end */
-    Keeper keeper;
+    Window window;
     Trace *trace; /* after the end, unless memory was refused */
 
     /* The thread's own. */
@@ -58,7 +58,7 @@ struct Capture {
     bool recorded_stop;
     EndReason reason; /* once it is known */
     Error breach;
-    Arrivals arrivals;
+    StartTimeEstimate start_estimate;
     bool start_is_settled;
     ProcessWatch process;
     int64_t died_at;
@@ -123,7 +123,7 @@ static void look(Capture *capture, bool is_tight)
 {
     int64_t began = clock_now();
     lock_data(capture);
-    keeper_look(&capture->keeper, began, is_tight, capture->own);
+    window_look(&capture->window, began, is_tight, capture->own);
     capture->dropped_zones = decoder_status(capture->decoder)->zones -
                              trace_count(decoder_builder(capture->decoder)->trace, TABLE_ZONES);
     unlock_data(capture);
@@ -138,7 +138,7 @@ static void look(Capture *capture, bool is_tight)
 static void settle_start(Capture *capture)
 {
     StartTime start;
-    if (!capture->start_is_settled && arrivals_find_start(&capture->arrivals, &start)) {
+    if (!capture->start_is_settled && start_time_estimate_find(&capture->start_estimate, &start)) {
         recorder_add(&capture->recorder, RECORD_START, &start, sizeof start);
         lock_data(capture);
         decoder_set_start(capture->decoder, start.wall_ns, start.error_ns);
@@ -161,7 +161,7 @@ static void end_for_memory(Capture *capture)
         error_set(&capture->breach, ERROR_OUT_OF_MEMORY,
                   "memory_limit_mb, %.1f, was reached. For a longer capture raise it, or give "
                   "%skeep_last_s",
-                  (double)limit / MIB, capture->keeper.rules.keep_last_ns ? "a shorter " : "");
+                  (double)limit / MIB, capture->window.rules.keep_last_ns ? "a shorter " : "");
     else
         budget_explain(capture->data, &capture->breach);
 }
@@ -171,7 +171,7 @@ static bool is_memory_tight(const Capture *capture)
 {
     size_t used = budget_used(capture->data), limit = budget_limit(capture->data);
     return limit && used > limit / 2 && used > capture->tight_above &&
-           (capture->keeper.waiting || capture->keeper.rules.keep_last_ns);
+           (capture->window.waiting || capture->window.rules.keep_last_ns);
 }
 
 static bool take_frame(Capture *capture, const uint8_t *frame, size_t size)
@@ -188,7 +188,8 @@ static bool take_frame(Capture *capture, const uint8_t *frame, size_t size)
     }
     recorder_add(&capture->recorder, RECORD_FRAME, frame, size);
     if (!capture->start_is_settled &&
-        arrivals_add(&capture->arrivals, arrived, status->now, status->decoded - decoded))
+        start_time_estimate_add(&capture->start_estimate, arrived, status->now,
+                                status->decoded - decoded))
         settle_start(capture);
 
     if (status->out_of_memory && !capture->reason)
@@ -259,21 +260,21 @@ static void send_queries(Capture *capture)
 
 static void follow_controls(Capture *capture, int64_t now)
 {
-    Keeper *keeper = &capture->keeper;
-    if (!capture->reason && keeper_is_active(keeper) && now >= capture->look_at)
+    Window *window = &capture->window;
+    if (!capture->reason && window_is_active(window) && now >= capture->look_at)
         look(capture, false);
     /* A program that has said goodbye, or has died, is left to finish. */
-    bool stops = (capture->stop_asked || keeper->done) && !capture->reason &&
+    bool stops = (capture->stop_asked || window->done) && !capture->reason &&
                  !capture->terminated_at && !capture->died_at;
     lock_data(capture);
     if (capture->start_asked && !capture->reason)
-        keeper_start(keeper, now);
+        window_start(window, now);
     if (stops) {
         decoder_stop_storing(capture->decoder, decoder_status(capture->decoder)->decoded);
         capture->reason = END_STOPPED;
     }
     unlock_data(capture);
-    record_range(capture, keeper->chosen);
+    record_range(capture, window->chosen);
 }
 
 static bool is_time_to_leave(Capture *capture, int64_t now)
@@ -300,7 +301,7 @@ static bool is_time_to_leave(Capture *capture, int64_t now)
 static bool wait_for_news(Capture *capture)
 {
     bool has_timers = capture->died_at || capture->reason || capture->terminated_at ||
-                      keeper_is_active(&capture->keeper);
+                      window_is_active(&capture->window);
     struct pollfd watched[] = {
         {capture->fd, capture->outbox_sent < capture->outbox_size ? POLLIN | POLLOUT : POLLIN},
         {capture->wake, POLLIN},
@@ -327,7 +328,7 @@ static void converse(Capture *capture)
     while (!wait_for_news(capture) || receive(capture)) {
         send_queries(capture);
         follow_controls(capture, clock_now());
-        if (capture->keeper.waiting)
+        if (capture->window.waiting)
             publish(capture, CAPTURE_WAITING, 0);
         else
             publish(capture, CAPTURE_RECORDING,
@@ -359,14 +360,14 @@ static void find_exit(Capture *capture)
 static void settle_reason(Capture *capture)
 {
     const DecoderStatus *status = decoder_status(capture->decoder);
-    if (capture->keeper.chosen.to != INT64_MAX && !status->crashed)
+    if (capture->window.chosen.to != INT64_MAX && !status->crashed)
         end_with(capture, END_STOPPED);
     end_with(capture, status->crashed || exit_is_crash(capture->exit) ? END_CRASHED
                       : status->terminated                            ? END_EXITED
                                                                       : END_CONNECTION_LOST);
     if (!capture->breach.message[0]) {
         lock_data(capture);
-        keeper_explain_miss(&capture->keeper, &capture->breach);
+        window_explain_miss(&capture->window, &capture->breach);
         unlock_data(capture);
     }
 }
@@ -374,18 +375,18 @@ static void settle_reason(Capture *capture)
 static void finish(Capture *capture)
 {
     /* A short program is over before its triggers have been looked for. */
-    if (keeper_is_active(&capture->keeper))
+    if (window_is_active(&capture->window))
         look(capture, false);
     settle_start(capture);
     find_exit(capture);
     process_watch_close(&capture->process);
     settle_reason(capture);
-    record_range(capture, keeper_chosen(&capture->keeper));
+    record_range(capture, window_chosen(&capture->window));
     recorder_close(&capture->recorder, capture->reason);
     mem_free(capture->inbox);
 
     lock_data(capture);
-    Trace *trace = decoder_finish(capture->decoder, keeper_kept(&capture->keeper), capture->reason,
+    Trace *trace = decoder_finish(capture->decoder, window_kept(&capture->window), capture->reason,
                                   &capture->breach);
     if (trace && capture->reason == END_PROTOCOL_ERROR) {
         trace->partial = true;
@@ -459,7 +460,7 @@ static void describe(Capture *capture, const Connection *connection, uint16_t po
 {
     CaptureStatus *status = &capture->status;
     const Welcome *welcome = &connection->greeting.welcome;
-    status->state = capture->keeper.waiting ? CAPTURE_WAITING : CAPTURE_RECORDING;
+    status->state = capture->window.waiting ? CAPTURE_WAITING : CAPTURE_RECORDING;
     text_copy(status->address, sizeof status->address, connection->address);
     status->port = port;
     text_copy(status->program, sizeof status->program, welcome->program);
@@ -483,11 +484,11 @@ static bool begin(Capture *capture, const Connection *connection, const CaptureO
         return false;
     KeepRules rules = {options->start_on, options->stop_on, options->start_after_ns,
                        options->duration_ns, options->keep_last_ns};
-    capture->keeper = keeper_new(&rules, capture->decoder, clock_now());
+    capture->window = window_new(&rules, capture->decoder, clock_now());
     recorder_open(&capture->recorder, options->recordings_dir, options->recording_limit,
                   &(Hello){connection->greeting, options->keep_last_ns});
     describe(capture, connection, options->port);
-    capture->arrivals = arrivals_new(&connection->greeting);
+    capture->start_estimate = start_time_estimate_new(&connection->greeting);
     capture->start_is_settled = capture->status.on_demand; /* by the handshake itself */
     uint64_t pid = connection->greeting.boot_id[0] ? capture->status.pid : 0;
     if (capture->process.fd < 0 || pid != (uint64_t)capture->process.pid) {
@@ -540,7 +541,7 @@ Trace *capture_snapshot(Capture *capture, Budget *parent, Error *error)
     lock_data(capture);
     if (capture->decoder) {
         trace = builder_snapshot(decoder_builder(capture->decoder), parent);
-        kept = keeper_kept(&capture->keeper);
+        kept = window_kept(&capture->window);
     } else if (capture->trace) {
         trace = trace_retain(capture->trace);
     }

@@ -16,7 +16,7 @@ typedef struct {
     bool has_drained;
     int fresh_frames;
     int64_t enough_at; /* after this, the clocks' drift would outweigh what is learnt */
-} Arrivals;
+} StartTimeEstimate;
 
 #pragma pack(push, 1)
 typedef struct {
@@ -24,13 +24,14 @@ typedef struct {
 } StartTime;
 #pragma pack(pop)
 
-Arrivals arrivals_new(const Greeting *greeting);
+StartTimeEstimate start_time_estimate_new(const Greeting *greeting);
 
 /* `newest_ts` is the program's latest time so far, and `size` that of the frame's events. Returns
  * whether it has seen enough. */
-bool arrivals_add(Arrivals *arrivals, int64_t wall_ns, int64_t newest_ts, size_t size);
+bool start_time_estimate_add(StartTimeEstimate *start_estimate, int64_t wall_ns, int64_t newest_ts,
+                             size_t size);
 
 /* False if the frames bound nothing, as when the program had finished before we came. */
-bool arrivals_find_start(const Arrivals *arrivals, StartTime *start);
+bool start_time_estimate_find(const StartTimeEstimate *start_estimate, StartTime *start);
 
 #endif

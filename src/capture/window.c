@@ -12,9 +12,9 @@
 /* For a thread that is behind to come any nearer to the stop. */
 #define STRAGGLER_WAIT (3 * NS_PER_S)
 
-Keeper keeper_new(const KeepRules *rules, Decoder *decoder, int64_t now)
+Window window_new(const KeepRules *rules, Decoder *decoder, int64_t now)
 {
-    return (Keeper){
+    return (Window){
         .rules = *rules,
         .decoder = decoder,
         .chosen = ALL_TIME,
@@ -30,36 +30,36 @@ Keeper keeper_new(const KeepRules *rules, Decoder *decoder, int64_t now)
     };
 }
 
-bool keeper_is_active(const Keeper *keeper)
+bool window_is_active(const Window *window)
 {
-    const KeepRules *rules = &keeper->rules;
-    return !keeper->done && (keeper->waiting || rules->stop_on.kind != TRIGGER_NONE ||
+    const KeepRules *rules = &window->rules;
+    return !window->done && (window->waiting || rules->stop_on.kind != TRIGGER_NONE ||
                              rules->duration_ns > 0 || rules->keep_last_ns > 0);
 }
 
-static int64_t next_moment(const Keeper *keeper)
+static int64_t next_moment(const Window *window)
 {
-    return decoder_status(keeper->decoder)->now + 1;
+    return decoder_status(window->decoder)->now + 1;
 }
 
-static void rule_out_before(Keeper *keeper, int64_t ts)
+static void rule_out_before(Window *window, int64_t ts)
 {
-    if (ts > keeper->chosen.from)
-        keeper->chosen.from = ts;
+    if (ts > window->chosen.from)
+        window->chosen.from = ts;
 }
 
-static void start_from(Keeper *keeper, int64_t ts, int64_t now)
+static void start_from(Window *window, int64_t ts, int64_t now)
 {
-    rule_out_before(keeper, ts);
-    keeper->waiting = false;
-    keeper->arrived = keeper->settled = INT64_MIN;
-    keeper->started_at = now;
+    rule_out_before(window, ts);
+    window->waiting = false;
+    window->arrived = window->settled = INT64_MIN;
+    window->started_at = now;
 }
 
-void keeper_start(Keeper *keeper, int64_t now)
+void window_start(Window *window, int64_t now)
 {
-    if (keeper->waiting)
-        start_from(keeper, next_moment(keeper), now);
+    if (window->waiting)
+        start_from(window, next_moment(window), now);
 }
 
 /* A frame that has passed already stands for the first that is left. */
@@ -75,162 +75,162 @@ static Occurrence find(const Trace *trace, Trigger trigger, int64_t from)
     return trigger_find(trace, &trigger, from);
 }
 
-static void look_for_start(Keeper *keeper, const Trace *trace, int64_t now)
+static void look_for_start(Window *window, const Trace *trace, int64_t now)
 {
-    Occurrence start = find(trace, keeper->rules.start_on, keeper->chosen.from);
+    Occurrence start = find(trace, window->rules.start_on, window->chosen.from);
     if (start.ts == ABSENT)
         return;
-    start_from(keeper, start.ts, now);
-    if (keeper->rules.duration_ns > 0)
-        keeper->expiry_ts = start.ts + keeper->rules.duration_ns;
+    start_from(window, start.ts, now);
+    if (window->rules.duration_ns > 0)
+        window->expiry_ts = start.ts + window->rules.duration_ns;
 }
 
-static void stop_before(Keeper *keeper, int64_t ts, int64_t now)
+static void stop_before(Window *window, int64_t ts, int64_t now)
 {
-    if (ts >= keeper->chosen.to)
+    if (ts >= window->chosen.to)
         return;
-    keeper->chosen.to = ts;
-    keeper->stop_by = now + STRAGGLER_WAIT;
+    window->chosen.to = ts;
+    window->stop_by = now + STRAGGLER_WAIT;
 }
 
-static void look_for_stop(Keeper *keeper, const Trace *trace, int64_t now)
+static void look_for_stop(Window *window, const Trace *trace, int64_t now)
 {
-    Occurrence stop = find(trace, keeper->rules.stop_on, keeper->chosen.from);
+    Occurrence stop = find(trace, window->rules.stop_on, window->chosen.from);
     if (stop.ts == ABSENT)
         return;
-    if (!keeper->stop_by)
-        keeper->stop_by = now + LONGEST_STOP;
-    keeper->stop_ts = stop.ts;
+    if (!window->stop_by)
+        window->stop_by = now + LONGEST_STOP;
+    window->stop_ts = stop.ts;
     if (stop.dur != ABSENT)
-        stop_before(keeper, stop.ts + stop.dur + 1, now);
+        stop_before(window, stop.ts + stop.dur + 1, now);
 }
 
 /* A start may be found in what the program did long ago. */
-static void look_at_duration(Keeper *keeper, int64_t now)
+static void look_at_duration(Window *window, int64_t now)
 {
-    if (next_moment(keeper) >= keeper->expiry_ts)
-        stop_before(keeper, keeper->expiry_ts, now);
-    else if (!keeper->waiting && keeper->rules.duration_ns > 0 &&
-             !decoder_status(keeper->decoder)->terminated &&
-             now - keeper->started_at >= keeper->rules.duration_ns)
-        stop_before(keeper, next_moment(keeper), now);
+    if (next_moment(window) >= window->expiry_ts)
+        stop_before(window, window->expiry_ts, now);
+    else if (!window->waiting && window->rules.duration_ns > 0 &&
+             !decoder_status(window->decoder)->terminated &&
+             now - window->started_at >= window->rules.duration_ns)
+        stop_before(window, next_moment(window), now);
 }
 
-static bool awaits_event(const Keeper *keeper)
+static bool awaits_event(const Window *window)
 {
-    if (keeper->waiting)
-        return !keeper->arm_at && keeper->rules.start_on.kind > TRIGGER_MANUAL;
-    return keeper->rules.stop_on.kind > TRIGGER_MANUAL;
+    if (window->waiting)
+        return !window->arm_at && window->rules.start_on.kind > TRIGGER_MANUAL;
+    return window->rules.stop_on.kind > TRIGGER_MANUAL;
 }
 
 /* Returns false if there was no memory to look with. */
-static bool look_for_triggers(Keeper *keeper, int64_t now, Budget *budget)
+static bool look_for_triggers(Window *window, int64_t now, Budget *budget)
 {
     /* A snapshot proper would store the text of each open zone again, at every look. */
-    Trace *trace = view_of_unfinished(budget, decoder_builder(keeper->decoder)->trace);
+    Trace *trace = view_of_unfinished(budget, decoder_builder(window->decoder)->trace);
     if (!trace)
         return false;
-    if (keeper->waiting)
-        look_for_start(keeper, trace, now);
-    if (!keeper->waiting)
-        look_for_stop(keeper, trace, now);
+    if (window->waiting)
+        look_for_start(window, trace, now);
+    if (!window->waiting)
+        look_for_stop(window, trace, now);
     trace_release(trace);
     return true;
 }
 
 /* Silence proves nothing: the client may only have had no time to run. Neither does its shared
  * queue of frames, locks and memory, which it empties in one turn however long that takes. */
-static void note_arrivals(Keeper *keeper, int64_t now, bool is_tight)
+static void note_arrivals(Window *window, int64_t now, bool is_tight)
 {
-    const DecoderStatus *status = decoder_status(keeper->decoder);
-    bool had_turn = status->turns != keeper->turns;
-    if (!had_turn && status->decoded != keeper->decoded && keeper->chosen.to != INT64_MAX)
-        keeper->stop_by = now + STRAGGLER_WAIT;
-    keeper->decoded = status->decoded;
-    if (!is_tight && (!had_turn || now < keeper->settle_at))
+    const DecoderStatus *status = decoder_status(window->decoder);
+    bool had_turn = status->turns != window->turns;
+    if (!had_turn && status->decoded != window->decoded && window->chosen.to != INT64_MAX)
+        window->stop_by = now + STRAGGLER_WAIT;
+    window->decoded = status->decoded;
+    if (!is_tight && (!had_turn || now < window->settle_at))
         return;
-    int64_t hindmost = decoder_take_hindmost(keeper->decoder);
-    int64_t arrived = hindmost < keeper->reached ? hindmost : keeper->reached;
-    if (arrived > keeper->arrived && keeper->arrived < keeper->chosen.to &&
-        keeper->chosen.to != INT64_MAX)
-        keeper->stop_by = now + STRAGGLER_WAIT;
-    keeper->arrived = arrived;
-    keeper->reached = next_moment(keeper);
-    keeper->turns = status->turns;
-    keeper->settle_at = now + ROUND_OF_TURNS;
+    int64_t hindmost = decoder_take_hindmost(window->decoder);
+    int64_t arrived = hindmost < window->reached ? hindmost : window->reached;
+    if (arrived > window->arrived && window->arrived < window->chosen.to &&
+        window->chosen.to != INT64_MAX)
+        window->stop_by = now + STRAGGLER_WAIT;
+    window->arrived = arrived;
+    window->reached = next_moment(window);
+    window->turns = status->turns;
+    window->settle_at = now + ROUND_OF_TURNS;
 }
 
-static void settle(Keeper *keeper, int64_t now, bool is_tight)
+static void settle(Window *window, int64_t now, bool is_tight)
 {
-    note_arrivals(keeper, now, is_tight);
-    if (is_tight || !decoder_awaits_texts(keeper->decoder))
-        keeper->settled = keeper->arrived;
+    note_arrivals(window, now, is_tight);
+    if (is_tight || !decoder_awaits_texts(window->decoder))
+        window->settled = window->arrived;
 }
 
-static void forget_while_waiting(Keeper *keeper, int64_t now, bool is_tight)
+static void forget_while_waiting(Window *window, int64_t now, bool is_tight)
 {
-    if (now < keeper->forget_at && !is_tight)
+    if (now < window->forget_at && !is_tight)
         return;
-    rule_out_before(keeper, is_tight ? keeper->settled : keeper->forgettable);
-    keeper->forgettable = keeper->settled;
-    keeper->forget_at = now + WAITING_MEMORY;
+    rule_out_before(window, is_tight ? window->settled : window->forgettable);
+    window->forgettable = window->settled;
+    window->forget_at = now + WAITING_MEMORY;
 }
 
 /* It widens to hold a stop trigger's zone or frame whole. */
-static TimeRange window_at(const Keeper *keeper, int64_t ts)
+static TimeRange window_at(const Window *window, int64_t ts)
 {
-    TimeRange window = keep_last(keeper->chosen, ts > 0 ? ts : 0, keeper->rules.keep_last_ns);
-    if (keeper->stop_ts < window.from)
-        window.from = keeper->stop_ts;
-    return window;
+    TimeRange kept = keep_last(window->chosen, ts > 0 ? ts : 0, window->rules.keep_last_ns);
+    if (window->stop_ts < kept.from)
+        kept.from = window->stop_ts;
+    return kept;
 }
 
-void keeper_look(Keeper *keeper, int64_t now, bool is_tight, Budget *budget)
+void window_look(Window *window, int64_t now, bool is_tight, Budget *budget)
 {
-    if (keeper->waiting && keeper->arm_at && now >= keeper->arm_at) {
-        keeper->arm_at = 0;
-        rule_out_before(keeper, next_moment(keeper));
-        if (keeper->rules.start_on.kind == TRIGGER_NONE)
-            keeper_start(keeper, now);
+    if (window->waiting && window->arm_at && now >= window->arm_at) {
+        window->arm_at = 0;
+        rule_out_before(window, next_moment(window));
+        if (window->rules.start_on.kind == TRIGGER_NONE)
+            window_start(window, now);
     }
-    if (awaits_event(keeper) && !look_for_triggers(keeper, now, budget))
+    if (awaits_event(window) && !look_for_triggers(window, now, budget))
         return;
-    look_at_duration(keeper, now);
-    if (awaits_event(keeper) || keeper->chosen.to != INT64_MAX)
-        settle(keeper, now, is_tight);
+    look_at_duration(window, now);
+    if (awaits_event(window) || window->chosen.to != INT64_MAX)
+        settle(window, now, is_tight);
     else
-        keeper->arrived = keeper->settled = next_moment(keeper) - 1;
-    if (keeper->waiting)
-        forget_while_waiting(keeper, now, is_tight);
-    int64_t from = keeper->waiting ? keeper->chosen.from : window_at(keeper, keeper->settled).from;
+        window->arrived = window->settled = next_moment(window) - 1;
+    if (window->waiting)
+        forget_while_waiting(window, now, is_tight);
+    int64_t from = window->waiting ? window->chosen.from : window_at(window, window->settled).from;
     if (from != INT64_MIN)
-        decoder_drop_before(keeper->decoder, from);
-    keeper->done =
-        keeper->settled >= keeper->chosen.to || (keeper->stop_by && now >= keeper->stop_by);
+        decoder_drop_before(window->decoder, from);
+    window->done =
+        window->settled >= window->chosen.to || (window->stop_by && now >= window->stop_by);
 }
 
-TimeRange keeper_chosen(const Keeper *keeper)
+TimeRange window_chosen(const Window *window)
 {
-    return keeper->waiting ? NO_TIME_AT_ALL : keeper->chosen;
+    return window->waiting ? NO_TIME_AT_ALL : window->chosen;
 }
 
-TimeRange keeper_kept(const Keeper *keeper)
+TimeRange window_kept(const Window *window)
 {
-    return keeper->waiting ? keeper_chosen(keeper) : window_at(keeper, next_moment(keeper) - 1);
+    return window->waiting ? window_chosen(window) : window_at(window, next_moment(window) - 1);
 }
 
-void keeper_explain_miss(const Keeper *keeper, Error *note)
+void window_explain_miss(const Window *window, Error *note)
 {
-    const Trigger *trigger = keeper->waiting ? &keeper->rules.start_on : &keeper->rules.stop_on;
-    if (keeper->waiting)
+    const Trigger *trigger = window->waiting ? &window->rules.start_on : &window->rules.stop_on;
+    if (window->waiting)
         error_set(note, ERROR_NOT_FOUND,
                   "its start never came, so it is empty; load_capture on its recording gives every "
                   "event.");
-    else if (trigger->kind != TRIGGER_NONE && keeper->stop_ts == INT64_MAX)
+    else if (trigger->kind != TRIGGER_NONE && window->stop_ts == INT64_MAX)
         error_set(note, ERROR_NOT_FOUND, "its stop_on never came.");
     else
         return;
     NearMatches near = {.wanted = trigger->text};
-    trigger_consider_names(decoder_builder(keeper->decoder)->trace, trigger, &near);
+    trigger_consider_names(decoder_builder(window->decoder)->trace, trigger, &near);
     near_suggest(&near, note);
 }

@@ -2,7 +2,7 @@
  *
  * Names come after the events that use them, and a busy thread's events after the others' later
  * ones, so a trigger is noticed late. Events are therefore stored while a capture waits and for a
- * while after its stop, and the trace is cut to the exact moments afterwards. A Keeper has
+ * while after its stop, and the trace is cut to the exact moments afterwards. A Window has
  * the locking rules of its decoder. Times called `now` come from clock_now. */
 #ifndef CAPTURE_WINDOW_H
 #define CAPTURE_WINDOW_H
@@ -31,23 +31,23 @@ typedef struct {
     int64_t arrived, settled, forgettable, stop_ts, expiry_ts;
     int64_t reached; /* when `arrived` was last worked out, as was `turns` */
     uint64_t turns, decoded;
-} Keeper;
+} Window;
 
-Keeper keeper_new(const KeepRules *rules, Decoder *decoder, int64_t now);
+Window window_new(const KeepRules *rules, Decoder *decoder, int64_t now);
 
-/* Whether keeper_look has anything to do. */
-bool keeper_is_active(const Keeper *keeper);
+/* Whether window_look has anything to do. */
+bool window_is_active(const Window *window);
 /* Looks for triggers, in a snapshot charged to `budget`, and drops what is no longer wanted. What
  * a trigger may yet choose is spared for a second or two, or until the next look if memory
  * `is_tight`. */
-void keeper_look(Keeper *keeper, int64_t now, bool is_tight, Budget *budget);
-void keeper_start(Keeper *keeper, int64_t now);
+void window_look(Window *window, int64_t now, bool is_tight, Budget *budget);
+void window_start(Window *window, int64_t now);
 
 /* The events to show now, leaving out the window or not. */
-TimeRange keeper_chosen(const Keeper *keeper);
-TimeRange keeper_kept(const Keeper *keeper);
+TimeRange window_chosen(const Window *window);
+TimeRange window_kept(const Window *window);
 
 /* At the end: tells of a trigger that never came, if there is one. */
-void keeper_explain_miss(const Keeper *keeper, Error *note);
+void window_explain_miss(const Window *window, Error *note);
 
 #endif

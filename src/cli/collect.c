@@ -18,7 +18,7 @@ static bool call_quietly(Service *service, const Tool *tool, const Argument *arg
 
 static void await_end(const Instance *collection, GroupStatus *status)
 {
-    tell("collecting; Ctrl-C stops");
+    collection_tell("collecting; Ctrl-C stops");
     for (bool unused; !collection->kind->wait(collection->source, 0);) {
         if (await_stop_signal(&unused))
             collection->kind->stop(collection->source);

@@ -36,7 +36,7 @@ int await_stop_signal(bool *from_terminal)
     return number;
 }
 
-void tell(const char *format, ...)
+void collection_tell(const char *format, ...)
 {
     Error note;
     va_list args;
@@ -51,7 +51,7 @@ void collection_follow(const Instance *collection, GroupStatus *status)
     GroupStatus earlier = *status;
     group_status(collection, status);
     if (status->problem[0] && strcmp(status->problem, earlier.problem) != 0)
-        tell("%s", status->problem);
+        collection_tell("%s", status->problem);
 }
 
 Service *collection_open_service(Settings settings, Error *error)
@@ -84,12 +84,12 @@ static void tell_of_endings(const Trace *trace)
             count++ >= MOST_TOLD)
             continue;
         bool signalled = process->exit.kind == EXIT_BY_SIGNAL;
-        tell("%s, pid %llu: %s%s%s", trace_name(trace, process->program),
-             (unsigned long long)process->pid, end_reason_name(process->end_reason),
-             signalled ? "; " : "", signalled ? strsignal(process->exit.number) : "");
+        collection_tell("%s, pid %llu: %s%s%s", trace_name(trace, process->program),
+                        (unsigned long long)process->pid, end_reason_name(process->end_reason),
+                        signalled ? "; " : "", signalled ? strsignal(process->exit.number) : "");
     }
     if (count > MOST_TOLD)
-        tell("%zu more were not captured up to a clean exit", count - MOST_TOLD);
+        collection_tell("%zu more were not captured up to a clean exit", count - MOST_TOLD);
 }
 
 static bool show_progress(Progress *progress)
@@ -136,11 +136,12 @@ bool collection_save(const CommandLine *line, Service *service, const Instance *
         tell_of_endings(trace);
         for (Change change = 0; change < CHANGE_COUNT; change++)
             if (report.changes[change] && save_changes[change].is_loss)
-                tell("not in the file (%llu): %s", (unsigned long long)report.changes[change],
-                     save_changes[change].meaning);
-        tell("wrote %s: %zu process%s, %llu zones", path, trace->processes.count,
-             trace->processes.count == 1 ? "" : "es",
-             (unsigned long long)trace_count(trace, TABLE_ZONES));
+                collection_tell("not in the file (%llu): %s",
+                                (unsigned long long)report.changes[change],
+                                save_changes[change].meaning);
+        collection_tell("wrote %s: %zu process%s, %llu zones", path, trace->processes.count,
+                        trace->processes.count == 1 ? "" : "es",
+                        (unsigned long long)trace_count(trace, TABLE_ZONES));
     } else {
         write_elsewhere(trace, error);
     }

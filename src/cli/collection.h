@@ -19,7 +19,7 @@ void block_stop_signals(sigset_t *earlier);
 int await_stop_signal(bool *from_terminal);
 
 /* Prints "tracyd: " and a line on stderr, safely for a terminal. */
-void tell(const char *format, ...) PRINTF_LIKE(1, 2);
+void collection_tell(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* Brings `status` up to date, and tells of a problem that is new. Start with a zeroed one. */
 void collection_follow(const Instance *collection, GroupStatus *status);

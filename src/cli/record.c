@@ -73,8 +73,9 @@ static size_t follow(Recorder *recorder)
     Watch *capturing = &recorder->capturing, *releasing = &recorder->releasing;
     collection_follow(capturing->collection, &capturing->status);
     if (capturing->status.detail[0] && !releasing->service) {
-        tell("the memory limit is reached, so the rest is not captured; --memory-limit-mb raises "
-             "it");
+        collection_tell(
+            "the memory limit is reached, so the rest is not captured; --memory-limit-mb raises "
+            "it");
         Settings settings = recorder->line->settings;
         settings.memory_limit_mb = 0;
         Error error;
@@ -113,7 +114,8 @@ static bool await_descendants(Recorder *recorder)
         else if (clock_now() - last_needed > recorder->linger_ns)
             return any_runs;
         if (!command_runs && any_runs && connected && !told && !recorder->signals) {
-            tell("the command has ended; waiting for the instrumented processes that it left");
+            collection_tell(
+                "the command has ended; waiting for the instrumented processes that it left");
             told = true;
         }
     }
@@ -141,14 +143,16 @@ static int record(Recorder *recorder, const sigset_t *mask, Budget *budget)
     watch_stop(capturing);
     watch_stop(&recorder->releasing);
     if (leaves_some)
-        tell("some of the command's processes still run. If they start an instrumented program, it "
-             "will wait for a profiler at its exit; --linger waits longer for them");
+        collection_tell(
+            "some of the command's processes still run. If they start an instrumented program, it "
+            "will wait for a profiler at its exit; --linger waits longer for them");
 
     int status = exit_status(recorder);
     if (!capturing->status.members)
-        tell("no instrumented process was captured, so %s was not written. Build the program with "
-             "TRACY_ENABLE, and run it in this network namespace",
-             flag_value(line, "output"));
+        collection_tell(
+            "no instrumented process was captured, so %s was not written. Build the program with "
+            "TRACY_ENABLE, and run it in this network namespace",
+            flag_value(line, "output"));
     else if (!collection_save(line, capturing->service, capturing->collection, &error))
         return report_error(&error, status ? status : EXIT_OURS);
     return status;
@@ -168,7 +172,8 @@ static int run_record(CommandLine *line)
         return report_error(&error, EXIT_OURS);
     const char *port = getenv("TRACY_PORT");
     if (port && strcmp(port, ANY_PORT) != 0)
-        tell("TRACY_PORT is set, so of programs that run at once only one can be captured");
+        collection_tell(
+            "TRACY_PORT is set, so of programs that run at once only one can be captured");
     Budget *budget = budget_new(NULL, 0);
     if (!budget || setenv("TRACY_NO_EXIT", "1", 1) != 0 || setenv("TRACY_PORT", ANY_PORT, 0) != 0) {
         budget_release(budget);

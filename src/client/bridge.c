@@ -91,8 +91,8 @@ static bool copy_answer(const Errand *errand, Error *error)
 
     /* A refusal by the HTTP layer is not JSON-RPC. */
     cJSON *refusal = head.status >= 400 ? body_parse_json(&body, error) : NULL;
-    bool is_rpc = head.status < 400 || member(refusal, "jsonrpc");
-    const char *cause = member_text(member(refusal, "error"), "message");
+    bool is_rpc = head.status < 400 || body_member(refusal, "jsonrpc");
+    const char *cause = member_text(body_member(refusal, "error"), "message");
     if (!is_rpc)
         error_set(error, ERROR_IO, "HTTP %u: %s", head.status, cause ? cause : "refused");
     else if (body.size)
@@ -169,10 +169,10 @@ static void write_headers(const Bridge *bridge, const Rpc *rpc, Buffer *out)
 static void read_message(Bridge *bridge, const char *line, Errand *errand, Buffer *headers)
 {
     cJSON *message = cJSON_Parse(line);
-    Rpc rpc = {.method = member_text(message, "method"), .params = member(message, "params")};
-    errand->id = rpc_identifier(errand->budget, member(message, "id"));
-    errand->is_notification = rpc.method && !member(message, "id");
-    const char *cancelled = rpc_identifier(errand->budget, member(rpc.params, "requestId"));
+    Rpc rpc = {.method = member_text(message, "method"), .params = body_member(message, "params")};
+    errand->id = rpc_identifier(errand->budget, body_member(message, "id"));
+    errand->is_notification = rpc.method && !body_member(message, "id");
+    const char *cancelled = rpc_identifier(errand->budget, body_member(rpc.params, "requestId"));
     if (rpc.method && strcmp(rpc.method, "initialize") == 0)
         bridge->version = mcp_negotiate(rpc.params);
     else if (rpc.method && strcmp(rpc.method, "notifications/cancelled") == 0 && cancelled)

@@ -139,8 +139,8 @@ bool client_call(const Client *client, const char *tool, const char *arguments, 
 static bool check_health(const Client *client, unsigned status, const Buffer *body, Error *error)
 {
     cJSON *health = body_parse_json(body, error);
-    const cJSON *pid = member(health, "pid");
-    const char *cause = member_text(member(health, "error"), "message");
+    const cJSON *pid = body_member(health, "pid");
+    const char *cause = member_text(body_member(health, "error"), "message");
     bool healthy = true;
     if (!cJSON_IsNumber(pid) || pid->valueint != client->pid)
         healthy = fail(error, ERROR_NOT_READY, "another program answers on its port");

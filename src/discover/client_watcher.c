@@ -43,7 +43,7 @@ typedef struct {
 typedef VEC(Place) Places;
 
 typedef struct {
-    ScoutHost given;
+    WatchedHost given;
     char address[64]; /* empty until it is known */
     Lookup *lookup;
     int64_t next_lookup;
@@ -51,9 +51,9 @@ typedef struct {
     size_t probes, next_place;
 } Host;
 
-struct Scout {
+struct ClientWatcher {
     Budget *budget;
-    ScoutOptions options;
+    WatcherOptions options;
     int announcements_fd;
     LocalSockets listening;
     Places local; /* in order of appearance */
@@ -62,43 +62,43 @@ struct Scout {
     char problem[sizeof(((Error *)NULL)->message)];
 };
 
-static Place *add_place(Scout *scout, Places *places, const char *address, uint16_t port)
+static Place *add_place(ClientWatcher *watcher, Places *places, const char *address, uint16_t port)
 {
-    if (!vec_push(scout->budget, places, (Place){.sighting = {++scout->last_id, .port = port}}))
+    if (!vec_push(watcher->budget, places, (Place){.sighting = {++watcher->last_id, .port = port}}))
         return NULL;
     Place *place = vec_last(places);
     text_copy(place->sighting.address, sizeof place->sighting.address, address);
     return place;
 }
 
-static bool add_host(Scout *scout, Host *host, const ScoutHost *given)
+static bool add_host(ClientWatcher *watcher, Host *host, const WatchedHost *given)
 {
     host->given = *given;
-    PortRange ports = given->port ? (PortRange){given->port, given->port} : scout->options.ports;
+    PortRange ports = given->port ? (PortRange){given->port, given->port} : watcher->options.ports;
     for (unsigned port = ports.first; port <= ports.last; port++)
-        if (!add_place(scout, &host->places, "", (uint16_t)port))
+        if (!add_place(watcher, &host->places, "", (uint16_t)port))
             return false;
     return true;
 }
 
-Scout *scout_new(const ScoutOptions *options, Budget *parent, Error *error)
+ClientWatcher *client_watcher_new(const WatcherOptions *options, Budget *parent, Error *error)
 {
     Budget *budget = budget_new(parent, 0);
-    Scout *scout = budget ? mem_zeroed(budget, 1, sizeof *scout) : NULL;
-    Host *hosts = scout ? mem_zeroed(budget, options->host_count, sizeof *hosts) : NULL;
+    ClientWatcher *watcher = budget ? mem_zeroed(budget, 1, sizeof *watcher) : NULL;
+    Host *hosts = watcher ? mem_zeroed(budget, options->host_count, sizeof *hosts) : NULL;
     if (hosts)
-        *scout = (Scout){budget, *options, -1, .hosts = hosts};
+        *watcher = (ClientWatcher){budget, *options, -1, .hosts = hosts};
     bool done = hosts != NULL;
     for (size_t i = 0; done && i < options->host_count; i++)
-        done = add_host(scout, &hosts[i], &options->hosts[i]);
+        done = add_host(watcher, &hosts[i], &options->hosts[i]);
     if (!done) {
         budget_explain(budget, error);
         budget_release(budget);
         return NULL;
     }
-    if (!options->ancestor && (scout->announcements_fd = announcements_listen(error)) < 0)
-        text_copy(scout->problem, sizeof scout->problem, error->message);
-    return scout;
+    if (!options->ancestor && (watcher->announcements_fd = announcements_listen(error)) < 0)
+        text_copy(watcher->problem, sizeof watcher->problem, error->message);
+    return watcher;
 }
 
 static void end_probe(Host *host, Place *place)
@@ -110,23 +110,23 @@ static void end_probe(Host *host, Place *place)
     place->state = PLACE_RESTING;
 }
 
-void scout_free(Scout *scout)
+void client_watcher_free(ClientWatcher *watcher)
 {
-    if (!scout)
+    if (!watcher)
         return;
-    for (Host *host = scout->hosts; host < scout->hosts + scout->options.host_count; host++) {
+    for (Host *host = watcher->hosts; host < watcher->hosts + watcher->options.host_count; host++) {
         lookup_abandon(host->lookup);
         for (size_t i = 0; i < host->places.count; i++)
             end_probe(host, &host->places.items[i]);
     }
-    if (scout->announcements_fd >= 0)
-        close(scout->announcements_fd);
-    budget_release(scout->budget);
+    if (watcher->announcements_fd >= 0)
+        close(watcher->announcements_fd);
+    budget_release(watcher->budget);
 }
 
-static bool wants_program(const Scout *scout, const char *name)
+static bool wants_program(const ClientWatcher *watcher, const char *name)
 {
-    const char *wanted = path_base_name(scout->options.program);
+    const char *wanted = path_base_name(watcher->options.program);
     return strpbrk(wanted, "*?[") ? *name && fnmatch(wanted, name, FNM_CASEFOLD) == 0
                                   : strcasestr(name, wanted) != NULL;
 }
@@ -167,13 +167,13 @@ static int compare_inodes(const void *left, const void *right)
 }
 
 /* Leaves in `listening`, with a port other than 0, only the sockets that are new. */
-static void forget_closed_sockets(Scout *scout)
+static void forget_closed_sockets(ClientWatcher *watcher)
 {
-    LocalSockets *listening = &scout->listening;
+    LocalSockets *listening = &watcher->listening;
     vec_sort(listening, compare_inodes);
     size_t kept = 0;
-    for (size_t i = 0; i < scout->local.count; i++) {
-        const Place *place = &scout->local.items[i];
+    for (size_t i = 0; i < watcher->local.count; i++) {
+        const Place *place = &watcher->local.items[i];
         LocalSocket *socket = listening->count
                                   ? bsearch(&place->socket, listening->items, listening->count,
                                             sizeof *socket, compare_inodes)
@@ -181,21 +181,22 @@ static void forget_closed_sockets(Scout *scout)
         if (socket)
             socket->port = 0;
         if (socket || place->state == PLACE_TAKEN)
-            scout->local.items[kept++] = *place;
+            watcher->local.items[kept++] = *place;
     }
-    scout->local.count = kept;
+    watcher->local.count = kept;
 }
 
-static void examine_local(Scout *scout, Place *place, int64_t now)
+static void examine_local(ClientWatcher *watcher, Place *place, int64_t now)
 {
     Listener listener = listener_identify(&place->socket);
     place->sighting.local_pid = listener.pid;
-    pid_t ancestor = scout->options.ancestor;
+    pid_t ancestor = watcher->options.ancestor;
     bool is_client =
         (listener.is_tracy || place->announced_until > now) && listener.pid != getpid();
-    bool is_wanted = wants_program(scout, listener.program) || wants_program(scout, place->program);
+    bool is_wanted =
+        wants_program(watcher, listener.program) || wants_program(watcher, place->program);
     if (is_client && !is_wanted && !place->failures)
-        snprintf(scout->problem, sizeof scout->problem,
+        snprintf(watcher->problem, sizeof watcher->problem,
                  "passed over %s, which does not match \"program\"", listener.program);
     if (is_client && is_wanted && (!ancestor || process_descends_from(listener.pid, ancestor)))
         place->state = PLACE_READY;
@@ -203,36 +204,38 @@ static void examine_local(Scout *scout, Place *place, int64_t now)
         back_off(place, LONGEST_PAUSE, now);
 }
 
-static void look_locally(Scout *scout, const Announcement *heard, size_t heard_count, int64_t now)
+static void look_locally(ClientWatcher *watcher, const Announcement *heard, size_t heard_count,
+                         int64_t now)
 {
     Error error;
-    if (!local_sockets_list(SOCKETS_LISTENING, scout->budget, &scout->listening, &error)) {
-        text_copy(scout->problem, sizeof scout->problem, error.message);
+    if (!local_sockets_list(SOCKETS_LISTENING, watcher->budget, &watcher->listening, &error)) {
+        text_copy(watcher->problem, sizeof watcher->problem, error.message);
         return;
     }
-    forget_closed_sockets(scout);
-    for (size_t i = 0; i < scout->listening.count; i++) {
-        const LocalSocket *socket = &scout->listening.items[i];
-        bool in_range = port_in_range(scout->options.ports, socket->port);
+    forget_closed_sockets(watcher);
+    for (size_t i = 0; i < watcher->listening.count; i++) {
+        const LocalSocket *socket = &watcher->listening.items[i];
+        bool in_range = port_in_range(watcher->options.ports, socket->port);
         bool wanted = in_range && socket_may_be_tracy(socket);
-        for (size_t k = 0; k < heard_count && (in_range || scout->options.any_announced_port); k++)
+        for (size_t k = 0; k < heard_count && (in_range || watcher->options.any_announced_port);
+             k++)
             wanted |= heard[k].port == socket->port;
         Place *place =
-            wanted ? add_place(scout, &scout->local, socket->address, socket->port) : NULL;
+            wanted ? add_place(watcher, &watcher->local, socket->address, socket->port) : NULL;
         if (place)
             place->socket = *socket;
     }
     for (size_t k = 0; k < heard_count; k++) {
-        Place *place = find_port(&scout->local, heard[k].port);
+        Place *place = find_port(&watcher->local, heard[k].port);
         if (place)
             note_announcement(place, &heard[k], now);
     }
-    for (size_t i = 0; i < scout->local.count; i++)
-        if (scout->local.items[i].state == PLACE_RESTING && scout->local.items[i].until <= now)
-            examine_local(scout, &scout->local.items[i], now);
+    for (size_t i = 0; i < watcher->local.count; i++)
+        if (watcher->local.items[i].state == PLACE_RESTING && watcher->local.items[i].until <= now)
+            examine_local(watcher, &watcher->local.items[i], now);
 }
 
-static bool resolve(Scout *scout, Host *host, int64_t now)
+static bool resolve(ClientWatcher *watcher, Host *host, int64_t now)
 {
     if (!host->address[0] && !host->lookup && host->next_lookup <= now) {
         host->lookup = lookup_start(host->given.name);
@@ -242,7 +245,7 @@ static bool resolve(Scout *scout, Host *host, int64_t now)
     if (result) {
         text_copy(host->address, sizeof host->address, result);
         if (!*result)
-            snprintf(scout->problem, sizeof scout->problem, "cannot find the host %s",
+            snprintf(watcher->problem, sizeof watcher->problem, "cannot find the host %s",
                      host->given.name);
         lookup_abandon(host->lookup);
         host->lookup = NULL;
@@ -250,7 +253,7 @@ static bool resolve(Scout *scout, Host *host, int64_t now)
     return host->address[0];
 }
 
-static void settle_probe(Scout *scout, Host *host, Place *place, int failure, int64_t now)
+static void settle_probe(ClientWatcher *watcher, Host *host, Place *place, int failure, int64_t now)
 {
     end_probe(host, place);
     if (!failure) {
@@ -261,11 +264,11 @@ static void settle_probe(Scout *scout, Host *host, Place *place, int failure, in
     place->failures = 0;
     place->until = now + PROBE_INTERVAL;
     if (failure != ECONNREFUSED)
-        snprintf(scout->problem, sizeof scout->problem, "cannot reach %s: %s", host->given.name,
+        snprintf(watcher->problem, sizeof watcher->problem, "cannot reach %s: %s", host->given.name,
                  strerrordesc_np(failure));
 }
 
-static void start_probe(Scout *scout, Host *host, Place *place, int64_t now)
+static void start_probe(ClientWatcher *watcher, Host *host, Place *place, int64_t now)
 {
     char port[8];
     snprintf(port, sizeof port, "%u", place->sighting.port);
@@ -280,75 +283,76 @@ static void start_probe(Scout *scout, Host *host, Place *place, int64_t now)
     }
     if (place->probe_fd < 0 ||
         (connect(place->probe_fd, target->ai_addr, target->ai_addrlen) && errno != EINPROGRESS))
-        settle_probe(scout, host, place, errno, now);
+        settle_probe(watcher, host, place, errno, now);
     freeaddrinfo(target);
 }
 
-static void check_probe(Scout *scout, Host *host, Place *place, int64_t now)
+static void check_probe(ClientWatcher *watcher, Host *host, Place *place, int64_t now)
 {
     int failure = ETIMEDOUT;
     if (poll(&(struct pollfd){place->probe_fd, POLLOUT}, 1, 0) > 0)
         getsockopt(place->probe_fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof failure});
     else if (now < place->until)
         return;
-    settle_probe(scout, host, place, failure, now);
+    settle_probe(watcher, host, place, failure, now);
 }
 
 /* Each host has its own share of the probes, so a silent one holds up no other. */
-static void look_at_host(Scout *scout, Host *host, int64_t now)
+static void look_at_host(ClientWatcher *watcher, Host *host, int64_t now)
 {
-    size_t share = MAX_PROBES / scout->options.host_count, first = host->next_place;
+    size_t share = MAX_PROBES / watcher->options.host_count, first = host->next_place;
     for (size_t i = 0; i < host->places.count; i++) {
         size_t index = (first + i) % host->places.count;
         Place *place = &host->places.items[index];
         if (place->state == PLACE_PROBED) {
-            check_probe(scout, host, place, now);
+            check_probe(watcher, host, place, now);
         } else if (place->state == PLACE_RESTING && place->until <= now && host->probes < share &&
-                   wants_program(scout, place->announced_until > now ? place->program : "")) {
-            start_probe(scout, host, place, now);
+                   wants_program(watcher, place->announced_until > now ? place->program : "")) {
+            start_probe(watcher, host, place, now);
             host->next_place = index + 1;
         }
     }
 }
 
-static void hear_from_host(Scout *scout, Host *host, const Announcement *heard, int64_t now)
+static void hear_from_host(ClientWatcher *watcher, Host *host, const Announcement *heard,
+                           int64_t now)
 {
     Place *place = find_port(&host->places, heard->port);
-    if (!place && scout->options.any_announced_port && !host->given.port &&
-        host->places.count < MAX_SCOUTED_PORTS / MAX_SCOUTED_HOSTS)
-        place = add_place(scout, &host->places, "", heard->port);
+    if (!place && watcher->options.any_announced_port && !host->given.port &&
+        host->places.count < MAX_WATCHED_PORTS / MAX_WATCHED_HOSTS)
+        place = add_place(watcher, &host->places, "", heard->port);
     if (place)
         note_announcement(place, heard, now);
 }
 
-void scout_look(Scout *scout, int64_t now)
+void client_watcher_look(ClientWatcher *watcher, int64_t now)
 {
-    Host *hosts_end = scout->hosts + scout->options.host_count;
+    Host *hosts_end = watcher->hosts + watcher->options.host_count;
     Announcement local[ANNOUNCEMENTS_PER_LOOK], heard;
     size_t local_count = 0;
-    for (size_t i = 0; i < COUNT_OF(local) && scout->announcements_fd >= 0 &&
-                       announcements_receive(scout->announcements_fd, &heard);
+    for (size_t i = 0; i < COUNT_OF(local) && watcher->announcements_fd >= 0 &&
+                       announcements_receive(watcher->announcements_fd, &heard);
          i++) {
         if (heard.active_s < 0)
             continue;
         if (address_is_local(heard.address))
             local[local_count++] = heard;
-        for (Host *host = scout->hosts; host < hosts_end; host++)
+        for (Host *host = watcher->hosts; host < hosts_end; host++)
             if (strcmp(host->address, heard.address) == 0)
-                hear_from_host(scout, host, &heard, now);
+                hear_from_host(watcher, host, &heard, now);
     }
-    if (scout->options.local)
-        look_locally(scout, local, local_count, now);
-    for (Host *host = scout->hosts; host < hosts_end; host++)
-        if (resolve(scout, host, now))
-            look_at_host(scout, host, now);
+    if (watcher->options.local)
+        look_locally(watcher, local, local_count, now);
+    for (Host *host = watcher->hosts; host < hosts_end; host++)
+        if (resolve(watcher, host, now))
+            look_at_host(watcher, host, now);
 }
 
 /* The place with that id or, for an id of 0, the first that is ready. */
-static Place *find_place(Scout *scout, uint64_t id)
+static Place *find_place(ClientWatcher *watcher, uint64_t id)
 {
-    for (size_t list = 0; list <= scout->options.host_count; list++) {
-        Places *places = list ? &scout->hosts[list - 1].places : &scout->local;
+    for (size_t list = 0; list <= watcher->options.host_count; list++) {
+        Places *places = list ? &watcher->hosts[list - 1].places : &watcher->local;
         for (size_t i = 0; i < places->count; i++)
             if (id ? places->items[i].sighting.id == id : places->items[i].state == PLACE_READY)
                 return &places->items[i];
@@ -356,9 +360,9 @@ static Place *find_place(Scout *scout, uint64_t id)
     return NULL;
 }
 
-bool scout_take(Scout *scout, Sighting *sighting)
+bool client_watcher_take(ClientWatcher *watcher, Sighting *sighting)
 {
-    Place *place = find_place(scout, 0);
+    Place *place = find_place(watcher, 0);
     if (!place)
         return false;
     place->state = PLACE_TAKEN;
@@ -366,9 +370,10 @@ bool scout_take(Scout *scout, Sighting *sighting)
     return true;
 }
 
-void scout_report_captured(Scout *scout, uint64_t id, uint64_t retired_pid, int64_t now)
+void client_watcher_report_captured(ClientWatcher *watcher, uint64_t id, uint64_t retired_pid,
+                                    int64_t now)
 {
-    Place *place = find_place(scout, id);
+    Place *place = find_place(watcher, id);
     place->state = PLACE_RESTING;
     place->failures = 0;
     place->announced_until = 0; /* the name was that of the process that has been captured */
@@ -376,9 +381,10 @@ void scout_report_captured(Scout *scout, uint64_t id, uint64_t retired_pid, int6
     place->until = place->socket.inode ? NEVER : now;
 }
 
-void scout_report_refused(Scout *scout, uint64_t id, const Error *why, int64_t now)
+void client_watcher_report_refused(ClientWatcher *watcher, uint64_t id, const Error *why,
+                                   int64_t now)
 {
-    Place *place = find_place(scout, id);
+    Place *place = find_place(watcher, id);
     bool is_spent = why->code == ERROR_CONNECTION_SPENT;
     back_off(place,
              is_spent || why->code == ERROR_NOTHING_LISTENING ? LONGEST_PAUSE_IF_TRACY
@@ -388,10 +394,10 @@ void scout_report_refused(Scout *scout, uint64_t id, const Error *why, int64_t n
         place->until = NEVER;
     /* A remote port is tried again right after each capture, when its process may be leaving. */
     if (place->socket.inode || place->failures > 1 || why->code == ERROR_UNKNOWN_PROTOCOL)
-        text_copy(scout->problem, sizeof scout->problem, why->message);
+        text_copy(watcher->problem, sizeof watcher->problem, why->message);
 }
 
-const char *scout_problem(const Scout *scout)
+const char *client_watcher_problem(const ClientWatcher *watcher)
 {
-    return scout->problem;
+    return watcher->problem;
 }

@@ -19,8 +19,8 @@ typedef struct {
 typedef struct {
     Group *group;
     CollectOptions options;
-    Scout *scout;
-    VEC(Attendant *) attendants;
+    ClientWatcher *watcher;
+    VEC(MemberCapture *) member_captures;
     size_t captured;
     uint32_t likely_protocol;
     int64_t starts_at, ends_at;
@@ -64,32 +64,32 @@ static void adopt(Collector *collector, const Sighting *sighting, int64_t now)
 {
     Group *group = collector->group;
     Error error;
-    Attendant *attendant = mem_zeroed(group->budget, 1, sizeof *attendant);
-    if (attendant)
-        *attendant = (Attendant){group, &collector->options,
-                                 member_options(collector, sighting, now), *sighting};
-    if ((attendant || fail_memory(&error, group->budget)) &&
-        thread_start(&attendant->thread, "attendant", attend, attendant, &error)) {
-        collector->attendants.items[collector->attendants.count++] = attendant;
+    MemberCapture *member_capture = mem_zeroed(group->budget, 1, sizeof *member_capture);
+    if (member_capture)
+        *member_capture = (MemberCapture){group, &collector->options,
+                                          member_options(collector, sighting, now), *sighting};
+    if ((member_capture || fail_memory(&error, group->budget)) &&
+        thread_start(&member_capture->thread, "attendant", attend, member_capture, &error)) {
+        collector->member_captures.items[collector->member_captures.count++] = member_capture;
         return;
     }
-    scout_report_refused(collector->scout, sighting->id, &error, now);
-    mem_free(attendant);
+    client_watcher_report_refused(collector->watcher, sighting->id, &error, now);
+    mem_free(member_capture);
 }
 
 /* While memory is short, a program waits for the running ones to end. */
 static bool has_memory(const Collector *collector)
 {
     size_t limit = collector->options.capture.memory_limit, needed = ROOM_TO_CONNECT;
-    for (size_t i = 0; i < collector->attendants.count; i++)
-        needed += collector->attendants.items[i]->protocol ? 0 : ROOM_TO_CONNECT;
-    return !limit || !collector->attendants.count ||
+    for (size_t i = 0; i < collector->member_captures.count; i++)
+        needed += collector->member_captures.items[i]->protocol ? 0 : ROOM_TO_CONNECT;
+    return !limit || !collector->member_captures.count ||
            budget_used(collector->group->data_budget) + needed <= limit;
 }
 
 static bool has_room(const Collector *collector)
 {
-    size_t busy = collector->attendants.count, count = collector->options.count;
+    size_t busy = collector->member_captures.count, count = collector->options.count;
     return busy < collector->options.max_parallel &&
            (!count || collector->captured + busy < count) && has_memory(collector);
 }
@@ -108,22 +108,23 @@ static void make_saved_members_leave(Collector *collector)
     }
 }
 
-static void take_report(Collector *collector, const Attendant *attendant, int64_t now)
+static void take_report(Collector *collector, const MemberCapture *member_capture, int64_t now)
 {
     bool out_of_memory;
-    if (attendant->member < 0) {
-        if (attendant->error.code != ERROR_CANCELLED)
-            scout_report_refused(collector->scout, attendant->sighting.id, &attendant->error, now);
-        out_of_memory =
-            attendant->error.code == ERROR_OUT_OF_MEMORY && collector->attendants.count == 1;
+    if (member_capture->member < 0) {
+        if (member_capture->error.code != ERROR_CANCELLED)
+            client_watcher_report_refused(collector->watcher, member_capture->sighting.id,
+                                          &member_capture->error, now);
+        out_of_memory = member_capture->error.code == ERROR_OUT_OF_MEMORY &&
+                        collector->member_captures.count == 1;
     } else {
-        EndReason reason = attendant->end_reason;
+        EndReason reason = member_capture->end_reason;
         bool we_left =
             reason != END_EXITED && reason != END_CRASHED && reason != END_CONNECTION_LOST;
-        scout_report_captured(collector->scout, attendant->sighting.id,
-                              we_left ? attendant->pid : 0, now);
+        client_watcher_report_captured(collector->watcher, member_capture->sighting.id,
+                                       we_left ? member_capture->pid : 0, now);
         collector->captured++;
-        SavedMember saved = {(size_t)attendant->member, attendant->saved_bytes};
+        SavedMember saved = {(size_t)member_capture->member, member_capture->saved_bytes};
         if (saved.bytes && vec_push(collector->group->budget, &collector->saved, saved))
             collector->saved_bytes += saved.bytes;
         out_of_memory = reason == END_MEMORY_LIMIT && !saved.bytes;
@@ -133,18 +134,19 @@ static void take_report(Collector *collector, const Attendant *attendant, int64_
                   "raise memory_limit_mb, or give output_dir so that members can leave memory");
 }
 
-static void check_attendants(Collector *collector, int64_t now)
+static void check_member_captures(Collector *collector, int64_t now)
 {
-    for (size_t i = collector->attendants.count; i-- > 0;) {
-        Attendant *attendant = collector->attendants.items[i];
-        if (attendant->protocol)
-            collector->likely_protocol = attendant->protocol;
-        if (!attendant->done)
+    for (size_t i = collector->member_captures.count; i-- > 0;) {
+        MemberCapture *member_capture = collector->member_captures.items[i];
+        if (member_capture->protocol)
+            collector->likely_protocol = member_capture->protocol;
+        if (!member_capture->done)
             continue;
-        pthread_join(attendant->thread, NULL);
-        take_report(collector, attendant, now);
-        mem_free(attendant);
-        collector->attendants.items[i] = collector->attendants.items[--collector->attendants.count];
+        pthread_join(member_capture->thread, NULL);
+        take_report(collector, member_capture, now);
+        mem_free(member_capture);
+        collector->member_captures.items[i] =
+            collector->member_captures.items[--collector->member_captures.count];
     }
 }
 
@@ -177,23 +179,24 @@ static void collect(Group *group, void *context)
     char told[sizeof group->status.problem] = "";
     for (;; clock_sleep(LOOK_INTERVAL)) {
         int64_t now = clock_now();
-        check_attendants(collector, now);
+        check_member_captures(collector, now);
         make_saved_members_leave(collector);
         check_limits(collector, group_tend(group), now);
         if (collector->end_reason != END_NONE) {
-            if (!collector->attendants.count)
+            if (!collector->member_captures.count)
                 break;
             continue;
         }
-        scout_look(collector->scout, now);
-        for (Sighting sighting; has_room(collector) && scout_take(collector->scout, &sighting);)
+        client_watcher_look(collector->watcher, now);
+        for (Sighting sighting;
+             has_room(collector) && client_watcher_take(collector->watcher, &sighting);)
             adopt(collector, &sighting, now);
-        if (strncmp(told, scout_problem(collector->scout), sizeof told - 1) != 0) {
-            text_copy(told, sizeof told, scout_problem(collector->scout));
+        if (strncmp(told, client_watcher_problem(collector->watcher), sizeof told - 1) != 0) {
+            text_copy(told, sizeof told, client_watcher_problem(collector->watcher));
             group_note_problem(group, told);
         }
     }
-    scout_free(collector->scout);
+    client_watcher_free(collector->watcher);
     group_conclude(group, STATE_ENDED, collector->end_reason, collector->end_detail);
 }
 
@@ -205,23 +208,24 @@ Instance *collect_start(Service *service, const CollectOptions *options, const c
     if (!group)
         return NULL;
     Collector *collector = mem_zeroed(group->budget, 1, sizeof *collector);
-    bool ready =
-        (collector && vec_reserve(group->budget, &collector->attendants, options->max_parallel)) ||
-        fail_memory(error, group->budget);
+    bool ready = (collector &&
+                  vec_reserve(group->budget, &collector->member_captures, options->max_parallel)) ||
+                 fail_memory(error, group->budget);
     ready = ready && group_set_marker(group, options->align_on ? options->align_on : "", error);
-    Scout *scout = ready ? scout_new(&options->where, group->budget, error) : NULL;
-    if (!scout) {
+    ClientWatcher *watcher =
+        ready ? client_watcher_new(&options->where, group->budget, error) : NULL;
+    if (!watcher) {
         group_discard(group);
         return NULL;
     }
     collector->group = group;
     collector->options = *options;
-    collector->scout = scout;
+    collector->watcher = watcher;
     collector->starts_at = clock_now() + options->capture.start_after_ns;
     note_start_trigger(collector, clock_now());
     group->state = STATE_WAITING;
     Instance *instance = group_launch(group, collect, collector, error);
     if (!instance)
-        scout_free(scout);
+        client_watcher_free(watcher);
     return instance;
 }

@@ -11,7 +11,7 @@
 enum { MOST_PARALLEL = 4096 };
 
 typedef struct {
-    ScoutOptions where;
+    WatcherOptions where;
     /* For each member, without a target. The memory limit is that of all together, and
      * `start_after_ns` and `duration_ns` run for the whole collection. */
     CaptureOptions capture;

@@ -16,11 +16,11 @@
 #define WAIT_SLICE (20 * NS_PER_MS)
 enum { NAME_TRIES = 100 };
 
-static Instance *connect_member(Attendant *attendant, CaptureStatus *status)
+static Instance *connect_member(MemberCapture *member_capture, CaptureStatus *status)
 {
-    Group *group = attendant->group;
-    const Sighting *sighting = &attendant->sighting;
-    Error *error = &attendant->error;
+    Group *group = member_capture->group;
+    const Sighting *sighting = &member_capture->sighting;
+    Error *error = &member_capture->error;
     Instance *recorder =
         registry_find_recorder(group->service->registry, sighting->address, sighting->port);
     if (recorder) {
@@ -30,7 +30,7 @@ static Instance *connect_member(Attendant *attendant, CaptureStatus *status)
         return NULL;
     }
     Capture *capture =
-        capture_connect(&attendant->capture, group->data_budget, &group->progress, error);
+        capture_connect(&member_capture->capture, group->data_budget, &group->progress, error);
     if (!capture)
         return NULL;
     capture_status(capture, status);
@@ -45,17 +45,18 @@ static Instance *connect_member(Attendant *attendant, CaptureStatus *status)
     return NULL;
 }
 
-static Outcome await_outcome(const Attendant *attendant, Capture *capture, CaptureStatus *status)
+static Outcome await_outcome(const MemberCapture *member_capture, Capture *capture,
+                             CaptureStatus *status)
 {
     while (!capture_wait(capture, clock_now() + WAIT_SLICE))
-        if (attendant->group->progress.cancelled)
+        if (member_capture->group->progress.cancelled)
             capture_stop(capture);
     capture_status(capture, status);
     Outcome outcome = {status->end_reason, status->exit};
-    pid_t pid = attendant->sighting.local_pid;
-    if (outcome.exit.kind == EXIT_UNKNOWN && attendant->options->find_exit &&
+    pid_t pid = member_capture->sighting.local_pid;
+    if (outcome.exit.kind == EXIT_UNKNOWN && member_capture->options->find_exit &&
         status->pid == (uint64_t)pid)
-        outcome.exit = attendant->options->find_exit(pid);
+        outcome.exit = member_capture->options->find_exit(pid);
     return outcome;
 }
 
@@ -74,10 +75,10 @@ static void make_file_stem(const CaptureStatus *status, char *stem, size_t capac
     snprintf(stem, capacity, "%s-%llu-%s", program, (unsigned long long)status->pid, stamp);
 }
 
-static bool save_member(const Attendant *attendant, const PlannedMember *member,
+static bool save_member(const MemberCapture *member_capture, const PlannedMember *member,
                         const CaptureStatus *status, char path[PATH_MAX], Error *error)
 {
-    Budget *budget = attendant->group->budget;
+    Budget *budget = member_capture->group->budget;
     Trace *view = view_join(budget, &(ViewMember){member->trace}, 1);
     if (!view)
         return fail_memory(error, budget);
@@ -97,7 +98,7 @@ static bool save_member(const Attendant *attendant, const PlannedMember *member,
             snprintf(name, sizeof name, "%s.tracy", stem);
         else
             snprintf(name, sizeof name, "%s-%d.tracy", stem, n);
-        saved = path_join(path, attendant->options->output_dir, name, error) &&
+        saved = path_join(path, member_capture->options->output_dir, name, error) &&
                 tracyfile_save(view, path, &options, budget, NULL, &report, error);
     }
     trace_release(view);
@@ -111,11 +112,11 @@ static const char *capture_problem(const CaptureStatus *status)
     return status->recording_problem[0] ? status->recording_problem : NULL;
 }
 
-static void see_to_end(Attendant *attendant, Capture *capture, CaptureStatus *status)
+static void see_to_end(MemberCapture *member_capture, Capture *capture, CaptureStatus *status)
 {
-    Group *group = attendant->group;
-    Outcome outcome = await_outcome(attendant, capture, status);
-    Error *error = &attendant->error;
+    Group *group = member_capture->group;
+    Outcome outcome = await_outcome(member_capture, capture, status);
+    Error *error = &member_capture->error;
     PlannedMember member = {
         .trace = capture_snapshot(capture, group->budget, error),
         .path = status->recording[0] ? status->recording : NULL,
@@ -124,42 +125,42 @@ static void see_to_end(Attendant *attendant, Capture *capture, CaptureStatus *st
     };
     const char *problem = member.trace ? capture_problem(status) : error->message;
     char path[PATH_MAX];
-    if (member.trace && attendant->options->output_dir[0]) {
-        if (save_member(attendant, &member, status, path, error)) {
+    if (member.trace && member_capture->options->output_dir[0]) {
+        if (save_member(member_capture, &member, status, path, error)) {
             member.path = path;
             member.only_in_memory = false;
-            attendant->saved_bytes = budget_used(member.trace->budget);
+            member_capture->saved_bytes = budget_used(member.trace->budget);
         } else {
             problem = error->message;
         }
     }
-    attendant->end_reason = member.outcome.end_reason;
-    group_finish_member(group, (size_t)attendant->member, &member, true, problem);
+    member_capture->end_reason = member.outcome.end_reason;
+    group_finish_member(group, (size_t)member_capture->member, &member, true, problem);
     trace_release(member.trace);
 }
 
 void attend(void *context)
 {
-    Attendant *attendant = context;
-    Group *group = attendant->group;
+    MemberCapture *member_capture = context;
+    Group *group = member_capture->group;
     thread_set_activity("collect", group->id);
     CaptureStatus status;
-    Instance *instance = connect_member(attendant, &status);
-    attendant->member = -1;
+    Instance *instance = connect_member(member_capture, &status);
+    member_capture->member = -1;
     if (instance) {
         PlannedMember plan = {instance, .path = status.recording[0] ? status.recording : NULL,
                               .given_offset = ABSENT};
-        attendant->member = group_add_member(group, &plan);
-        if (attendant->member < 0)
-            budget_explain(group->budget, &attendant->error);
+        member_capture->member = group_add_member(group, &plan);
+        if (member_capture->member < 0)
+            budget_explain(group->budget, &member_capture->error);
     }
-    if (attendant->member >= 0) {
-        attendant->protocol = status.protocol;
-        attendant->pid = status.pid;
+    if (member_capture->member >= 0) {
+        member_capture->protocol = status.protocol;
+        member_capture->pid = status.pid;
         log_line("%s adopted %s, pid %llu, at %s port %u", group->id, status.program,
                  (unsigned long long)status.pid, status.address, status.port);
-        see_to_end(attendant, instance->source, &status);
+        see_to_end(member_capture, instance->source, &status);
     }
     instance_release(instance);
-    attendant->done = true;
+    member_capture->done = true;
 }

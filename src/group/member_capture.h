@@ -21,7 +21,7 @@ typedef struct {
     uint64_t pid;
     EndReason end_reason;
     size_t saved_bytes; /* the memory that it holds, if it has been saved; else 0 */
-} Attendant;
+} MemberCapture;
 
 /* The thread's function, given an Attendant. */
 void attend(void *context);

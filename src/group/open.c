@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "group/state.h"
-#include "import/open_trace.h"
+#include "import/open/formats.h"
 #include "service/registry.h"
 
 #include <unistd.h>

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/peer_owner.h"
 #include "group/group.h"
-#include "import/open_trace.h"
+#include "import/open/formats.h"
 #include "relay/sender.h"
 #include "service/registry.h"
 #include "store/view.h"
@@ -26,14 +26,14 @@ typedef struct {
 } Relay;
 
 typedef struct {
-    Feed *feed;
+    Sender *sender;
     Instance *instance; /* held from when it is seen running, so that it cannot leave memory */
     bool is_done;
 } Relayed;
 
 typedef struct {
     const Relay *relay;
-    Viewer *viewer;
+    RelayWire *wire;
     Budget *budget;
     Progress *progress;
     VEC(Relayed) members;
@@ -79,21 +79,21 @@ static Trace *trace_of(Showing *showing, const Relayed *relayed, const PlannedMe
     return trace;
 }
 
-static void finish_member(Showing *showing, Feed *feed, Trace *trace, const Outcome *outcome)
+static void finish_member(Showing *showing, Sender *sender, Trace *trace, const Outcome *outcome)
 {
     Trace *view = view_join(showing->budget, &(ViewMember){trace}, 1);
-    viewer_check(showing->viewer, view != NULL);
+    relay_wire_check(showing->wire, view != NULL);
     if (!view)
         return;
     for (size_t i = 0; i < view->processes.count; i++)
         process_apply_outcome(&view->processes.items[i], outcome);
-    feed_finish(feed, view);
+    sender_finish(sender, view);
     trace_release(view);
 }
 
 static void let_go(Relayed *relayed)
 {
-    feed_free(relayed->feed);
+    sender_free(relayed->sender);
     instance_release(relayed->instance);
     *relayed = (Relayed){.is_done = true};
 }
@@ -101,19 +101,19 @@ static void let_go(Relayed *relayed)
 static void show_member(Showing *showing, Relayed *relayed, const PlannedMember *plan,
                         int64_t offset, bool has_ended)
 {
-    if (!relayed->feed)
-        relayed->feed = feed_new(showing->viewer, offset + showing->shift, showing->budget);
+    if (!relayed->sender)
+        relayed->sender = sender_new(showing->wire, offset + showing->shift, showing->budget);
     if (!relayed->instance && plan->instance)
         relayed->instance = instance_retain(plan->instance);
     /* The threads and sites of a group within the group have no fixed numbers until it ends. */
-    if (!viewer_check(showing->viewer, relayed->feed != NULL) ||
+    if (!relay_wire_check(showing->wire, relayed->sender != NULL) ||
         (!has_ended && plan->instance->kind == &group_source_kind))
         return;
     Trace *trace = trace_of(showing, relayed, plan);
     if (trace && has_ended)
-        finish_member(showing, relayed->feed, trace, &plan->outcome);
+        finish_member(showing, relayed->sender, trace, &plan->outcome);
     else if (trace)
-        feed_send(relayed->feed, trace);
+        sender_send(relayed->sender, trace);
     else if (has_ended)
         log_line("the relay of %s leaves out a member: %s", showing->relay->instance->id,
                  showing->error.message);
@@ -125,8 +125,8 @@ static void show_member(Showing *showing, Relayed *relayed, const PlannedMember 
 static bool add_members(Showing *showing, size_t count)
 {
     return count <= showing->members.count ||
-           viewer_check(showing->viewer, vec_extend(showing->budget, &showing->members,
-                                                    count - showing->members.count));
+           relay_wire_check(showing->wire, vec_extend(showing->budget, &showing->members,
+                                                      count - showing->members.count));
 }
 
 /* Returns whether all of its members have been shown to their end. */
@@ -137,7 +137,7 @@ static bool show_members(Showing *showing, const GroupReport *report)
         if (members[i].alignment.offset < -showing->shift)
             showing->shift = -members[i].alignment.offset;
     bool is_complete = add_members(showing, report->members.count);
-    for (size_t i = 0; i < report->members.count && viewer_is_there(showing->viewer); i++) {
+    for (size_t i = 0; i < report->members.count && relay_wire_is_there(showing->wire); i++) {
         Relayed *relayed = &showing->members.items[i];
         if (!relayed->is_done)
             show_member(showing, relayed, &members[i].plan, members[i].alignment.offset,
@@ -170,17 +170,17 @@ static bool show_news(Showing *showing)
 /* Returns whether it was a viewer. */
 static bool serve(const Relay *relay, int fd, Budget *budget, Progress *progress)
 {
-    Showing showing = {relay, viewer_greet(fd, relay->instance->id, budget, progress), budget,
+    Showing showing = {relay, relay_wire_greet(fd, relay->instance->id, budget, progress), budget,
                        progress};
-    while (showing.viewer && viewer_is_there(showing.viewer)) {
+    while (showing.wire && relay_wire_is_there(showing.wire)) {
         instance_touch(relay->instance);
         if (show_news(&showing))
-            viewer_finish(showing.viewer);
-        viewer_idle(showing.viewer, ROUND_INTERVAL);
+            relay_wire_finish(showing.wire);
+        relay_wire_idle(showing.wire, ROUND_INTERVAL);
     }
     for (size_t i = 0; i < showing.members.count; i++)
         let_go(&showing.members.items[i]);
-    return showing.viewer != NULL;
+    return showing.wire != NULL;
 }
 
 static bool take_viewer(const Relay *relay, Budget *parent, Progress *progress)

@@ -7,20 +7,20 @@
 #include "relay/wire.h"
 
 /* What a feed does not send. */
-#define FEED_LEAVES_OUT \
+#define SENDER_LEAVES_OUT \
     "GPU zones", "locks", "memory", "call stacks", "samples", "context switches", "sections", \
         "frame images"
 
-typedef struct Feed Feed;
+typedef struct Sender Sender;
 
 /* `offset` is added to all its times. NULL when out of memory. */
-Feed *feed_new(Viewer *viewer, int64_t offset, Budget *parent);
-void feed_free(Feed *feed); /* accepts NULL */
+Sender *sender_new(RelayWire *wire, int64_t offset, Budget *parent);
+void sender_free(Sender *sender); /* accepts NULL */
 
 /* Sends what is new, but for events whose names have yet to come. */
-void feed_send(Feed *feed, const Trace *trace);
+void sender_send(Sender *sender, const Trace *trace);
 /* Sends all the rest. Then it ends the zones that never ended, and says in a message how each
  * process ended. */
-void feed_finish(Feed *feed, const Trace *trace);
+void sender_finish(Sender *sender, const Trace *trace);
 
 #endif

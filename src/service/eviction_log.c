@@ -21,60 +21,59 @@ static const struct {
 
 static size_t stored_size(const char *path)
 {
-    return offsetof(Departure, path) + strlen(path) + 1;
+    return offsetof(Eviction, path) + strlen(path) + 1;
 }
 
-void departures_add(Departures *departures, const char *id, GoneReason reason, const char *path)
+void eviction_log_add(EvictionLog *evictions, const char *id, GoneReason reason, const char *path)
 {
     log_line("%s %s: %s; path=%s", reason == GONE_UNLOADED ? "unloaded" : "evicted", id,
              reasons[reason].explanation, *path ? path : "none");
-    Departure departure = {++departures->count, clock_wall(), reason};
-    text_copy(departure.id, sizeof departure.id, id);
-    text_copy(departure.path, sizeof departure.path, path);
+    Eviction eviction = {++evictions->count, clock_wall(), reason};
+    text_copy(eviction.id, sizeof eviction.id, id);
+    text_copy(eviction.path, sizeof eviction.path, path);
 
-    void **slot = &departures->latest[departure.number % REMEMBERED_DEPARTURES];
+    void **slot = &evictions->latest[eviction.number % REMEMBERED_EVICTIONS];
     free(*slot);
-    *slot = malloc(stored_size(departure.path));
+    *slot = malloc(stored_size(eviction.path));
     if (*slot)
-        memcpy(*slot, &departure, stored_size(departure.path));
+        memcpy(*slot, &eviction, stored_size(eviction.path));
 }
 
-static bool recall(const Departures *departures, uint64_t number, Departure *departure)
+static bool recall(const EvictionLog *evictions, uint64_t number, Eviction *eviction)
 {
-    const char *stored = departures->latest[number % REMEMBERED_DEPARTURES];
+    const char *stored = evictions->latest[number % REMEMBERED_EVICTIONS];
     if (stored)
-        memcpy(departure, stored, stored_size(stored + offsetof(Departure, path)));
+        memcpy(eviction, stored, stored_size(stored + offsetof(Eviction, path)));
     return stored != NULL;
 }
 
-static uint64_t forgotten(const Departures *departures)
+static uint64_t forgotten(const EvictionLog *evictions)
 {
-    return departures->count > REMEMBERED_DEPARTURES ? departures->count - REMEMBERED_DEPARTURES
-                                                     : 0;
+    return evictions->count > REMEMBERED_EVICTIONS ? evictions->count - REMEMBERED_EVICTIONS : 0;
 }
 
-bool departures_after(const Departures *departures, uint64_t number, Departure *departure)
+bool eviction_log_after(const EvictionLog *evictions, uint64_t number, Eviction *eviction)
 {
-    if (number < forgotten(departures))
-        number = forgotten(departures);
-    while (number < departures->count)
-        if (recall(departures, ++number, departure))
+    if (number < forgotten(evictions))
+        number = forgotten(evictions);
+    while (number < evictions->count)
+        if (recall(evictions, ++number, eviction))
             return true;
     return false;
 }
 
-bool departures_find(const Departures *departures, const char *id, Departure *departure)
+bool eviction_log_find(const EvictionLog *evictions, const char *id, Eviction *eviction)
 {
-    for (uint64_t number = departures->count; number > forgotten(departures); number--)
-        if (recall(departures, number, departure) && strcmp(departure->id, id) == 0)
+    for (uint64_t number = evictions->count; number > forgotten(evictions); number--)
+        if (recall(evictions, number, eviction) && strcmp(eviction->id, id) == 0)
             return true;
     return false;
 }
 
-void departures_free(Departures *departures)
+void eviction_log_free(EvictionLog *evictions)
 {
-    for (size_t i = 0; i < REMEMBERED_DEPARTURES; i++)
-        free(departures->latest[i]);
+    for (size_t i = 0; i < REMEMBERED_EVICTIONS; i++)
+        free(evictions->latest[i]);
 }
 
 const char *gone_reason_name(GoneReason reason)
@@ -96,14 +95,14 @@ void explain_way_back(const char *id, const char *path, Error *error)
     }
 }
 
-void departure_explain(const Departure *departure, Error *error)
+void eviction_explain(const Eviction *eviction, Error *error)
 {
-    TimeText when = format_wall(departure->wall);
-    if (departure->reason == GONE_UNLOADED)
-        error_set(error, ERROR_NOT_FOUND, "instance \"%s\" was unloaded at %s.", departure->id,
+    TimeText when = format_wall(eviction->wall);
+    if (eviction->reason == GONE_UNLOADED)
+        error_set(error, ERROR_NOT_FOUND, "instance \"%s\" was unloaded at %s.", eviction->id,
                   when.text);
     else
-        error_set(error, ERROR_EVICTED, "instance \"%s\" was evicted at %s: %s.", departure->id,
-                  when.text, reasons[departure->reason].explanation);
-    explain_way_back(departure->id, departure->path, error);
+        error_set(error, ERROR_EVICTED, "instance \"%s\" was evicted at %s: %s.", eviction->id,
+                  when.text, reasons[eviction->reason].explanation);
+    explain_way_back(eviction->id, eviction->path, error);
 }

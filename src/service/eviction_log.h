@@ -20,25 +20,25 @@ typedef struct {
     GoneReason reason;
     char id[INSTANCE_ID_SIZE];
     char path[PATH_MAX]; /* last, because a stored departure ends where its path does */
-} Departure;
+} Eviction;
 
-enum { REMEMBERED_DEPARTURES = 1024 };
+enum { REMEMBERED_EVICTIONS = 1024 };
 
 typedef struct {
-    void *latest[REMEMBERED_DEPARTURES];
+    void *latest[REMEMBERED_EVICTIONS];
     uint64_t count;
-} Departures;
+} EvictionLog;
 
-void departures_add(Departures *departures, const char *id, GoneReason reason, const char *path);
+void eviction_log_add(EvictionLog *evictions, const char *id, GoneReason reason, const char *path);
 /* The first remembered one after `number`, and the latest for an id. */
-bool departures_after(const Departures *departures, uint64_t number, Departure *departure);
-bool departures_find(const Departures *departures, const char *id, Departure *departure);
-void departures_free(Departures *departures);
+bool eviction_log_after(const EvictionLog *evictions, uint64_t number, Eviction *eviction);
+bool eviction_log_find(const EvictionLog *evictions, const char *id, Eviction *eviction);
+void eviction_log_free(EvictionLog *evictions);
 
 const char *gone_reason_name(GoneReason reason);
 
 /* The error for a call on an instance that went. */
-void departure_explain(const Departure *departure, Error *error);
+void eviction_explain(const Eviction *eviction, Error *error);
 /* Ends such an error with the way to get the capture back from `path`, if there is one. */
 void explain_way_back(const char *id, const char *path, Error *error);
 

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "import/open_trace.h"
+#include "import/open/formats.h"
 #include "service/registry.h"
 #include "state/cache.h"
 #include "state/catalog.h"
@@ -27,7 +27,7 @@ typedef struct {
     _Atomic InstanceState state;
     bool thread_runs, abandoned; /* under the lock: the later of the two to change frees it all */
     Trace *trace;                /* once LOADED */
-    ImageJob *image_job;         /* likewise, or NULL */
+    CacheJob *cache_job;         /* likewise, or NULL */
     Error error;                 /* once FAILED */
 } FileSource;
 
@@ -48,7 +48,7 @@ size_t load_bytes_still_needed(void)
 
 static void free_source(FileSource *source)
 {
-    image_job_end(source->image_job);
+    cache_job_end(source->cache_job);
     trace_release(source->trace);
     pthread_cond_destroy(&source->changed);
     pthread_mutex_destroy(&source->lock);
@@ -80,7 +80,7 @@ static bool is_unchanged(const FileSource *source)
 static Trace *map_or_read(FileSource *source)
 {
     Storage *storage = source->service->storage;
-    Trace *trace = image_cache_find(storage, &source->identity, source->budget, &source->progress);
+    Trace *trace = cache_find(storage, &source->identity, source->budget, &source->progress);
     if (trace)
         return trace;
     loading_here = source;
@@ -88,7 +88,7 @@ static Trace *map_or_read(FileSource *source)
                             &source->error);
     loading_here = NULL;
     if (trace && is_unchanged(source))
-        source->image_job = image_job_start(storage, &source->identity, trace);
+        source->cache_job = cache_job_start(storage, &source->identity, trace);
     return trace;
 }
 

@@ -33,7 +33,7 @@ void instance_release(Instance *instance)
 {
     if (!instance || atomic_fetch_sub(&instance->references, 1) != 1)
         return;
-    image_job_end(instance->image_job);
+    cache_job_end(instance->cache_job);
     instance->kind->destroy(instance->source);
     free(instance);
     mem_trim();

@@ -51,7 +51,7 @@ typedef struct Instance {
     void *source;
     atomic_size_t references;
     _Atomic int64_t last_used;  /* by clock_now */
-    struct ImageJob *image_job; /* the sweeper's: see live_instance_cache */
+    struct CacheJob *cache_job; /* the sweeper's: see live_instance_cache */
     bool settled;               /* the registry's: room has been made for it */
 } Instance;
 

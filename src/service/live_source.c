@@ -98,7 +98,7 @@ void live_instance_cache(Service *service, Instance *instance)
     CaptureStatus capture;
     capture_status(instance->source, &capture);
     struct stat file;
-    if (instance->image_job || capture.state != CAPTURE_ENDED || capture.recording_problem[0] ||
+    if (instance->cache_job || capture.state != CAPTURE_ENDED || capture.recording_problem[0] ||
         stat(capture.recording, &file) != 0)
         return;
     /* Somebody may have changed the file since the capture ended. */
@@ -109,7 +109,7 @@ void live_instance_cache(Service *service, Instance *instance)
     Trace *trace = capture_snapshot(instance->source, service->budget, &unused);
     /* A recording holds more than a window does. */
     if (trace && !trace->windowed)
-        instance->image_job = image_job_start(service->storage, &identity, trace);
+        instance->cache_job = cache_job_start(service->storage, &identity, trace);
     trace_release(trace);
 }
 

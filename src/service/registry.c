@@ -10,7 +10,7 @@ struct Registry {
     Instance **instances; /* oldest first, with room for the reserved ones */
     size_t count, reserved, background;
     uint64_t evictions;
-    Departures departures;
+    EvictionLog eviction_log;
 };
 
 Registry *registry_new(const Settings *settings)
@@ -45,7 +45,7 @@ void registry_free(Registry *registry)
     while (registry->background)
         pthread_cond_wait(&registry->background_ended, &registry->lock);
     pthread_mutex_unlock(&registry->lock);
-    departures_free(&registry->departures);
+    eviction_log_free(&registry->eviction_log);
     pthread_cond_destroy(&registry->background_ended);
     pthread_mutex_destroy(&registry->lock);
     free(registry->instances);
@@ -83,7 +83,8 @@ static Instance *evict(Registry *registry, size_t index, GoneReason reason)
     SourceStatus status;
     instance_status(registry->instances[index], &status);
     if (status.state != STATE_FAILED) {
-        departures_add(&registry->departures, registry->instances[index]->id, reason, status.path);
+        eviction_log_add(&registry->eviction_log, registry->instances[index]->id, reason,
+                         status.path);
         registry->evictions += reason != GONE_UNLOADED;
     }
     return take_out(registry, index);
@@ -283,9 +284,9 @@ void registry_withdraw(Registry *registry, Instance *instance)
 
 static void explain_absence(Registry *registry, const char *id, Error *error)
 {
-    Departure departure;
-    if (departures_find(&registry->departures, id, &departure)) {
-        departure_explain(&departure, error);
+    Eviction eviction;
+    if (eviction_log_find(&registry->eviction_log, id, &eviction)) {
+        eviction_explain(&eviction, error);
         return;
     }
     NearMatches near = {.wanted = id};
@@ -369,18 +370,18 @@ void instance_list_release(InstanceList *list)
     free(list->items);
 }
 
-uint64_t registry_last_departure(Registry *registry)
+uint64_t registry_last_eviction(Registry *registry)
 {
     pthread_mutex_lock(&registry->lock);
-    uint64_t number = registry->departures.count;
+    uint64_t number = registry->eviction_log.count;
     pthread_mutex_unlock(&registry->lock);
     return number;
 }
 
-bool registry_departure_after(Registry *registry, uint64_t number, Departure *departure)
+bool registry_eviction_after(Registry *registry, uint64_t number, Eviction *eviction)
 {
     pthread_mutex_lock(&registry->lock);
-    bool found = departures_after(&registry->departures, number, departure);
+    bool found = eviction_log_after(&registry->eviction_log, number, eviction);
     pthread_mutex_unlock(&registry->lock);
     return found;
 }

@@ -55,8 +55,8 @@ void registry_expire(Registry *registry, int64_t now);
 bool registry_free_memory(Registry *registry, size_t needed);
 
 /* The number of the latest departure, and the first that is remembered after a given one. */
-uint64_t registry_last_departure(Registry *registry);
-bool registry_departure_after(Registry *registry, uint64_t number, Departure *departure);
+uint64_t registry_last_eviction(Registry *registry);
+bool registry_eviction_after(Registry *registry, uint64_t number, Eviction *eviction);
 
 /* Brackets a detached thread that uses the registry. */
 void registry_enter_background(Registry *registry);

@@ -83,11 +83,14 @@ void service_update_catalog(Service *service)
         if (list.items[i]->kind == &live_source_kind)
             live_instance_note(service, list.items[i]);
     storage_update_catalog(service->storage, service->catalog);
-    Departure departure;
-    while (registry_departure_after(service->registry, service->noted_departures, &departure)) {
-        service->noted_departures = departure.number;
-        if (departure.reason != GONE_UNLOADED)
-            catalog_note_departure(service->catalog, &departure);
+    Eviction eviction;
+    while (registry_eviction_after(service->registry, service->noted_evictions, &eviction)) {
+        service->noted_evictions = eviction.number;
+        if (eviction.reason != GONE_UNLOADED)
+            catalog_note_eviction(service->catalog,
+                                  &(CatalogEviction){eviction.wall, eviction.id,
+                                                     gone_reason_name(eviction.reason),
+                                                     eviction.path});
     }
     catalog_commit(service->catalog);
     instance_list_release(&list);

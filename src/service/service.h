@@ -21,7 +21,7 @@ typedef struct Service {
     void (*request_shutdown)(void);
     _Atomic uint64_t calls, failed_calls;
     atomic_bool stopping;
-    uint64_t noted_departures; /* under the catalog's lock */
+    uint64_t noted_evictions; /* under the catalog's lock */
 } Service;
 
 /* Without `keeps_state` nothing is read from the state folder or written to it. */

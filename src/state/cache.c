@@ -18,7 +18,7 @@ typedef struct {
     uint64_t key;
 } Entry;
 
-struct ImageJob {
+struct CacheJob {
     Storage *storage;
     Entry entry;
     Trace *trace;
@@ -39,17 +39,16 @@ static bool find_entry(const Storage *storage, const FileIdentity *file, Entry *
     char name[64];
     snprintf(name, sizeof name, "%" PRIx64 "-%" PRIx64 IMAGE_SUFFIX, file->device, file->inode);
     Error unused;
-    return path_join(entry->path, storage_images_dir(storage), name, &unused);
+    return path_join(entry->path, storage_cache_dir(storage), name, &unused);
 }
 
-Trace *image_cache_find(Storage *storage, const FileIdentity *file, Budget *parent,
-                        Progress *progress)
+Trace *cache_find(Storage *storage, const FileIdentity *file, Budget *parent, Progress *progress)
 {
     Entry entry;
     if (!find_entry(storage, file, &entry) || access(entry.path, F_OK) != 0)
         return NULL;
     Error error;
-    Trace *trace = image_map(entry.path, entry.key, parent, progress, &error);
+    Trace *trace = cache_file_map(entry.path, entry.key, parent, progress, &error);
     if (trace)
         utimensat(AT_FDCWD, entry.path, NULL, 0); /* the least recently used go first */
     else
@@ -57,14 +56,14 @@ Trace *image_cache_find(Storage *storage, const FileIdentity *file, Budget *pare
     return trace;
 }
 
-static bool write_image(ImageJob *job, Error *error)
+static bool write_image(CacheJob *job, Error *error)
 {
     AtomicFile file;
-    if (!storage_make_room_for_image(job->storage, image_size(job->trace), error) ||
+    if (!storage_make_room_for_cache(job->storage, cache_file_size(job->trace), error) ||
         !atomic_file_open(&file, job->entry.path, true, error))
         return false;
     file.skips_sync = true;
-    if (image_write(job->trace, job->entry.key, file.fd, &job->progress, error))
+    if (cache_file_write(job->trace, job->entry.key, file.fd, &job->progress, error))
         return atomic_file_commit(&file, error);
     atomic_file_discard(&file);
     return false;
@@ -72,7 +71,7 @@ static bool write_image(ImageJob *job, Error *error)
 
 static void run(void *context)
 {
-    ImageJob *job = context;
+    CacheJob *job = context;
     thread_set_activity("cache", job->entry.path);
     Error error;
     if (!write_image(job, &error) && error.code != ERROR_CANCELLED)
@@ -87,9 +86,9 @@ static bool deserves_image(const Trace *trace)
            budget_used(trace->budget) >= SMALLEST_TRACE;
 }
 
-ImageJob *image_job_start(Storage *storage, const FileIdentity *file, Trace *trace)
+CacheJob *cache_job_start(Storage *storage, const FileIdentity *file, Trace *trace)
 {
-    ImageJob *job = storage && deserves_image(trace) ? calloc(1, sizeof *job) : NULL;
+    CacheJob *job = storage && deserves_image(trace) ? calloc(1, sizeof *job) : NULL;
     if (!job)
         return NULL;
     job->storage = storage;
@@ -103,7 +102,7 @@ ImageJob *image_job_start(Storage *storage, const FileIdentity *file, Trace *tra
     return NULL;
 }
 
-void image_job_end(ImageJob *job)
+void cache_job_end(CacheJob *job)
 {
     if (!job)
         return;

@@ -10,15 +10,14 @@
 #include "store/trace.h"
 
 /* The trace that this very program once made of the same unchanged file, or NULL. */
-Trace *image_cache_find(Storage *storage, const FileIdentity *file, Budget *parent,
-                        Progress *progress);
+Trace *cache_find(Storage *storage, const FileIdentity *file, Budget *parent, Progress *progress);
 
-typedef struct ImageJob ImageJob;
+typedef struct CacheJob CacheJob;
 
 /* Writes an image on a thread of its own. NULL if the trace does not deserve one. */
-ImageJob *image_job_start(Storage *storage, const FileIdentity *file, Trace *trace);
+CacheJob *cache_job_start(Storage *storage, const FileIdentity *file, Trace *trace);
 /* Gives up what is unfinished, so that the trace's memory can go at once. It allocates nothing,
  * and accepts NULL. */
-void image_job_end(ImageJob *job);
+void cache_job_end(CacheJob *job);
 
 #endif

@@ -281,13 +281,13 @@ void catalog_note_file(Catalog *catalog, const char *instance_id, const char *pa
     catalog_note(catalog, &entry);
 }
 
-void catalog_note_departure(Catalog *catalog, const Departure *departure)
+void catalog_note_eviction(Catalog *catalog, const CatalogEviction *eviction)
 {
     sqlite3_stmt *statement = prepare(catalog, "INSERT INTO evictions VALUES (?, ?, ?, ?)");
-    bind_number(statement, 1, departure->wall);
-    bind_text(statement, 2, departure->id);
-    bind_text(statement, 3, gone_reason_name(departure->reason));
-    bind_text(statement, 4, departure->path);
+    bind_number(statement, 1, eviction->wall);
+    bind_text(statement, 2, eviction->instance_id);
+    bind_text(statement, 3, eviction->reason);
+    bind_text(statement, 4, eviction->path);
     step(catalog, statement);
     finish(catalog, statement, NULL);
 }

@@ -7,7 +7,9 @@
 #ifndef STATE_CATALOG_H
 #define STATE_CATALOG_H
 
-#include "service/eviction_log.h"
+#include "store/trace.h"
+
+#include <limits.h>
 
 typedef struct Catalog Catalog;
 
@@ -27,7 +29,6 @@ typedef struct {
 void catalog_note(Catalog *catalog, const CatalogEntry *entry);
 void catalog_note_file(Catalog *catalog, const char *instance_id, const char *path, uint64_t size,
                        const Trace *trace);
-void catalog_note_departure(Catalog *catalog, const Departure *departure);
 
 /* Makes the notes in between one transaction. Other threads wait meanwhile. */
 void catalog_begin(Catalog *catalog);
@@ -46,6 +47,8 @@ typedef struct {
     int64_t wall;
     const char *instance_id, *reason, *path;
 } CatalogEviction;
+
+void catalog_note_eviction(Catalog *catalog, const CatalogEviction *eviction);
 
 typedef bool EvictionVisitor(void *context, const CatalogEviction *eviction);
 bool catalog_each_eviction(Catalog *catalog, EvictionVisitor *visit, void *context, Error *error);

@@ -201,12 +201,12 @@ static uint64_t trim_images(const Storage *storage, const Inventory *inventory, 
     return used;
 }
 
-const char *storage_images_dir(const Storage *storage)
+const char *storage_cache_dir(const Storage *storage)
 {
     return storage->images;
 }
 
-bool storage_make_room_for_image(Storage *storage, uint64_t size, Error *error)
+bool storage_make_room_for_cache(Storage *storage, uint64_t size, Error *error)
 {
     struct statvfs disk;
     if (!make_folders(storage->images, 0700, error))

@@ -20,9 +20,9 @@ void storage_free(Storage *storage);
 /* Where this server records. It is created on first use; if that fails, so will the recording. */
 const char *storage_recordings_dir(Storage *storage);
 
-const char *storage_images_dir(const Storage *storage);
+const char *storage_cache_dir(const Storage *storage);
 /* Creates that folder, and deletes older images if need be; never a recording. */
-bool storage_make_room_for_image(Storage *storage, uint64_t size, Error *error);
+bool storage_make_room_for_cache(Storage *storage, uint64_t size, Error *error);
 
 /* Deletes images, and then finished recordings, oldest first, until the rest fit the quota. Images
  * that nobody has used for a week go in any case. */

@@ -30,11 +30,11 @@ void builder_free(Builder *builder)
 {
     if (!builder)
         return;
-    for (size_t i = 0; i < builder->timelines.count; i++)
-        timeline_free(builder->timelines.items[i]);
+    for (size_t i = 0; i < builder->zone_writers.count; i++)
+        zone_writer_free(builder->zone_writers.items[i]);
     for (size_t i = 0; i < builder->threads_by_tid.count; i++)
         map_free(&builder->threads_by_tid.items[i]);
-    vec_free(&builder->timelines);
+    vec_free(&builder->zone_writers);
     vec_free(&builder->threads_by_tid);
     map_free(&builder->strings.names);
     Trace *trace = builder->trace;
@@ -42,10 +42,11 @@ void builder_free(Builder *builder)
     trace_release(trace);
 }
 
-static bool publish_timelines(Builder *builder, bool is_final)
+static bool publish_zone_writers(Builder *builder, bool is_final)
 {
-    for (size_t i = 0; i < builder->timelines.count; i++)
-        if (builder->timelines.items[i] && !timeline_publish(builder->timelines.items[i], is_final))
+    for (size_t i = 0; i < builder->zone_writers.count; i++)
+        if (builder->zone_writers.items[i] &&
+            !zone_writer_publish(builder->zone_writers.items[i], is_final))
             return false;
     return true;
 }
@@ -53,7 +54,7 @@ static bool publish_timelines(Builder *builder, bool is_final)
 Trace *builder_finish(Builder *builder)
 {
     budget_allow_overdraft(builder->budget, true);
-    bool done = publish_timelines(builder, true);
+    bool done = publish_zone_writers(builder, true);
     for (size_t i = 0; done && i < builder->trace->tables.count; i++)
         done = table_seal(builder->budget, builder->trace->tables.items[i]);
     budget_allow_overdraft(builder->budget, false);
@@ -65,7 +66,7 @@ Trace *builder_snapshot(Builder *builder, Budget *parent)
     /* A reader's bad luck with memory loses no event, so it must not end the capture. */
     bool failed = builder->failed;
     Trace *view =
-        publish_timelines(builder, false) ? view_of_unfinished(parent, builder->trace) : NULL;
+        publish_zone_writers(builder, false) ? view_of_unfinished(parent, builder->trace) : NULL;
     builder->failed = failed;
     return view;
 }

@@ -4,22 +4,22 @@
  * One thread writes, and may set the fields of things in `trace` directly. Taking a snapshot counts
  * as writing, so threads that share a builder need a lock of their own.
  * After a refused allocation `failed` stays set: the event is lost, the trace stays
- * consistent, and the decoder should stop soon. Zones are in timeline.h. */
+ * consistent, and the decoder should stop soon. Zones are in zone_writer.h. */
 #ifndef STORE_BUILDER_H
 #define STORE_BUILDER_H
 
 #include "store/table_write.h"
 #include "store/trace.h"
 
-typedef struct Timeline Timeline;
+typedef struct ZoneWriter ZoneWriter;
 
 typedef struct {
     Trace *trace;
     Budget *budget; /* the trace's: a decoder's own tables belong here too, so that they count */
     bool failed;
     StringWriter strings;
-    VEC(Map) threads_by_tid;   /* for each process */
-    VEC(Timeline *) timelines; /* for each thread */
+    VEC(Map) threads_by_tid;        /* for each process */
+    VEC(ZoneWriter *) zone_writers; /* for each thread */
 } Builder;
 
 /* Starts with no process. NULL when out of memory. */

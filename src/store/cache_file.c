@@ -12,35 +12,35 @@
 #define XXH_STATIC_LINKING_ONLY /* for a state on the stack */
 #include <xxhash.h>
 
-#define IMAGE_MAGIC "tracyimg"
+#define CACHE_MAGIC "tracyimg"
 #define CHECKSUM_STEP (16 * MIB)
 
-enum { IMAGE_VERSION = 1, WRITE_STEP = 256 << 10 };
+enum { CACHE_VERSION = 1, WRITE_STEP = 256 << 10 };
 
-#define IMAGE_ARRAYS(X) \
+#define CACHE_ARRAYS(X) \
     TRACE_ARRAYS(X) \
     X(SiteStats, stats.sites) X(uint32_t, stats.buckets)
 
 typedef struct {
     char magic[8];
     uint64_t version, layout, key;
-} ImageHeader;
+} CacheHeader;
 
 typedef struct {
     uint64_t string_blocks, tables, windowed, partial;
     char warning[sizeof((Trace *)NULL)->warning];
-} ImageTrace;
+} CacheTrace;
 
 typedef struct {
     uint64_t kind, first, end, sorted, chunks, dropped_chunks;
     int64_t bias[TABLE_MAX_COLUMNS];
-} ImageTable;
+} CacheTable;
 
-/* Changes by itself with most changes to the store. Any other needs a new IMAGE_VERSION. */
+/* Changes by itself with most changes to the store. Any other needs a new CACHE_VERSION. */
 static uint64_t layout_hash(void)
 {
 #define X(Type, name) sizeof(Type),
-    static const uint64_t sizes[] = {IMAGE_ARRAYS(X) sizeof(PackedColumn), sizeof(TableChunk),
+    static const uint64_t sizes[] = {CACHE_ARRAYS(X) sizeof(PackedColumn), sizeof(TableChunk),
                                      CHUNK_ROWS, BUCKET_BITS, STRING_OFFSET_BITS};
 #undef X
     return XXH3_64bits_withSeed(sizes, sizeof sizes,
@@ -61,9 +61,9 @@ typedef struct {
     Error *error;
     size_t filled;
     char buffer[WRITE_STEP];
-} ImageWriter;
+} CacheWriter;
 
-static void flush(ImageWriter *writer)
+static void flush(CacheWriter *writer)
 {
     XXH3_64bits_update(&writer->checksum, writer->buffer, writer->filled);
     writer->failed = writer->failed || !progress_check(writer->progress, writer->error) ||
@@ -72,7 +72,7 @@ static void flush(ImageWriter *writer)
     writer->filled = 0;
 }
 
-static void put(ImageWriter *writer, const void *data, size_t size)
+static void put(CacheWriter *writer, const void *data, size_t size)
 {
     writer->size += size;
     for (size_t done = 0; done < size && writer->fd >= 0 && !writer->failed;) {
@@ -86,7 +86,7 @@ static void put(ImageWriter *writer, const void *data, size_t size)
 }
 
 /* The first `blank` bytes are written as zeros: that is how a count of references is left out. */
-static void put_piece(ImageWriter *writer, const void *data, uint64_t size, size_t blank)
+static void put_piece(CacheWriter *writer, const void *data, uint64_t size, size_t blank)
 {
     static const char zeros[8];
     put(writer, &size, sizeof size);
@@ -97,9 +97,9 @@ static void put_piece(ImageWriter *writer, const void *data, uint64_t size, size
     put(writer, zeros, padding_after(size));
 }
 
-static void put_table(ImageWriter *writer, const Table *table)
+static void put_table(CacheWriter *writer, const Table *table)
 {
-    ImageTable head = {table->kind,   table->first,        table->end,
+    CacheTable head = {table->kind,   table->first,        table->end,
                        table->sorted, table->chunks.count, table->dropped_chunks};
     memcpy(head.bias, table->bias, sizeof head.bias);
     put_piece(writer, &head, sizeof head, 0);
@@ -110,15 +110,15 @@ static void put_table(ImageWriter *writer, const Table *table)
     }
 }
 
-static void put_trace(ImageWriter *writer, const Trace *trace, uint64_t key)
+static void put_trace(CacheWriter *writer, const Trace *trace, uint64_t key)
 {
-    put(writer, &(ImageHeader){IMAGE_MAGIC, IMAGE_VERSION, layout_hash(), key},
-        sizeof(ImageHeader));
-    ImageTrace head = {trace->strings.count, trace->tables.count, trace->windowed, trace->partial};
+    put(writer, &(CacheHeader){CACHE_MAGIC, CACHE_VERSION, layout_hash(), key},
+        sizeof(CacheHeader));
+    CacheTrace head = {trace->strings.count, trace->tables.count, trace->windowed, trace->partial};
     memcpy(head.warning, trace->warning, sizeof head.warning);
     put_piece(writer, &head, sizeof head, 0);
 #define X(Type, name) put_piece(writer, trace->name.items, trace->name.count * sizeof(Type), 0);
-    IMAGE_ARRAYS(X)
+    CACHE_ARRAYS(X)
 #undef X
     for (size_t i = 0; i < trace->strings.count; i++) {
         const StringSlot *slot = &trace->strings.items[i];
@@ -129,16 +129,16 @@ static void put_trace(ImageWriter *writer, const Trace *trace, uint64_t key)
         put_table(writer, trace->tables.items[i]);
 }
 
-uint64_t image_size(const Trace *trace)
+uint64_t cache_file_size(const Trace *trace)
 {
-    ImageWriter writer = {.fd = -1};
+    CacheWriter writer = {.fd = -1};
     put_trace(&writer, trace, 0);
     return writer.size + sizeof(uint64_t);
 }
 
-bool image_write(const Trace *trace, uint64_t key, int fd, Progress *progress, Error *error)
+bool cache_file_write(const Trace *trace, uint64_t key, int fd, Progress *progress, Error *error)
 {
-    ImageWriter writer = {.fd = fd, .progress = progress, .error = error};
+    CacheWriter writer = {.fd = fd, .progress = progress, .error = error};
     XXH3_64bits_reset(&writer.checksum);
     put_trace(&writer, trace, key);
     flush(&writer);
@@ -152,10 +152,10 @@ typedef struct {
     Trace *trace;
     char *next, *end;
     bool overran;
-} ImageReader;
+} CacheReader;
 
 /* NULL for an empty piece, and for one that is not there. */
-static void *take_piece(ImageReader *reader, size_t *size)
+static void *take_piece(CacheReader *reader, size_t *size)
 {
     size_t left = (size_t)(reader->end - reader->next);
     uint64_t stated = 0;
@@ -170,7 +170,7 @@ static void *take_piece(ImageReader *reader, size_t *size)
     return stated ? piece : NULL;
 }
 
-static void *take_at_least(ImageReader *reader, size_t least)
+static void *take_at_least(CacheReader *reader, size_t least)
 {
     size_t size;
     void *piece = take_piece(reader, &size);
@@ -178,7 +178,7 @@ static void *take_at_least(ImageReader *reader, size_t least)
     return reader->overran ? NULL : piece;
 }
 
-static bool take_string_block(ImageReader *reader)
+static bool take_string_block(CacheReader *reader)
 {
     size_t size;
     StringBlock *block = take_piece(reader, &size);
@@ -187,10 +187,10 @@ static bool take_string_block(ImageReader *reader)
                                         (StringSlot){block, used, used, INT64_MAX});
 }
 
-static bool take_table(ImageReader *reader)
+static bool take_table(CacheReader *reader)
 {
     Trace *trace = reader->trace;
-    const ImageTable *head = take_at_least(reader, sizeof *head);
+    const CacheTable *head = take_at_least(reader, sizeof *head);
     reader->overran = !head || head->kind >= TABLE_KIND_COUNT ||
                       head->chunks > (size_t)(reader->end - reader->next) / sizeof(Chunk);
     Table *table = reader->overran ? NULL : table_new(trace->budget, (TableKind)head->kind);
@@ -214,10 +214,10 @@ static bool take_table(ImageReader *reader)
 }
 
 /* Fails if it overran, or else for want of memory. */
-static bool take_trace(ImageReader *reader)
+static bool take_trace(CacheReader *reader)
 {
     Trace *trace = reader->trace;
-    const ImageTrace *head = take_at_least(reader, sizeof *head);
+    const CacheTrace *head = take_at_least(reader, sizeof *head);
     if (!head)
         return false;
     trace->windowed = head->windowed;
@@ -227,7 +227,7 @@ static bool take_trace(ImageReader *reader)
 #define X(Type, name) \
     trace->name.items = take_piece(reader, &size); \
     trace->name.count = size / sizeof(Type);
-    IMAGE_ARRAYS(X)
+    CACHE_ARRAYS(X)
 #undef X
     bool done = !reader->overran;
     for (uint64_t i = 0; done && i < head->string_blocks; i++)
@@ -240,12 +240,12 @@ static bool take_trace(ImageReader *reader)
 static bool check_image(const char *data, size_t size, uint64_t key, Progress *progress,
                         Error *error)
 {
-    const ImageHeader *header = (const void *)data;
+    const CacheHeader *header = (const void *)data;
     uint64_t stored;
     if (size < sizeof *header + sizeof stored || padding_after(size) ||
-        memcmp(header->magic, IMAGE_MAGIC, sizeof header->magic) != 0)
+        memcmp(header->magic, CACHE_MAGIC, sizeof header->magic) != 0)
         return fail(error, ERROR_DAMAGED, "it is cut short, or no image");
-    if (header->version != IMAGE_VERSION || header->layout != layout_hash())
+    if (header->version != CACHE_VERSION || header->layout != layout_hash())
         return fail(error, ERROR_UNSUPPORTED_VERSION, "it has the layout of another tracyd");
     if (header->key != key)
         return fail(error, ERROR_NOT_FOUND, "the file or tracyd has changed since it was made");
@@ -274,13 +274,14 @@ static bool map_into(Trace *trace, const char *path, uint64_t key, Progress *pro
     size_t size = mapping_size(trace->image);
     if (!check_image(data, size, key, progress, error))
         return false;
-    ImageReader reader = {trace, data + sizeof(ImageHeader), data + size - sizeof(uint64_t)};
+    CacheReader reader = {trace, data + sizeof(CacheHeader), data + size - sizeof(uint64_t)};
     return take_trace(&reader) ||
            (reader.overran ? fail(error, ERROR_DAMAGED, "its pieces do not fit together")
                            : fail_memory(error, trace->budget));
 }
 
-Trace *image_map(const char *path, uint64_t key, Budget *parent, Progress *progress, Error *error)
+Trace *cache_file_map(const char *path, uint64_t key, Budget *parent, Progress *progress,
+                      Error *error)
 {
     Trace *trace = trace_new(parent);
     if (!trace)

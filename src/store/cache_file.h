@@ -7,14 +7,15 @@
 #include "base/progress.h"
 #include "store/trace.h"
 
-/* The size that image_write will give the file. */
-uint64_t image_size(const Trace *trace);
+/* The size that cache_file_write will give the file. */
+uint64_t cache_file_size(const Trace *trace);
 
 /* `key` stands for what the trace was made from. Allocates from no budget. */
-bool image_write(const Trace *trace, uint64_t key, int fd, Progress *progress, Error *error);
+bool cache_file_write(const Trace *trace, uint64_t key, int fd, Progress *progress, Error *error);
 
 /* NULL with `unsupported_version` for an image of another layout, `not_found` for one with another
  * key, and `damaged` if the checksum does not hold. */
-Trace *image_map(const char *path, uint64_t key, Budget *parent, Progress *progress, Error *error);
+Trace *cache_file_map(const char *path, uint64_t key, Budget *parent, Progress *progress,
+                      Error *error);
 
 #endif

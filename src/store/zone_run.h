@@ -2,7 +2,7 @@
  *
  * A ZoneRun is a local variable that the compiler keeps in registers. Between zone_run_start and
  * zone_run_finish nothing else may touch the timeline. A run allocates nothing and cannot fail: it
- * declines what is not ordinary, and the caller then finishes it and turns to timeline.h. */
+ * declines what is not ordinary, and the caller then finishes it and turns to zone_writer.h. */
 #ifndef STORE_ZONE_RUN_H
 #define STORE_ZONE_RUN_H
 
@@ -10,7 +10,7 @@
 #include "store/zone_writer.h"
 
 typedef struct {
-    Timeline *timeline;
+    ZoneWriter *writer;
     OpenZone *next_open; /* the place after the innermost open zone */
     int64_t *next_cell;  /* the next row's place in the tail's first column */
     int64_t children_ns;
@@ -21,18 +21,17 @@ typedef struct {
 } ZoneRun;
 
 /* `stride` is the capacity of the tail, and best a constant. */
-ALWAYS_INLINE ZoneRun zone_run_of(Timeline *timeline, size_t stride)
+ALWAYS_INLINE ZoneRun zone_run_of(ZoneWriter *writer, size_t stride)
 {
-    const Table *zones = timeline->zones;
+    const Table *zones = writer->zones;
     return (ZoneRun){
-        .timeline = timeline,
-        .next_open = timeline->open.items + timeline->open.count,
+        .writer = writer,
+        .next_open = writer->open.items + writer->open.count,
         .next_cell = table_cell(zones, zones->end, 0),
-        .children_ns = timeline->children_ns,
-        .depth = timeline->open.count,
-        .least_depth =
-            timeline->annotations.count ? vec_last(&timeline->annotations)->depth + 1 : 0,
-        .most_depth = timeline->open.capacity,
+        .children_ns = writer->children_ns,
+        .depth = writer->open.count,
+        .least_depth = writer->annotations.count ? vec_last(&writer->annotations)->depth + 1 : 0,
+        .most_depth = writer->open.capacity,
         .stride = stride,
         .tail = zones->tail,
         .cells_end = zones->tail + stride,
@@ -41,11 +40,11 @@ ALWAYS_INLINE ZoneRun zone_run_of(Timeline *timeline, size_t stride)
 }
 
 /* Declines a timeline that has had few zones so far. */
-ALWAYS_INLINE bool zone_run_start(ZoneRun *run, Timeline *timeline)
+ALWAYS_INLINE bool zone_run_start(ZoneRun *run, ZoneWriter *writer)
 {
-    if (timeline->zones->tail_capacity != TAIL_ROWS)
+    if (writer->zones->tail_capacity != TAIL_ROWS)
         return false;
-    *run = zone_run_of(timeline, TAIL_ROWS);
+    *run = zone_run_of(writer, TAIL_ROWS);
     return true;
 }
 
@@ -56,17 +55,17 @@ ALWAYS_INLINE uint64_t zone_run_next_row(const ZoneRun *run)
 
 ALWAYS_INLINE void zone_run_finish(const ZoneRun *run)
 {
-    run->timeline->zones->end = zone_run_next_row(run);
-    run->timeline->open.count = run->depth;
-    run->timeline->children_ns = run->children_ns;
+    run->writer->zones->end = zone_run_next_row(run);
+    run->writer->open.count = run->depth;
+    run->writer->children_ns = run->children_ns;
 }
 
 ALWAYS_INLINE bool zone_run_is_inside(const ZoneRun *run, uint32_t site)
 {
-    const Timeline *timeline = run->timeline;
-    uint32_t link = timeline->chains[site % SITE_CHAINS];
-    while (RARELY(link != 0) && timeline->open.items[link - 1].site != site)
-        link = timeline->open.items[link - 1].next_in_chain;
+    const ZoneWriter *writer = run->writer;
+    uint32_t link = writer->chains[site % SITE_CHAINS];
+    while (RARELY(link != 0) && writer->open.items[link - 1].site != site)
+        link = writer->open.items[link - 1].next_in_chain;
     return link != 0;
 }
 
@@ -88,7 +87,7 @@ ALWAYS_INLINE bool zone_run_begin(ZoneRun *run, int64_t ts, uint32_t site, int64
     if (RARELY(run->next_cell == run->cells_end) || RARELY(run->depth == run->most_depth))
         return false;
     bool reentrant = zone_run_is_inside(run, site);
-    uint32_t *chain = &run->timeline->chains[site % SITE_CHAINS];
+    uint32_t *chain = &run->writer->chains[site % SITE_CHAINS];
     OpenZone *zone = run->next_open++;
     zone->row = zone_run_next_row(run);
     zone->site = site;
@@ -109,13 +108,13 @@ ALWAYS_INLINE bool zone_run_end(ZoneRun *run, int64_t ts)
         return false;
     OpenZone *zone = run->next_open - 1;
     int64_t dur = ts - zone->start, self = dur - run->children_ns;
-    if (RARELY((dur | self) < 0) || RARELY(zone->row < run->timeline->tallied))
+    if (RARELY((dur | self) < 0) || RARELY(zone->row < run->writer->tallied))
         return false;
     int64_t *cells = run->tail + (zone->row - run->packed_end);
     run->next_open = zone;
     run->depth--;
     run->children_ns = zone->siblings_ns + dur;
-    run->timeline->chains[zone->site % SITE_CHAINS] = zone->next_in_chain;
+    run->writer->chains[zone->site % SITE_CHAINS] = zone->next_in_chain;
     cells[ZONE_DUR * run->stride] = dur;
     cells[ZONE_SELF * run->stride] = self;
     return true;

@@ -1,6 +1,6 @@
 /* Writing one thread's zones: nesting, self time, reentrancy and annotations as they arrive, and
- * statistics a chunk at a time. Part of the builder, which owns each Timeline; its rules on locking
- * and failure apply. zone_run.h has a quicker way for the commonest cases. */
+ * statistics a chunk at a time. Part of the builder, which owns each ZoneWriter; its rules on
+ * locking and failure apply. zone_run.h has a quicker way for the commonest cases. */
 #ifndef STORE_ZONE_WRITER_H
 #define STORE_ZONE_WRITER_H
 
@@ -27,7 +27,7 @@ typedef struct {
     size_t stored_size;
 } Annotation;
 
-struct Timeline {
+struct ZoneWriter {
     Builder *builder;
     Table *zones;
     uint32_t process;
@@ -41,24 +41,24 @@ struct Timeline {
 };
 
 /* The pointer stays valid for the builder's life. NULL on failure. */
-Timeline *builder_timeline(Builder *builder, size_t thread);
+ZoneWriter *builder_zone_writer(Builder *builder, size_t thread);
 
 /* `extra` is 0, or names a finished row of TABLE_EXTRAS; such a zone takes no more annotations. */
-bool timeline_begin(Timeline *timeline, int64_t ts, uint32_t site, int64_t extra);
+bool zone_writer_begin(ZoneWriter *writer, int64_t ts, uint32_t site, int64_t extra);
 /* Ends the innermost open zone. With none open, that is counted as an oddity. */
-bool timeline_end(Timeline *timeline, int64_t ts);
+bool zone_writer_end(ZoneWriter *writer, int64_t ts);
 /* Leaves the innermost open zone, of which there must be one, without ending it. */
-bool timeline_abandon(Timeline *timeline);
+bool zone_writer_abandon(ZoneWriter *writer);
 
 /* These annotate the innermost open zone. With none open, that is counted as an oddity. Repeated
  * texts are joined by newlines. `column` is EXTRA_CALLSTACK or EXTRA_COLOR. */
-bool timeline_add_text(Timeline *timeline, const char *text, size_t size);
-bool timeline_set_name(Timeline *timeline, const char *name, size_t size);
-bool timeline_set(Timeline *timeline, int column, int64_t value);
+bool zone_writer_add_text(ZoneWriter *writer, const char *text, size_t size);
+bool zone_writer_set_name(ZoneWriter *writer, const char *name, size_t size);
+bool zone_writer_set(ZoneWriter *writer, int column, int64_t value);
 
 /* Brings the statistics, and the texts of open zones, up to date for readers. It must come before
  * the table of zones is sealed. Until `is_final`, a long text may lack its latest fifth. */
-bool timeline_publish(Timeline *timeline, bool is_final);
-void timeline_free(Timeline *timeline);
+bool zone_writer_publish(ZoneWriter *writer, bool is_final);
+void zone_writer_free(ZoneWriter *writer);
 
 #endif

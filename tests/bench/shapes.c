@@ -45,34 +45,34 @@ static void add_sites(uint32_t count)
     }
 }
 
-static Timeline *add_thread(void)
+static ZoneWriter *add_thread(void)
 {
     int64_t thread = builder_thread(builder, 0, 100 + builder->trace->threads.count);
-    Timeline *timeline = thread < 0 ? NULL : builder_timeline(builder, (size_t)thread);
+    ZoneWriter *timeline = thread < 0 ? NULL : builder_zone_writer(builder, (size_t)thread);
     must(timeline != NULL);
     builder->trace->threads.items[thread].name = numbered("thread", (uint64_t)thread);
     return timeline;
 }
 
-static void begin_zone(Timeline *timeline)
+static void begin_zone(ZoneWriter *timeline)
 {
-    must(timeline_begin(timeline, tick(), random_below(builder->trace->sites.count), 0));
+    must(zone_writer_begin(timeline, tick(), random_below(builder->trace->sites.count), 0));
 }
 
-static void end_zones(Timeline *timeline, size_t depth)
+static void end_zones(ZoneWriter *timeline, size_t depth)
 {
     while (timeline->open.count > depth)
-        must(timeline_end(timeline, tick()));
+        must(zone_writer_end(timeline, tick()));
 }
 
-static void add_zones(Timeline *timeline, uint64_t count, bool with_text)
+static void add_zones(ZoneWriter *timeline, uint64_t count, bool with_text)
 {
     for (uint64_t i = 0; i < count; i++) {
         end_zones(timeline, random_below(8));
         begin_zone(timeline);
         char text[64];
         if (with_text)
-            must(timeline_add_text(
+            must(zone_writer_add_text(
                 timeline, text,
                 (size_t)snprintf(text, sizeof text, "request %u", random_below(count))));
     }
@@ -113,7 +113,7 @@ static void make_threads(uint64_t count)
 static void make_deep(uint64_t count)
 {
     add_sites(FEW_SITES);
-    Timeline *timeline = add_thread();
+    ZoneWriter *timeline = add_thread();
     for (uint64_t i = 1; i <= count; i++) {
         begin_zone(timeline);
         if (timeline->open.count == 10000 || i == count)

@@ -67,31 +67,31 @@ START_TEST(exactly_the_chosen_part_is_kept)
     KeepRules rules = cases[_i].timers;
     set_trigger(cases[_i].start_on, &rules.start_on);
     set_trigger(cases[_i].stop_on, &rules.stop_on);
-    Keeper keeper = keeper_new(&rules, stream_open(protocols[0].number, 0), 0);
-    for (int64_t frame = 2; frame < FRAMES && !keeper.done; frame++) {
+    Window window = window_new(&rules, stream_open(protocols[0].number, 0), 0);
+    for (int64_t frame = 2; frame < FRAMES && !window.done; frame++) {
         play_frame(frame);
-        keeper_look(&keeper, frame * FRAME_WALL, false, test_budget);
+        window_look(&window, frame * FRAME_WALL, false, test_budget);
         if (frame == cases[_i].start_by_hand)
-            keeper_start(&keeper, frame * FRAME_WALL);
+            window_start(&window, frame * FRAME_WALL);
     }
-    ck_assert(keeper.done == (cases[_i].stop_on || rules.duration_ns));
-    Trace *trace = stream_finish(keeper_kept(&keeper));
+    ck_assert(window.done == (cases[_i].stop_on || rules.duration_ns));
+    Trace *trace = stream_finish(window_kept(&window));
     ck_assert_str_eq(answer(trace, "SELECT count(*), min(ts), max(ts), count(dur) FROM zones"),
                      cases[_i].zones);
     trace_release(trace);
 }
 END_TEST
 
-static Keeper keeper_with(const char *start_on, const char *stop_on, KeepRules rules)
+static Window window_with(const char *start_on, const char *stop_on, KeepRules rules)
 {
     set_trigger(start_on, &rules.start_on);
     set_trigger(stop_on, &rules.stop_on);
-    return keeper_new(&rules, stream_open(protocols[0].number, 0), 0);
+    return window_new(&rules, stream_open(protocols[0].number, 0), 0);
 }
 
-static void assert_kept(const Keeper *keeper, const char *zones)
+static void assert_kept(const Window *window, const char *zones)
 {
-    Trace *trace = stream_finish(keeper_kept(keeper));
+    Trace *trace = stream_finish(window_kept(window));
     ck_assert_str_eq(answer(trace, "SELECT count(*), min(ts), max(ts), count(dur) FROM zones"),
                      zones);
     trace_release(trace);
@@ -100,18 +100,18 @@ static void assert_kept(const Keeper *keeper, const char *zones)
 /* The second never ends. */
 START_TEST(a_stop_that_outlasts_the_window_is_kept_whole)
 {
-    Keeper keeper =
-        keeper_with(NULL, "zone:site 3", (KeepRules){.keep_last_ns = INT64_C(2) * FRAME_NS});
-    for (int64_t frame = 2; frame < 200 && !keeper.done; frame++) {
+    Window window =
+        window_with(NULL, "zone:site 3", (KeepRules){.keep_last_ns = INT64_C(2) * FRAME_NS});
+    for (int64_t frame = 2; frame < 200 && !window.done; frame++) {
         if (frame == 10)
             stream_begin(frame * FRAME_NS, 3);
         if (frame == 20 && _i == 0)
             stream_end(frame * FRAME_NS);
         play_frame(frame);
-        keeper_look(&keeper, frame * FRAME_WALL, false, test_budget);
+        window_look(&window, frame * FRAME_WALL, false, test_budget);
     }
-    ck_assert(keeper.done);
-    assert_kept(&keeper, _i == 0 ? "[11,10000,19100,11]" : "[104,10000,110100,103]");
+    ck_assert(window.done);
+    assert_kept(&window, _i == 0 ? "[11,10000,19100,11]" : "[104,10000,110100,103]");
 }
 END_TEST
 
@@ -130,11 +130,11 @@ static const struct {
 /* A quiet thread is in the present from the first, while a busy one takes seconds to catch up. */
 START_TEST(a_thread_that_is_behind_loses_nothing)
 {
-    Keeper keeper = keeper_with(backlogs[_i].start_on, backlogs[_i].stop_on, backlogs[_i].timers);
+    Window window = window_with(backlogs[_i].start_on, backlogs[_i].stop_on, backlogs[_i].timers);
     stream_thread(2);
     stream_message(INT64_C(90) * FRAME_NS, "quiet");
     stream_message(INT64_C(2) * FRAMES * FRAME_NS, "the present");
-    for (int64_t turn = 2; turn < FRAMES && !keeper.done; turn++) {
+    for (int64_t turn = 2; turn < FRAMES && !window.done; turn++) {
         stream_thread(1);
         if (turn == 70) {
             stream_begin(turn * FRAME_NS, 3);
@@ -143,64 +143,64 @@ START_TEST(a_thread_that_is_behind_loses_nothing)
         stream_begin(turn * FRAME_NS + 100, 1);
         stream_end(turn * FRAME_NS + 600);
         stream_feed();
-        keeper_look(&keeper, turn * FRAME_WALL, false, test_budget);
+        window_look(&window, turn * FRAME_WALL, false, test_budget);
     }
-    ck_assert(keeper.done == (keeper.chosen.to < (int64_t)FRAMES * FRAME_NS));
-    assert_kept(&keeper, backlogs[_i].zones);
+    ck_assert(window.done == (window.chosen.to < (int64_t)FRAMES * FRAME_NS));
+    assert_kept(&window, backlogs[_i].zones);
 }
 END_TEST
 
 /* Answers queue behind the events. In the second run they stay away, which must not hold it up. */
 START_TEST(a_backlog_is_waited_for_while_its_names_are_on_their_way)
 {
-    Keeper keeper = keeper_with(NULL, "frame:59", (KeepRules){0});
+    Window window = window_with(NULL, "frame:59", (KeepRules){0});
     for (int64_t frame = 2; frame < FRAMES; frame++)
         stream_frame(frame * FRAME_NS);
-    for (int64_t turn = 2; turn < FRAMES && !keeper.done; turn++) {
+    for (int64_t turn = 2; turn < FRAMES && !window.done; turn++) {
         stream_withhold_answers(_i == 1 || turn < 50);
         stream_begin(turn * FRAME_NS + 100, 1);
         stream_end(turn * FRAME_NS + 600);
         stream_feed();
-        keeper_look(&keeper, turn * FRAME_WALL, false, test_budget);
+        window_look(&window, turn * FRAME_WALL, false, test_budget);
     }
-    ck_assert(keeper.done);
+    ck_assert(window.done);
     stream_withhold_answers(false);
     play_frame(FRAMES);
-    assert_kept(&keeper, "[58,2100,59100,58]");
+    assert_kept(&window, "[58,2100,59100,58]");
 }
 END_TEST
 
 START_TEST(a_long_turn_of_the_shared_queue_is_waited_out)
 {
-    Keeper keeper = keeper_with(NULL, "frame:5", (KeepRules){0});
+    Window window = window_with(NULL, "frame:5", (KeepRules){0});
     int64_t now = 0;
     for (int64_t frame = 2; now < 5 * NS_PER_S; now += FRAME_WALL) {
         for (int i = 0; i < 10000; i++)
             stream_frame(frame++ * FRAME_NS);
         stream_feed();
-        keeper_look(&keeper, now, false, test_budget);
-        ck_assert(!keeper.done);
+        window_look(&window, now, false, test_budget);
+        ck_assert(!window.done);
     }
-    for (int64_t frame = 2; frame < FRAMES && !keeper.done; frame++) {
+    for (int64_t frame = 2; frame < FRAMES && !window.done; frame++) {
         stream_begin(frame * FRAME_NS + 100, 1);
         stream_end(frame * FRAME_NS + 600);
         stream_feed();
-        keeper_look(&keeper, now += FRAME_WALL, false, test_budget);
+        window_look(&window, now += FRAME_WALL, false, test_budget);
     }
-    ck_assert(keeper.done);
-    assert_kept(&keeper, "[4,2100,5100,4]");
+    ck_assert(window.done);
+    assert_kept(&window, "[4,2100,5100,4]");
 }
 END_TEST
 
 START_TEST(a_start_whose_name_is_slow_to_come_is_not_missed)
 {
-    Keeper keeper = keeper_with("zone:site 2", NULL, (KeepRules){0});
+    Window window = window_with("zone:site 2", NULL, (KeepRules){0});
     for (int64_t frame = 2; frame < FRAMES; frame++) {
         stream_withhold_answers(frame >= 30 && frame < 90);
         play_frame(frame);
-        keeper_look(&keeper, frame * FRAME_WALL, false, test_budget);
+        window_look(&window, frame * FRAME_WALL, false, test_budget);
     }
-    assert_kept(&keeper, "[71,30700,99100,71]");
+    assert_kept(&window, "[71,30700,99100,71]");
 }
 END_TEST
 
@@ -214,11 +214,11 @@ START_TEST(a_window_or_a_wait_holds_memory_still)
     };
     KeepRules rules = all_rules[_i];
     Decoder *decoder = stream_open(protocols[0].number, 2 * MIB);
-    Keeper keeper = keeper_new(&rules, decoder, 0);
+    Window window = window_new(&rules, decoder, 0);
     for (int64_t frame = 2; frame < 200000; frame++) {
         play_frame(frame);
         if (frame % 100 == 0)
-            keeper_look(&keeper, frame * NS_PER_MS, false, test_budget);
+            window_look(&window, frame * NS_PER_MS, false, test_budget);
     }
     ck_assert(!decoder_status(decoder)->out_of_memory);
     decoder_free(decoder);

@@ -85,29 +85,30 @@ START_TEST(an_offset_beats_a_marker_and_a_marker_beats_the_clocks)
 END_TEST
 
 /* The program began at noon, and we shake hands a minute later. */
-static Arrivals connect_late(void)
+static StartTimeEstimate connect_late(void)
 {
-    return arrivals_new(
+    return start_time_estimate_new(
         &(Greeting){.wall_ns = NOON + 60001 * NS_PER_MS, .round_trip_ns = 2 * NS_PER_MS});
 }
 
-static bool arrive(Arrivals *arrivals, int64_t at_ms, int64_t newest_ms, size_t size)
+static bool arrive(StartTimeEstimate *start_estimate, int64_t at_ms, int64_t newest_ms, size_t size)
 {
-    return arrivals_add(arrivals, NOON + at_ms * NS_PER_MS, newest_ms * NS_PER_MS, size);
+    return start_time_estimate_add(start_estimate, NOON + at_ms * NS_PER_MS, newest_ms * NS_PER_MS,
+                                   size);
 }
 
 START_TEST(the_start_is_bounded_once_the_backlog_has_drained)
 {
-    Arrivals arrivals = connect_late();
+    StartTimeEstimate start_estimate = connect_late();
     StartTime start;
     for (int i = 1; i <= 5; i++)
-        ck_assert(!arrive(&arrivals, 60002 + i, i * INT64_C(10000), FRAME_LIMIT - 10));
-    ck_assert(!arrive(&arrivals, 60010, 60005, 100));
-    ck_assert(!arrivals_find_start(&arrivals, &start));
-    ck_assert(!arrive(&arrivals, 60020, 60018, 100));
-    ck_assert(!arrive(&arrivals, 60030, 60025, 100));
-    ck_assert(arrive(&arrivals, 61500, 61400, 100));
-    ck_assert(arrivals_find_start(&arrivals, &start));
+        ck_assert(!arrive(&start_estimate, 60002 + i, i * INT64_C(10000), FRAME_LIMIT - 10));
+    ck_assert(!arrive(&start_estimate, 60010, 60005, 100));
+    ck_assert(!start_time_estimate_find(&start_estimate, &start));
+    ck_assert(!arrive(&start_estimate, 60020, 60018, 100));
+    ck_assert(!arrive(&start_estimate, 60030, 60025, 100));
+    ck_assert(arrive(&start_estimate, 61500, 61400, 100));
+    ck_assert(start_time_estimate_find(&start_estimate, &start));
     ck_assert_int_eq(start.wall_ns, NOON + 2 * NS_PER_MS);
     ck_assert_int_eq(start.error_ns, 27 * NS_PER_MS);
 }
@@ -115,14 +116,14 @@ END_TEST
 
 START_TEST(a_finished_program_or_a_replay_bounds_nothing)
 {
-    Arrivals finished = connect_late(), replay = connect_late();
+    StartTimeEstimate finished = connect_late(), replay = connect_late();
     StartTime start;
     for (int i = 1; i <= 5; i++) {
         arrive(&finished, 60002 + i, 300, 100);
         arrive(&replay, 60002 + i, i * INT64_C(1000), 100);
     }
-    ck_assert(!arrivals_find_start(&finished, &start));
-    ck_assert(!arrivals_find_start(&replay, &start));
+    ck_assert(!start_time_estimate_find(&finished, &start));
+    ck_assert(!start_time_estimate_find(&replay, &start));
 }
 END_TEST
 

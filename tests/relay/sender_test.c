@@ -17,22 +17,22 @@ enum { OFFSET = 1000 };
 typedef struct {
     int listener;
     Trace *snapshots[2]; /* the first may be NULL */
-} Sender;
+} Sending;
 
 static void send_traces(void *context)
 {
-    Sender *sender = context;
-    poll(&(struct pollfd){sender->listener, POLLIN}, 1, -1);
-    int fd = accept4(sender->listener, NULL, NULL, SOCK_NONBLOCK);
-    Viewer *viewer = viewer_greet(fd, "relay", test_budget, NULL);
-    Feed *feed = viewer ? feed_new(viewer, OFFSET, test_budget) : NULL;
-    if (!feed)
+    Sending *sending = context;
+    poll(&(struct pollfd){sending->listener, POLLIN}, 1, -1);
+    int fd = accept4(sending->listener, NULL, NULL, SOCK_NONBLOCK);
+    RelayWire *viewer = relay_wire_greet(fd, "relay", test_budget, NULL);
+    Sender *sender = viewer ? sender_new(viewer, OFFSET, test_budget) : NULL;
+    if (!sender)
         abort();
-    if (sender->snapshots[0])
-        feed_send(feed, sender->snapshots[0]);
-    feed_finish(feed, sender->snapshots[1]);
-    viewer_finish(viewer);
-    feed_free(feed);
+    if (sending->snapshots[0])
+        sender_send(sender, sending->snapshots[0]);
+    sender_finish(sender, sending->snapshots[1]);
+    relay_wire_finish(viewer);
+    sender_free(sender);
     close(fd);
 }
 
@@ -40,11 +40,11 @@ static Trace *read_back(Trace *earlier, Trace *final, uint32_t protocol)
 {
     Address address;
     ck_assert(address_parse_with_port(&address, "127.0.0.1"));
-    Sender sender = {address_listen(&address), {earlier, final}};
-    getsockname(sender.listener, &address.any, &(socklen_t){sizeof address});
+    Sending sending = {address_listen(&address), {earlier, final}};
+    getsockname(sending.listener, &address.any, &(socklen_t){sizeof address});
     pthread_t thread;
     Error error;
-    assert_ok(thread_start(&thread, "sender", send_traces, &sender, &error), &error);
+    assert_ok(thread_start(&thread, "sender", send_traces, &sending, &error), &error);
 
     CaptureOptions options = {"127.0.0.1", (uint16_t)address_port(&address),
                               .protocol_hint = protocol};
@@ -57,7 +57,7 @@ static Trace *read_back(Trace *earlier, Trace *final, uint32_t protocol)
     ck_assert_int_eq(trace->processes.items[0].end_reason, END_EXITED);
     capture_free(capture);
     pthread_join(thread, NULL);
-    close(sender.listener);
+    close(sending.listener);
     return trace;
 }
 

@@ -1,6 +1,6 @@
 /* Images: what is mapped equals what was written, and nothing else is ever taken for an image. */
 #include "base/file.h"
-#include "import/open_trace.h"
+#include "import/open/formats.h"
 #include "store/cache_file.h"
 #include "store/view.h"
 #include "support/zone_model.h"
@@ -27,15 +27,15 @@ static const char *write_image(const Trace *trace)
 {
     const char *path = scratch_path("image");
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    assert_ok(image_write(trace, KEY, fd, NULL, &error), &error);
-    ck_assert_int_eq(lseek(fd, 0, SEEK_END), image_size(trace));
+    assert_ok(cache_file_write(trace, KEY, fd, NULL, &error), &error);
+    ck_assert_int_eq(lseek(fd, 0, SEEK_END), cache_file_size(trace));
     close(fd);
     return path;
 }
 
 static Trace *map(const char *path)
 {
-    return image_map(path, KEY, test_budget, NULL, &error);
+    return cache_file_map(path, KEY, test_budget, NULL, &error);
 }
 
 static void assert_same_string(const Trace *got, StringId got_id, const Trace *want, StringId id)
@@ -138,12 +138,12 @@ START_TEST(the_mapping_counts_in_the_budget)
     const char *path = write_image(trace);
     size_t before = budget_used(test_budget);
     Trace *mapped = map(path);
-    ck_assert_uint_gt(budget_used(test_budget), before + image_size(trace));
+    ck_assert_uint_gt(budget_used(test_budget), before + cache_file_size(trace));
     trace_release(mapped);
     ck_assert_uint_eq(budget_used(test_budget), before);
 
-    Budget *tight = budget_new(NULL, image_size(trace));
-    ck_assert(!image_map(path, KEY, tight, NULL, &error) && error.code == ERROR_OUT_OF_MEMORY);
+    Budget *tight = budget_new(NULL, cache_file_size(trace));
+    ck_assert(!cache_file_map(path, KEY, tight, NULL, &error) && error.code == ERROR_OUT_OF_MEMORY);
     ck_assert_uint_eq(budget_used(tight), 0);
     budget_release(tight);
 }
@@ -176,9 +176,9 @@ START_TEST(stale_and_damaged_images_are_refused)
 {
     Trace *trace = load("crash.tracy");
     const char *path = write_image(trace);
-    ck_assert(!image_map(path, KEY + 1, test_budget, NULL, &error));
+    ck_assert(!cache_file_map(path, KEY + 1, test_budget, NULL, &error));
     ck_assert_int_eq(error.code, ERROR_NOT_FOUND);
-    off_t size = (off_t)image_size(trace);
+    off_t size = (off_t)cache_file_size(trace);
     for (off_t offset = size - 1; offset >= 0; offset -= offset < 100 ? 1 : 61) {
         flip_bit(path, offset);
         ck_assert(!map(path));
@@ -195,7 +195,7 @@ START_TEST(stale_and_damaged_images_are_refused)
 START_TEST(pieces_must_lie_inside_the_image)
 {
     Trace *trace = load("crash.tracy");
-    size_t size = image_size(trace);
+    size_t size = cache_file_size(trace);
     char *bytes = mem_alloc(test_budget, size);
     int fd = open(write_image(trace), O_RDWR);
     ck_assert(read_at(fd, bytes, size, 0) == (ssize_t)size);
@@ -225,9 +225,9 @@ START_TEST(a_write_can_fail_or_be_cancelled)
 {
     Trace *trace = load("crash.tracy");
     int fd = open("/dev/full", O_WRONLY);
-    ck_assert(fd >= 0 && !image_write(trace, KEY, fd, NULL, &error));
+    ck_assert(fd >= 0 && !cache_file_write(trace, KEY, fd, NULL, &error));
     ck_assert_ptr_nonnull(strstr(error.message, "No space left"));
-    ck_assert(!image_write(trace, KEY, fd, &(Progress){.cancelled = true}, &error));
+    ck_assert(!cache_file_write(trace, KEY, fd, &(Progress){.cancelled = true}, &error));
     ck_assert_int_eq(error.code, ERROR_CANCELLED);
     close(fd);
 }

@@ -132,28 +132,28 @@ static Builder *start_builder(const char *program)
 }
 
 /* As decoders do: in a run, unless that declines. */
-static bool begin_zone(Timeline *timeline, int64_t ts, uint32_t site)
+static bool begin_zone(ZoneWriter *timeline, int64_t ts, uint32_t site)
 {
     ZoneRun run;
     if (!zone_run_start(&run, timeline) || !zone_run_begin(&run, ts, site, 0))
-        return timeline_begin(timeline, ts, site, 0);
+        return zone_writer_begin(timeline, ts, site, 0);
     zone_run_finish(&run);
     return true;
 }
 
-static void end_zone(Timeline *timeline, int64_t ts)
+static void end_zone(ZoneWriter *timeline, int64_t ts)
 {
     ZoneRun run;
     if (zone_run_start(&run, timeline) && zone_run_end(&run, ts))
         zone_run_finish(&run);
     else
-        timeline_end(timeline, ts);
+        zone_writer_end(timeline, ts);
 }
 
 /* Writes random zones, each tenth with its row number as text, and notes them in `zones`. */
 static void write_zones(Builder *builder)
 {
-    Timeline *timeline = builder->failed ? NULL : builder_timeline(builder, 0);
+    ZoneWriter *timeline = builder->failed ? NULL : builder_zone_writer(builder, 0);
     uint64_t open = NO_ROW;
     int64_t now = 0;
     for (uint64_t row = 0; row < ZONES && timeline && !builder->failed;) {
@@ -172,8 +172,9 @@ static void write_zones(Builder *builder)
             zones[row].reentrant |= zones[above].site == zones[row].site;
         char text[24];
         if (begin_zone(timeline, now, zones[row].site) && row % 10 == 0 &&
-            timeline_add_text(timeline, "row", 3))
-            timeline_add_text(timeline, text, (size_t)snprintf(text, sizeof text, "%d", (int)row));
+            zone_writer_add_text(timeline, "row", 3))
+            zone_writer_add_text(timeline, text,
+                                 (size_t)snprintf(text, sizeof text, "%d", (int)row));
         open = row++;
         if (row % 2500 == 0)
             trace_release(builder_snapshot(builder, test_budget));

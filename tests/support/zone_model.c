@@ -51,10 +51,10 @@ void model_thread(Model *model, const char *name)
 
 void model_begin(Model *model, uint32_t site)
 {
-    Timeline *timeline = builder_timeline(model->builder, model->thread);
+    ZoneWriter *timeline = builder_zone_writer(model->builder, model->thread);
     ModelZone zone = {model->thread, timeline->zones->end, model->open, site, model->now, ABSENT,
                       ABSENT};
-    if (!timeline_begin(timeline, model->now, site, 0) ||
+    if (!zone_writer_begin(timeline, model->now, site, 0) ||
         !vec_push(test_budget, &model->zones, zone))
         ck_abort();
     model->open = (int64_t)model->zones.count - 1;
@@ -65,7 +65,7 @@ void model_end(Model *model)
     ModelZone *zone = &model->zones.items[model->open];
     zone->self = zone->dur = model->now - zone->ts;
     model->open = zone->parent;
-    if (!timeline_end(builder_timeline(model->builder, model->thread), model->now))
+    if (!zone_writer_end(builder_zone_writer(model->builder, model->thread), model->now))
         ck_abort();
 }
 

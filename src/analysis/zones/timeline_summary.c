@@ -5,7 +5,7 @@ typedef struct {
     const Table *zones;
     int64_t pixel_ns;
     uint32_t max_depth;
-    Strip *strip;
+    TimelineSummary *summary;
     VEC(int64_t) open_depths; /* the stored depths of the long zones around the current one */
     VEC(uint64_t) chain;
 } Walk;
@@ -27,15 +27,15 @@ static uint32_t depth_of(Walk *walk, uint64_t row)
 
 static bool add_piece(Walk *walk, Piece piece)
 {
-    Strip *strip = walk->strip;
+    TimelineSummary *summary = walk->summary;
     if (piece.depth >= walk->max_depth) {
-        strip->too_deep += piece.count;
+        summary->too_deep += piece.count;
         return true;
     }
-    Piece *last = strip->pieces.count ? vec_last(&strip->pieces) : NULL;
+    Piece *last = summary->pieces.count ? vec_last(&summary->pieces) : NULL;
     if (!last || piece.count == 1 || last->count == 1 || last->depth != piece.depth ||
         piece.ts - (last->ts + last->dur) >= walk->pixel_ns)
-        return vec_push(walk->budget, &strip->pieces, piece);
+        return vec_push(walk->budget, &summary->pieces, piece);
     last->dur = piece.ts + piece.dur - last->ts;
     last->count += piece.count;
     return true;
@@ -85,11 +85,11 @@ static bool add_crowd(Walk *walk, uint64_t *row, uint64_t end)
     return add_piece(walk, piece) && add_chain(walk);
 }
 
-bool strip_build(Budget *budget, const Table *zones, TimeRange range, int64_t pixel_ns,
-                 uint32_t max_depth, Strip *strip)
+bool timeline_summary_build(Budget *budget, const Table *zones, TimeRange range, int64_t pixel_ns,
+                            uint32_t max_depth, TimelineSummary *summary)
 {
-    *strip = (Strip){0};
-    Walk walk = {budget, zones, pixel_ns, max_depth, strip};
+    *summary = (TimelineSummary){0};
+    Walk walk = {budget, zones, pixel_ns, max_depth, summary};
     bool done = collect_chain(&walk, zone_open_at(zones, range.from), 0) && add_chain(&walk);
     uint64_t end = table_seek(zones, range.to);
     for (uint64_t row = table_seek(zones, range.from); done && row < end;)

@@ -16,10 +16,10 @@ typedef struct {
 typedef struct {
     VEC(Piece) pieces; /* in order of start */
     uint64_t too_deep; /* zones left out for lying at `max_depth` or below */
-} Strip;
+} TimelineSummary;
 
 /* Includes the zones that began earlier and reach into the range. False when out of memory. */
-bool strip_build(Budget *budget, const Table *zones, TimeRange range, int64_t pixel_ns,
-                 uint32_t max_depth, Strip *strip);
+bool timeline_summary_build(Budget *budget, const Table *zones, TimeRange range, int64_t pixel_ns,
+                            uint32_t max_depth, TimelineSummary *summary);
 
 #endif

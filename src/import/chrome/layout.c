@@ -11,7 +11,7 @@ enum { NAME_SEARCH_DEPTH = 64 };
 
 /* One stack of properly nested slices: a thread of the trace. */
 typedef struct {
-    Timeline *timeline;
+    ZoneWriter *timeline;
     size_t number; /* 1 + its index in Layout.lanes */
     VEC(const Slice *) open;
 } Lane;
@@ -204,7 +204,7 @@ static Lane *add_lane(Layout *layout, int64_t thread)
     if (!lane || !vec_push(scratch, &layout->lanes, lane))
         return NULL;
     lane->number = layout->lanes.count;
-    lane->timeline = builder_timeline(layout->builder, (size_t)thread);
+    lane->timeline = builder_zone_writer(layout->builder, (size_t)thread);
     return lane->timeline ? lane : NULL;
 }
 
@@ -228,9 +228,9 @@ static void close_innermost(Layout *layout, Lane *lane)
 {
     const Slice *slice = lane->open.items[--lane->open.count];
     if (slice->end == UNENDED)
-        timeline_abandon(lane->timeline);
+        zone_writer_abandon(lane->timeline);
     else if (!layout->builder->failed)
-        timeline_end(lane->timeline, slice->end - layout->events->origin);
+        zone_writer_end(lane->timeline, slice->end - layout->events->origin);
 }
 
 static bool encloses(const Slice *outer, const Slice *slice)
@@ -296,7 +296,7 @@ static bool begin_zone(Layout *layout, Lane *lane, const Slice *slice)
         Table *extras = builder_process_table(builder, layout->track->process, TABLE_EXTRAS);
         extra = 1 + builder_add_row(builder, extras, [EXTRA_TS] = ts, [EXTRA_TEXT] = slice->text);
     }
-    return !builder->failed && timeline_begin(lane->timeline, ts, slice->site, extra) &&
+    return !builder->failed && zone_writer_begin(lane->timeline, ts, slice->site, extra) &&
            vec_push(layout->events->scratch, &lane->open, slice);
 }
 

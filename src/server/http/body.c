@@ -14,14 +14,14 @@
 /* cJSON's tree is outside the budgets, and takes about 80 bytes a value. */
 enum { MAX_DEPTH = 64, MAX_VALUES = 50000, MAX_FIELDS = 1000 };
 
-const cJSON *member(const cJSON *object, const char *name)
+const cJSON *body_member(const cJSON *object, const char *name)
 {
     return cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, name) : NULL;
 }
 
 const char *member_text(const cJSON *object, const char *name)
 {
-    return cJSON_GetStringValue(member(object, name));
+    return cJSON_GetStringValue(body_member(object, name));
 }
 
 void body_refuse_size(Error *error)
@@ -106,7 +106,7 @@ static bool check_keys_of(Budget *budget, const cJSON *object, Error *error)
         uint64_t *count = map_slot(budget, &seen, hash_bytes(item->string, strlen(item->string)));
         if (!count)
             ok = fail_memory(error, budget);
-        else if ((*count)++ && member(object, item->string) != item)
+        else if ((*count)++ && body_member(object, item->string) != item)
             ok = refuse(error, "\"%.100s\" is given twice. Keep one", item->string);
     }
     map_free(&seen);

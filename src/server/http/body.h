@@ -18,7 +18,7 @@ cJSON *body_parse_arguments(const Buffer *body, Error *error);
 void body_refuse_size(Error *error);
 
 /* Both accept any `object`, NULL included, and return NULL if there is no such member. */
-const cJSON *member(const cJSON *object, const char *name);
+const cJSON *body_member(const cJSON *object, const char *name);
 const char *member_text(const cJSON *object, const char *name);
 
 #endif

@@ -46,7 +46,8 @@ static const char *session_of(const Exchange *exchange)
 
 void mcp_cancel_call(Exchange *exchange, const Rpc *notification)
 {
-    const char *id = rpc_identifier(exchange->budget, member(notification->params, "requestId"));
+    const char *id =
+        rpc_identifier(exchange->budget, body_member(notification->params, "requestId"));
     if (!id || notification->modern)
         return;
     ToolCall *call;
@@ -205,7 +206,7 @@ static bool start_stream(ToolCall *call)
 {
     Exchange *exchange = call->exchange;
     const char *accept = exchange->request.headers[HEADER_ACCEPT];
-    const cJSON *token = member(member(call->rpc.params, "_meta"), "progressToken");
+    const cJSON *token = body_member(body_member(call->rpc.params, "_meta"), "progressToken");
     call->progress_token = rpc_identifier(exchange->budget, token);
     Error unused;
     if (!call->progress_token || !accept ||
@@ -220,7 +221,7 @@ static bool start_stream(ToolCall *call)
 
 static ToolCall *new_call(Exchange *exchange, const Rpc *rpc, const Tool *tool)
 {
-    const cJSON *given = member(rpc->params, "arguments");
+    const cJSON *given = body_member(rpc->params, "arguments");
     cJSON *args = given ? cJSON_Duplicate(given, true) : cJSON_CreateObject();
     ToolCall *call = args ? mem_alloc(exchange->budget, sizeof *call) : NULL;
     if (!call) {

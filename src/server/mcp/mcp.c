@@ -27,7 +27,7 @@ static bool check_envelope(Exchange *exchange, const Rpc *rpc, const cJSON *mess
     if (!is_text(member_text(message, "jsonrpc"), "2.0"))
         problem = "a message must be an object with \"jsonrpc\": \"2.0\". For plain JSON calls, "
                   "use POST /tools/NAME";
-    else if (member(message, "id") && !rpc->id)
+    else if (body_member(message, "id") && !rpc->id)
         problem = "\"id\" must be a string, or an integer below 2^53";
     else if (!rpc->method)
         problem = "\"method\" must be a string";
@@ -61,8 +61,8 @@ static bool check_modern_request(Exchange *exchange, const Rpc *rpc)
 {
     const char *const *headers = exchange->request.headers;
     const char *version = mcp_meta_version(rpc->params);
-    if (!version ||
-        !cJSON_IsObject(member(member(rpc->params, "_meta"), META_PREFIX "clientCapabilities")))
+    if (!version || !cJSON_IsObject(body_member(body_member(rpc->params, "_meta"),
+                                                META_PREFIX "clientCapabilities")))
         return refuse(exchange, rpc, RPC_INVALID_PARAMS,
                       "params._meta needs \"" META_PREFIX "protocolVersion\" and \"" META_PREFIX
                       "clientCapabilities\". Or begin with initialize, and send the version that "
@@ -85,8 +85,8 @@ static bool check_modern_request(Exchange *exchange, const Rpc *rpc)
 
 static Rpc read_rpc(Exchange *exchange, const cJSON *message)
 {
-    Rpc rpc = {rpc_identifier(exchange->budget, member(message, "id")),
-               member_text(message, "method"), member(message, "params"),
+    Rpc rpc = {rpc_identifier(exchange->budget, body_member(message, "id")),
+               member_text(message, "method"), body_member(message, "params"),
                .out = &exchange->response.json};
     const char *header = exchange->request.headers[HEADER_MCP_VERSION];
     rpc.modern = mcp_meta_version(rpc.params) || is_text(rpc.method, "server/discover") ||
@@ -98,7 +98,7 @@ static void answer_message(Exchange *exchange, const cJSON *message, bool in_bat
 {
     Rpc rpc = read_rpc(exchange, message);
     /* We ask the client nothing, so a response from it needs no action. */
-    if (!rpc.method && (member(message, "result") || member(message, "error")))
+    if (!rpc.method && (body_member(message, "result") || body_member(message, "error")))
         return;
     if (!check_envelope(exchange, &rpc, message))
         return;

@@ -137,7 +137,7 @@ static bool list_prompts(Answer *answer)
 
 static bool get_prompt(Answer *answer)
 {
-    const cJSON *params = answer->rpc->params, *args = member(params, "arguments");
+    const cJSON *params = answer->rpc->params, *args = body_member(params, "arguments");
     const char *name = member_text(params, "name");
     if (!name || (args && !cJSON_IsObject(args) && !cJSON_IsNull(args)))
         return fail(&answer->error, ERROR_INVALID_ARGUMENT,

@@ -44,7 +44,7 @@ const char *mcp_negotiate(const cJSON *params)
 
 const char *mcp_meta_version(const cJSON *params)
 {
-    return member_text(member(params, "_meta"), META_PREFIX "protocolVersion");
+    return member_text(body_member(params, "_meta"), META_PREFIX "protocolVersion");
 }
 
 const char *mcp_name_member(const char *method)

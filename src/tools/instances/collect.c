@@ -10,11 +10,11 @@
 #include <errno.h>
 #include <unistd.h>
 
-static bool read_hosts(Call *call, ScoutOptions *where)
+static bool read_hosts(Call *call, WatcherOptions *where)
 {
     const cJSON *list = arg_strings(call, "hosts"), *item;
     size_t listed = (size_t)cJSON_GetArraySize(list), ports = 0;
-    ScoutHost *hosts = mem_zeroed(call->budget, listed, sizeof *hosts);
+    WatchedHost *hosts = mem_zeroed(call->budget, listed, sizeof *hosts);
     if (!hosts)
         return call_out_of_memory(call);
     where->hosts = hosts;
@@ -27,19 +27,19 @@ static bool read_hosts(Call *call, ScoutOptions *where)
             where->local = true;
             continue;
         }
-        ScoutHost *host = &hosts[where->host_count++];
+        WatchedHost *host = &hosts[where->host_count++];
         text_copy(host->name, sizeof host->name, target.address[0] ? target.address : "localhost");
         host->port = target.port;
         ports += target.port ? 1U : where->ports.last - where->ports.first + 1U;
     }
-    return (where->host_count <= MAX_SCOUTED_HOSTS && ports <= MAX_SCOUTED_PORTS) ||
+    return (where->host_count <= MAX_WATCHED_HOSTS && ports <= MAX_WATCHED_PORTS) ||
            fail(call->error, ERROR_INVALID_ARGUMENT,
                 "that makes %zu ports on %zu hosts, and a collection watches at most %d on %d; "
                 "narrow port_range",
-                ports, where->host_count, MAX_SCOUTED_PORTS, MAX_SCOUTED_HOSTS);
+                ports, where->host_count, MAX_WATCHED_PORTS, MAX_WATCHED_HOSTS);
 }
 
-static bool read_where(Call *call, ScoutOptions *where)
+static bool read_where(Call *call, WatcherOptions *where)
 {
     where->any_announced_port = !arg_given(call, "port_range");
     if (arg_given(call, "program") &&
@@ -68,14 +68,14 @@ static bool collect(Call *call)
     if (!call_alias(call, &alias) || !read_where(call, &options.where) ||
         !call_capture_options(call, &options.capture) || !read_output_dir(call, options.output_dir))
         return false;
-    uint64_t departures = registry_last_departure(call->service->registry);
+    uint64_t evictions = registry_last_eviction(call->service->registry);
     Instance *instance = collect_start(call->service, &options, alias, call->error);
     if (!instance)
         return false;
     reply_instance(call->reply, instance);
     if (options.output_dir[0])
         json_string(call->reply, "output_dir", options.output_dir);
-    reply_evictions(call, departures);
+    reply_evictions(call, evictions);
     json_string(call->reply, "next",
                 "start the programs, short ones with TRACY_NO_EXIT=1. list_members shows them, and "
                 "stop_capture ends the collection");

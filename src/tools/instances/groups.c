@@ -46,7 +46,7 @@ static bool wait_for_files(Call *call, Instance *instance)
 static bool group(Call *call)
 {
     Registry *registry = call->service->registry;
-    uint64_t departures = registry_last_departure(registry);
+    uint64_t evictions = registry_last_eviction(registry);
     const char *alias;
     Instance *instance = call_alias(call, &alias) ? call_open_group(call, alias) : NULL;
     if (!instance)
@@ -54,7 +54,7 @@ static bool group(Call *call)
     bool done = wait_for_files(call, instance) && describe_group(call, instance);
     if (done) {
         registry_settle(registry);
-        reply_evictions(call, departures);
+        reply_evictions(call, evictions);
     } else {
         registry_withdraw(registry, instance);
     }

@@ -174,8 +174,8 @@ void reply_summary(Json *json, const Trace *trace)
 void reply_evictions(Call *call, uint64_t since)
 {
     json_array(call->reply, "evicted");
-    Departure gone = {.number = since};
-    while (registry_departure_after(call->service->registry, gone.number, &gone)) {
+    Eviction gone = {.number = since};
+    while (registry_eviction_after(call->service->registry, gone.number, &gone)) {
         if (gone.reason > GONE_REPLACED)
             continue;
         json_object(call->reply, NULL);

@@ -31,7 +31,7 @@ void reply_instance(Json *json, const Instance *instance);
 /* `partial`, any warning, and a `summary` of what the trace holds. */
 void reply_summary(Json *json, const Trace *trace);
 
-/* `evicted`: the instances that made room since registry_last_departure gave `since`. */
+/* `evicted`: the instances that made room since registry_last_eviction gave `since`. */
 void reply_evictions(Call *call, uint64_t since);
 
 #endif

@@ -32,7 +32,7 @@ static bool live_connect(Call *call)
     if (!call_alias(call, &alias) || !read_target(call, &options) ||
         !call_capture_options(call, &options))
         return false;
-    uint64_t departures = registry_last_departure(call->service->registry);
+    uint64_t evictions = registry_last_eviction(call->service->registry);
     bool reused;
     Instance *instance =
         live_instance_open(call->service, options, alias, call->progress, &reused, call->error);
@@ -45,7 +45,7 @@ static bool live_connect(Call *call)
         json_string(call->reply, "note",
                     "this instance already records that target; nothing was changed");
     reply_view_link(call, instance->id, "overview");
-    reply_evictions(call, departures);
+    reply_evictions(call, evictions);
     instance_release(instance);
     return true;
 }

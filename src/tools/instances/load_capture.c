@@ -6,7 +6,7 @@
 
 #define LONGEST_WAIT_S 1e9
 
-static bool describe_load(Call *call, Instance *instance, bool reused, uint64_t departures)
+static bool describe_load(Call *call, Instance *instance, bool reused, uint64_t evictions)
 {
     Registry *registry = call->service->registry;
     SourceStatus status;
@@ -29,7 +29,7 @@ static bool describe_load(Call *call, Instance *instance, bool reused, uint64_t 
     json_bool(call->reply, "from_cache", trace && trace->image);
     if (trace)
         reply_summary(call->reply, trace);
-    reply_evictions(call, departures);
+    reply_evictions(call, evictions);
     json_string(call->reply, "next",
                 trace ? "call overview for what matters most"
                       : "call load_capture again with the same arguments to keep waiting");
@@ -44,7 +44,7 @@ static bool load_capture(Call *call)
     const char *alias;
     if (!call_alias(call, &alias) || !call_existing_path(call, arg_string(call, "path"), path))
         return false;
-    uint64_t departures = registry_last_departure(call->service->registry);
+    uint64_t evictions = registry_last_eviction(call->service->registry);
     bool reused;
     Instance *instance = manifest_probe(path)
                              ? call_open_manifest(call, path, alias, &reused)
@@ -56,7 +56,7 @@ static bool load_capture(Call *call)
     double wait_s = arg_boolean(call, "async_mode") ? LONGEST_WAIT_S : arg_number(call, "wait_s");
     bool done = call_wait_for(call, instance, wait_s);
     if (done)
-        done = describe_load(call, instance, reused, departures);
+        done = describe_load(call, instance, reused, evictions);
     else if (!reused)
         registry_withdraw(call->service->registry, instance);
     instance_release(instance);

@@ -29,7 +29,7 @@ static bool relay(Call *call)
     json_string(call->reply, "address", address_format(&address).text);
     json_int(call->reply, "port", address_port(&address));
     json_string(call->reply, "task_id", task_id);
-    static const char *const left_out[] = {FEED_LEAVES_OUT};
+    static const char *const left_out[] = {SENDER_LEAVES_OUT};
     json_array(call->reply, "left_out");
     for (size_t i = 0; i < COUNT_OF(left_out); i++)
         json_string(call->reply, NULL, left_out[i]);

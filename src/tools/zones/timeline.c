@@ -97,19 +97,20 @@ static bool write_pieces(const Drawing *drawing)
     Rows rows = rows_begin(call, columns, COUNT_OF(columns));
     uint64_t too_deep = 0;
     for (size_t lane = drawing->first_lane; lane < drawing->end_lane && !rows.truncated; lane++) {
-        Strip strip;
+        TimelineSummary summary;
         if (!progress_check(call->progress, call->error))
             return false;
-        if (!strip_build(call->budget,
-                         trace_thread_table(call->trace, drawing->threads.items[lane], TABLE_ZONES),
-                         drawing->range, drawing->pixel_ns,
-                         (uint32_t)arg_integer(call, "max_depth"), &strip))
+        if (!timeline_summary_build(
+                call->budget,
+                trace_thread_table(call->trace, drawing->threads.items[lane], TABLE_ZONES),
+                drawing->range, drawing->pixel_ns, (uint32_t)arg_integer(call, "max_depth"),
+                &summary))
             return call_out_of_memory(call);
-        for (size_t i = 0; i < strip.pieces.count; i++)
+        for (size_t i = 0; i < summary.pieces.count; i++)
             if (rows_next(&rows))
-                write_piece(drawing, lane, &strip.pieces.items[i]);
-        too_deep += strip.too_deep;
-        vec_free(&strip.pieces);
+                write_piece(drawing, lane, &summary.pieces.items[i]);
+        too_deep += summary.too_deep;
+        vec_free(&summary.pieces);
     }
     rows_end(&rows);
     json_int(call->reply, "zones_too_deep", (int64_t)too_deep);

@@ -120,7 +120,7 @@ static inline size_t site_cache_place(uint64_t address)
 
 struct Decoder {
     /* The hot path's. */
-    Timeline *timeline; /* where zones go now; NULL until it has been looked up */
+    ZoneWriter *zones; /* where zones go now; NULL until it has been looked up */
     int64_t clocks[WIRE_CLOCK_COUNT];
     int64_t first_ticks;
     double timer_mul;
@@ -300,7 +300,7 @@ static inline uint32_t wire_color(const uint8_t *at)
 
 /* decode_names.c. `decoded_thread` and `static_site` add the thing and ask for its name if it is
  * new. `running_thread` is the current thread, or the fiber that it runs. */
-void ask(Decoder *decoder, QueryKind kind, uint64_t key, uint32_t extra);
+void decoder_ask(Decoder *decoder, QueryKind kind, uint64_t key, uint32_t extra);
 void want_text(Decoder *decoder, uint64_t address, Purpose purpose, uint64_t index);
 StringId store_name(Decoder *decoder, const char *text, size_t size);
 StringId unknown_name(Decoder *decoder);
@@ -310,7 +310,7 @@ uint32_t decoded_fiber(Decoder *decoder, uint64_t address);
 uint32_t running_thread(Decoder *decoder);
 uint32_t static_site(Decoder *decoder, uint64_t address);
 uint32_t take_dynamic_site(Decoder *decoder);
-Timeline *find_timeline(Decoder *decoder);
+ZoneWriter *find_zone_writer(Decoder *decoder);
 /* decode_plain.c. `decode_plain_zones` goes on from a begin or end that was just decoded, and
  * returns the first event that it leaves to the caller. */
 void prepare_plain_zones(Decoder *decoder);
@@ -327,9 +327,9 @@ void drop_system_switches(Decoder *decoder, int64_t ts);
 void forget_system_switches(Decoder *decoder);
 void name_threads_by_system(Decoder *decoder);
 
-static inline Timeline *current_timeline(Decoder *decoder)
+static inline ZoneWriter *current_zone_writer(Decoder *decoder)
 {
-    return decoder->timeline ? decoder->timeline : find_timeline(decoder);
+    return decoder->zones ? decoder->zones : find_zone_writer(decoder);
 }
 
 /* The handler of each family of events, but for zone begins and ends. Others are passed over. */

@@ -76,15 +76,15 @@ static inline uint32_t cached_site(Decoder *decoder, uint64_t address)
 static inline void begin_zone(Decoder *decoder, const Opcode *opcode, const uint8_t *fields)
 {
     int64_t ts = time_at(decoder, read_ticks(decoder, opcode, fields));
-    Timeline *timeline = current_timeline(decoder);
+    ZoneWriter *zones = current_zone_writer(decoder);
     uint32_t site = opcode->flags & HAS_DYNAMIC_SITE
                         ? take_dynamic_site(decoder)
                         : cached_site(decoder, wire_u64(fields + opcode->size - sizeof(uint64_t)));
-    require(decoder, timeline_begin(timeline, ts, site, 0));
+    require(decoder, zone_writer_begin(zones, ts, site, 0));
     decoder->status.zones++;
     if (opcode->flags & HAS_STACK)
         require(decoder,
-                timeline_set(timeline, EXTRA_CALLSTACK, take_stack(decoder, &(Event){opcode})));
+                zone_writer_set(zones, EXTRA_CALLSTACK, take_stack(decoder, &(Event){opcode})));
 }
 
 static size_t read_data_size(Decoder *decoder, const Opcode *opcode, const uint8_t **at,
@@ -152,7 +152,7 @@ static void decode_events(Decoder *decoder, const uint8_t *stop, const uint8_t *
             at = decode_plain_zones(decoder, at + 1 + opcode->size, stop);
         } else if (storing && opcode->family == EVENT_ZONE_END) {
             int64_t ts = time_at(decoder, read_ticks(decoder, opcode, at + 1));
-            require(decoder, timeline_end(current_timeline(decoder), ts));
+            require(decoder, zone_writer_end(current_zone_writer(decoder), ts));
             at = decode_plain_zones(decoder, at + 1 + opcode->size, stop);
         } else {
             at = decode_other(decoder, at, end, storing);
@@ -400,8 +400,8 @@ const DecoderStatus *decoder_status(const Decoder *decoder)
 bool decoder_has_open_zones(const Decoder *decoder)
 {
     const Builder *builder = decoder->builder;
-    for (size_t i = 0; i < builder->timelines.count; i++)
-        if (builder->timelines.items[i] && builder->timelines.items[i]->open.count)
+    for (size_t i = 0; i < builder->zone_writers.count; i++)
+        if (builder->zone_writers.items[i] && builder->zone_writers.items[i]->open.count)
             return true;
     return false;
 }

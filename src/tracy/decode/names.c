@@ -7,7 +7,7 @@ enum { MOST_IN_FLIGHT = 4096, MOST_IN_FLIGHT_FOR_CODE = 3072 };
 
 #define FIBER_TID_BIT (UINT64_C(1) << 32)
 
-void ask(Decoder *decoder, QueryKind kind, uint64_t key, uint32_t extra)
+void decoder_ask(Decoder *decoder, QueryKind kind, uint64_t key, uint32_t extra)
 {
     Query query = {query_number(decoder->protocol, kind), key, extra};
     require(decoder, kind < QUERY_LOCATION
@@ -122,7 +122,7 @@ void want_text(Decoder *decoder, uint64_t address, Purpose purpose, uint64_t ind
     uint64_t *first = slot_in(decoder, &decoder->waiting, address);
     require(decoder, vec_reserve(decoder->scratch, &decoder->waiters, 1));
     if (!*first)
-        ask(decoder, QUERY_STRING, address, 0);
+        decoder_ask(decoder, QUERY_STRING, address, 0);
     waiter.next = (size_t)*first;
     decoder->waiters.items[decoder->waiters.count++] = waiter;
     *first = decoder->waiters.count;
@@ -151,7 +151,7 @@ uint32_t static_site(Decoder *decoder, uint64_t address)
     /* The client would follow a null pointer. */
     Site site = {0};
     if (address)
-        ask(decoder, QUERY_SITE, address, 0);
+        decoder_ask(decoder, QUERY_SITE, address, 0);
     else
         site.function = site.file = unknown_name(decoder);
     *number = 1 + require_index(decoder, builder_add_site(decoder->builder, site));
@@ -232,7 +232,7 @@ uint32_t decoded_thread(Decoder *decoder, uint64_t tid)
     int64_t known = builder_find_thread(decoder->builder, 0, tid);
     if (known >= 0)
         return (uint32_t)known;
-    ask(decoder, QUERY_THREAD_NAME, tid, 0);
+    decoder_ask(decoder, QUERY_THREAD_NAME, tid, 0);
     uint32_t thread = add_thread(decoder, tid);
     adopt_system_thread(decoder, thread);
     return thread;
@@ -244,7 +244,7 @@ uint32_t decoded_fiber(Decoder *decoder, uint64_t address)
     if (*number)
         return (uint32_t)*number - 1;
     if (address)
-        ask(decoder, QUERY_FIBER_NAME, address, 0);
+        decoder_ask(decoder, QUERY_FIBER_NAME, address, 0);
     uint32_t fiber = add_thread(decoder, FIBER_TID_BIT | (decoder->fibers.count - 1));
     decoded_trace(decoder)->threads.items[fiber].is_fiber = true;
     *number = 1 + (uint64_t)fiber;
@@ -258,11 +258,11 @@ uint32_t running_thread(Decoder *decoder)
     return fiber ? fiber - 1 : thread;
 }
 
-Timeline *find_timeline(Decoder *decoder)
+ZoneWriter *find_zone_writer(Decoder *decoder)
 {
-    decoder->timeline = builder_timeline(decoder->builder, running_thread(decoder));
-    require(decoder, decoder->timeline != NULL);
-    return decoder->timeline;
+    decoder->zones = builder_zone_writer(decoder->builder, running_thread(decoder));
+    require(decoder, decoder->zones != NULL);
+    return decoder->zones;
 }
 
 static void name_thread(Decoder *decoder, int64_t index, const Event *event)

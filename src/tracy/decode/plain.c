@@ -47,7 +47,7 @@ ALWAYS_INLINE const uint8_t *decode_run(Decoder *decoder, const uint8_t *at, con
     int64_t ticks = decoder->clocks[WIRE_THREAD] - decoder->first_ticks, next, last;
     ZoneRun run;
     if (stop - at < (ptrdiff_t)(begin_size + end_size) || ticks < 0 ||
-        !zone_run_start(&run, decoder->timeline))
+        !zone_run_start(&run, decoder->zones))
         return at;
     uint64_t first_row = zone_run_next_row(&run);
     for (stop -= begin_size + end_size; at <= stop;) {
@@ -92,7 +92,7 @@ ALWAYS_INLINE const uint8_t *decode_run(Decoder *decoder, const uint8_t *at, con
 
 const uint8_t *decode_plain_zones(Decoder *decoder, const uint8_t *at, const uint8_t *stop)
 {
-    if (!decoder->timeline)
+    if (!decoder->zones)
         return at;
     return decoder->protocol >= SINCE_SHORT_FORMS ? decode_run(decoder, at, stop, sizeof(uint16_t))
                                                   : decode_run(decoder, at, stop, sizeof(int64_t));

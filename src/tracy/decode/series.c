@@ -153,8 +153,8 @@ static void apply_or_hold(Decoder *decoder, const HeldEvent *event)
         return;
     }
     if (!name && event->address) {
-        ask(decoder, is_of_plot(event->type) ? QUERY_PLOT_NAME : QUERY_FRAME_NAME, event->address,
-            0);
+        decoder_ask(decoder, is_of_plot(event->type) ? QUERY_PLOT_NAME : QUERY_FRAME_NAME,
+                    event->address, 0);
         slot_in(decoder, names, event->address);
     }
     require(decoder, vec_push(decoder->scratch, &decoder->held, *event));

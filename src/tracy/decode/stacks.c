@@ -11,7 +11,7 @@ static uint32_t native_location(Decoder *decoder, uint64_t address)
 {
     uint64_t *number = slot_in(decoder, &decoder->locations, address & ADDRESS_MASK);
     if (!*number) {
-        ask(decoder, QUERY_LOCATION, address, 0);
+        decoder_ask(decoder, QUERY_LOCATION, address, 0);
         *number = 1 + require_index(decoder, builder_add_location(decoder->builder, 0,
                                                                   address & ADDRESS_MASK));
     }
@@ -187,7 +187,7 @@ static void want_symbol(Decoder *decoder, const StackFrame *frame, uint32_t size
         frame->function,         decoder->frames_image, frame->file, frame->line, size,
         decoder->frames_left > 1};
     require(decoder, vec_push(decoder->scratch, &decoder->symbol_questions, question));
-    ask(decoder, QUERY_SYMBOL, frame->symbol, 0);
+    decoder_ask(decoder, QUERY_SYMBOL, frame->symbol, 0);
     *number = decoder->symbol_questions.count;
 }
 
@@ -239,7 +239,7 @@ void on_symbol(Decoder *decoder, const Event *event)
     bool has_code = decoder->sends_code && asked->size > 0 && asked->size <= LARGEST_SYMBOL_CODE;
     asked->state = has_code ? SYMBOL_CODE_ASKED : SYMBOL_DONE;
     if (has_code)
-        ask(decoder, QUERY_SYMBOL_CODE, address, asked->size);
+        decoder_ask(decoder, QUERY_SYMBOL_CODE, address, asked->size);
 }
 
 void on_symbol_code(Decoder *decoder, const Event *event)

@@ -112,7 +112,7 @@ static void switch_in(Decoder *decoder, uint32_t tid, int64_t ts, uint8_t cpu)
 {
     SystemThread *thread = system_thread(decoder, tid);
     if (!thread->has_run)
-        ask(decoder, QUERY_EXTERNAL_NAME, tid, 0);
+        decoder_ask(decoder, QUERY_EXTERNAL_NAME, tid, 0);
     bool woke_early = thread->early_wakeup != ABSENT && thread->early_wakeup <= ts;
     if (thread->state != THREAD_WOKEN)
         wake(decoder, thread, woke_early ? thread->early_wakeup : ts,

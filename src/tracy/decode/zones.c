@@ -13,26 +13,26 @@ void on_thread_context(Decoder *decoder, const Event *event)
     decoder->status.turns++;
     decoder->clocks[WIRE_THREAD] = 0;
     decoder->tid = wire_u32(event->fields);
-    decoder->timeline = NULL;
+    decoder->zones = NULL;
 }
 
 void on_zone_annotation(Decoder *decoder, const Event *event)
 {
-    Timeline *timeline = current_timeline(decoder);
+    ZoneWriter *zones = current_zone_writer(decoder);
     const char *text = buffer_text(&decoder->text);
     if (event->opcode->type == EVENT_ZONE_TEXT) {
-        require(decoder, timeline_add_text(timeline, text, decoder->text.size));
+        require(decoder, zone_writer_add_text(zones, text, decoder->text.size));
     } else if (event->opcode->type == EVENT_ZONE_NAME) {
-        require(decoder, timeline_set_name(timeline, text, decoder->text.size));
+        require(decoder, zone_writer_set_name(zones, text, decoder->text.size));
     } else if (event->opcode->type == EVENT_ZONE_COLOR) {
-        require(decoder, timeline_set(timeline, EXTRA_COLOR, wire_color(event->fields)));
+        require(decoder, zone_writer_set(zones, EXTRA_COLOR, wire_color(event->fields)));
     } else {
         char number[48];
         uint64_t value = wire_u64(event->fields);
         int size = snprintf(number, sizeof number, "%" PRIu64, value);
         if (decoder->protocol >= SINCE_HEX_VALUES)
             size += snprintf(number + size, sizeof number - size, " [0x%" PRIx64 "]", value);
-        require(decoder, timeline_add_text(timeline, number, (size_t)size));
+        require(decoder, zone_writer_add_text(zones, number, (size_t)size));
     }
 }
 
@@ -42,7 +42,7 @@ static void leave_fiber(Decoder *decoder, ThreadState *host, int64_t ts)
     Table *turns = builder_thread_table(decoder->builder, host->fiber - 1, TABLE_SWITCHES);
     end_row(decoder, turns, host->fiber_turn, SWITCH_DUR, ts);
     host->fiber = 0;
-    decoder->timeline = NULL;
+    decoder->zones = NULL;
 }
 
 void on_fiber_enter(Decoder *decoder, const Event *event)
@@ -60,7 +60,7 @@ void on_fiber_enter(Decoder *decoder, const Event *event)
         [SWITCH_WAKEUP] = event->ts, [SWITCH_START] = event->ts, [SWITCH_DUR] = ABSENT,
         [SWITCH_REASON] = REASON_FIBER, [SWITCH_STATE] = -1, [SWITCH_FIBER_HOST] = thread);
     host->fiber = fiber + 1;
-    decoder->timeline = NULL;
+    decoder->zones = NULL;
 }
 
 void on_fiber_leave(Decoder *decoder, const Event *event)

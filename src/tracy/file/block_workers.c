@@ -11,8 +11,8 @@ typedef struct {
     bool busy;
 } Lane;
 
-struct Crew {
-    CrewPlan plan;
+struct BlockWorkers {
+    BlockPlan plan;
     pthread_t helpers[MOST_HELPERS];
     size_t helper_count;
     Lane *callers_lane;
@@ -24,93 +24,93 @@ struct Crew {
     Lane lanes[]; /* one for each stream */
 };
 
-static bool has_work(const Crew *crew, const Lane *lane)
+static bool has_work(const BlockWorkers *workers, const Lane *lane)
 {
-    return !lane->busy && lane->next < crew->offered;
+    return !lane->busy && lane->next < workers->offered;
 }
 
 /* A thread stays with its stream while it can: that one's tables are in its core's cache. */
-static Lane *choose_lane(Crew *crew, Lane *last)
+static Lane *choose_lane(BlockWorkers *workers, Lane *last)
 {
-    if (last && has_work(crew, last))
+    if (last && has_work(workers, last))
         return last;
     Lane *oldest = NULL;
-    for (Lane *lane = crew->lanes; lane < crew->lanes + crew->plan.streams; lane++)
-        if (has_work(crew, lane) && (!oldest || lane->next < oldest->next))
+    for (Lane *lane = workers->lanes; lane < workers->lanes + workers->plan.streams; lane++)
+        if (has_work(workers, lane) && (!oldest || lane->next < oldest->next))
             oldest = lane;
     return oldest;
 }
 
 /* With the lock held. Returns the lane that the thread has now last worked on. */
-static Lane *work_or_wait(Crew *crew, Lane *last)
+static Lane *work_or_wait(BlockWorkers *workers, Lane *last)
 {
-    Lane *lane = choose_lane(crew, last);
+    Lane *lane = choose_lane(workers, last);
     if (!lane) {
-        pthread_cond_wait(&crew->changed, &crew->lock);
+        pthread_cond_wait(&workers->changed, &workers->lock);
         return last;
     }
     uint64_t block = lane->next;
     lane->busy = true;
-    pthread_mutex_unlock(&crew->lock);
-    crew->plan.work(crew->plan.context, (size_t)(lane - crew->lanes), block);
-    pthread_mutex_lock(&crew->lock);
-    *lane = (Lane){.next = block + crew->plan.streams};
-    pthread_cond_broadcast(&crew->changed);
+    pthread_mutex_unlock(&workers->lock);
+    workers->plan.work(workers->plan.context, (size_t)(lane - workers->lanes), block);
+    pthread_mutex_lock(&workers->lock);
+    *lane = (Lane){.next = block + workers->plan.streams};
+    pthread_cond_broadcast(&workers->changed);
     return lane;
 }
 
 static void help(void *context)
 {
-    Crew *crew = context;
-    pthread_mutex_lock(&crew->lock);
-    for (Lane *last = NULL; !crew->stopped;)
-        last = work_or_wait(crew, last);
-    pthread_mutex_unlock(&crew->lock);
+    BlockWorkers *workers = context;
+    pthread_mutex_lock(&workers->lock);
+    for (Lane *last = NULL; !workers->stopped;)
+        last = work_or_wait(workers, last);
+    pthread_mutex_unlock(&workers->lock);
 }
 
-Crew *crew_start(CrewPlan plan, Budget *budget)
+BlockWorkers *block_workers_start(BlockPlan plan, Budget *budget)
 {
-    Crew *crew = mem_zeroed(budget, 1, sizeof *crew + plan.streams * sizeof(Lane));
-    if (!crew)
+    BlockWorkers *workers = mem_zeroed(budget, 1, sizeof *workers + plan.streams * sizeof(Lane));
+    if (!workers)
         return NULL;
-    crew->plan = plan;
+    workers->plan = plan;
     for (size_t i = 0; i < plan.streams; i++)
-        crew->lanes[i].next = i;
-    pthread_mutex_init(&crew->lock, NULL);
-    pthread_cond_init(&crew->changed, NULL);
+        workers->lanes[i].next = i;
+    pthread_mutex_init(&workers->lock, NULL);
+    pthread_cond_init(&workers->changed, NULL);
     size_t other_cores = thread_core_count() - 1;
     size_t helpers = MIN(MIN(other_cores, plan.streams), MIN(plan.most_helpers, MOST_HELPERS));
     /* Without helpers the caller does it all. */
-    while (crew->helper_count < helpers &&
-           thread_start(&crew->helpers[crew->helper_count], plan.name, help, crew, &(Error){0}))
-        crew->helper_count++;
-    return crew;
+    while (workers->helper_count < helpers && thread_start(&workers->helpers[workers->helper_count],
+                                                           plan.name, help, workers, &(Error){0}))
+        workers->helper_count++;
+    return workers;
 }
 
-void crew_offer(Crew *crew)
+void block_workers_offer(BlockWorkers *workers)
 {
-    pthread_mutex_lock(&crew->lock);
-    crew->offered++;
-    pthread_cond_signal(&crew->changed);
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&workers->lock);
+    workers->offered++;
+    pthread_cond_signal(&workers->changed);
+    pthread_mutex_unlock(&workers->lock);
 }
 
-void crew_await(Crew *crew, uint64_t block)
+void block_workers_await(BlockWorkers *workers, uint64_t block)
 {
-    pthread_mutex_lock(&crew->lock);
-    while (crew->lanes[block % crew->plan.streams].next <= block)
-        crew->callers_lane = work_or_wait(crew, crew->callers_lane);
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&workers->lock);
+    while (workers->lanes[block % workers->plan.streams].next <= block)
+        workers->callers_lane = work_or_wait(workers, workers->callers_lane);
+    pthread_mutex_unlock(&workers->lock);
 }
 
-void crew_stop(Crew *crew)
+void block_workers_stop(BlockWorkers *workers)
 {
-    pthread_mutex_lock(&crew->lock);
-    crew->stopped = true;
-    pthread_cond_broadcast(&crew->changed);
-    pthread_mutex_unlock(&crew->lock);
-    for (size_t i = 0; i < crew->helper_count; i++)
-        pthread_join(crew->helpers[i], NULL);
-    pthread_cond_destroy(&crew->changed);
-    pthread_mutex_destroy(&crew->lock);
+    pthread_mutex_lock(&workers->lock);
+    workers->stopped = true;
+    pthread_cond_broadcast(&workers->changed);
+    pthread_mutex_unlock(&workers->lock);
+    for (size_t i = 0; i < workers->helper_count; i++)
+        pthread_join(workers->helpers[i], NULL);
+    pthread_cond_destroy(&workers->changed);
+    pthread_mutex_destroy(&workers->lock);
 }

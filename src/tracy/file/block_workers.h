@@ -8,14 +8,14 @@
 
 /* How many blocks to keep on offer. With the most, a thread finds a good run of them in each of 4
  * streams; but that is only for speed, so it takes memory only where there is plenty. */
-enum { CREW_LEAST_BLOCKS = 16, CREW_MOST_BLOCKS = 64 };
+enum { WORKERS_LEAST_BLOCKS = 16, WORKERS_MOST_BLOCKS = 64 };
 
-static inline size_t crew_blocks(const Budget *budget)
+static inline size_t block_workers_blocks(const Budget *budget)
 {
-    return budget_room(budget) >= 64 * MIB ? CREW_MOST_BLOCKS : CREW_LEAST_BLOCKS;
+    return budget_room(budget) >= 64 * MIB ? WORKERS_MOST_BLOCKS : WORKERS_LEAST_BLOCKS;
 }
 
-typedef struct Crew Crew;
+typedef struct BlockWorkers BlockWorkers;
 
 typedef struct {
     const char *name; /* of the threads */
@@ -24,14 +24,14 @@ typedef struct {
      * sees what it wrote after awaiting it. */
     void (*work)(void *context, size_t stream, uint64_t block);
     void *context;
-} CrewPlan;
+} BlockPlan;
 
 /* NULL if `budget` refuses. The memory belongs to that, and goes when it does. */
-Crew *crew_start(CrewPlan plan, Budget *budget);
-void crew_offer(Crew *crew); /* the next block */
+BlockWorkers *block_workers_start(BlockPlan plan, Budget *budget);
+void block_workers_offer(BlockWorkers *workers); /* the next block */
 /* Returns once the block, which is on offer, has been worked on. */
-void crew_await(Crew *crew, uint64_t block);
+void block_workers_await(BlockWorkers *workers, uint64_t block);
 /* Waits for the work that has begun, and leaves the rest undone. */
-void crew_stop(Crew *crew);
+void block_workers_stop(BlockWorkers *workers);
 
 #endif

@@ -36,7 +36,7 @@ struct Input {
     bool is_zstd;
     size_t stream_count, slot_count;
     Stream *streams;
-    Crew *crew;
+    BlockWorkers *workers;
     uint64_t offset;         /* of the next block to locate */
     uint64_t located, taken; /* counts of blocks; only a ready one is ever taken */
     bool is_all_located;
@@ -117,7 +117,7 @@ static void locate_block(Input *input)
     slot->block = (Block){status, input->offset, slot->data};
     input->offset += sizeof slot->packed_size + slot->packed_size;
     input->is_all_located = status != BLOCK_READY;
-    crew_offer(input->crew);
+    block_workers_offer(input->workers);
 }
 
 static BlockStatus unpack_slot(Input *input, Stream *stream, Slot *slot)
@@ -144,7 +144,7 @@ const Block *input_next(Input *input)
 {
     while (!input->is_all_located && input->located - input->taken < input->slot_count)
         locate_block(input);
-    crew_await(input->crew, input->taken);
+    block_workers_await(input->workers, input->taken);
     const Block *block = &input->slots[input->taken % input->slot_count].block;
     input->taken += block->status == BLOCK_READY;
     return block;
@@ -181,16 +181,16 @@ Input *input_open(int fd, Budget *budget, Error *error)
     if (!read_container_header(&plan, error))
         return NULL;
     size_t most_helpers = MIN(MOST_HELPERS, plan.file_size / BYTES_PER_HELPER);
-    size_t most_slots = crew_blocks(budget);
+    size_t most_slots = block_workers_blocks(budget);
     plan.slot_count =
-        most_helpers ? MIN(CREW_LEAST_BLOCKS + plan.file_size / BLOCK_SIZE, most_slots) : 1;
+        most_helpers ? MIN(WORKERS_LEAST_BLOCKS + plan.file_size / BLOCK_SIZE, most_slots) : 1;
     plan.streams = mem_zeroed(budget, plan.stream_count, sizeof(Stream));
     Input *input =
         plan.streams ? mem_zeroed(budget, 1, sizeof plan + plan.slot_count * sizeof(Slot)) : NULL;
     if (input)
-        plan.crew = crew_start((CrewPlan){"unpack", plan.stream_count, most_helpers, unpack, input},
-                               budget);
-    if (!plan.crew) {
+        plan.workers = block_workers_start(
+            (BlockPlan){"unpack", plan.stream_count, most_helpers, unpack, input}, budget);
+    if (!plan.workers) {
         budget_explain(budget, error);
         return NULL;
     }
@@ -207,7 +207,7 @@ void input_close(Input *input)
 {
     if (!input)
         return;
-    crew_stop(input->crew);
+    block_workers_stop(input->workers);
     for (size_t i = 0; i < input->stream_count; i++) {
         ZSTD_freeDCtx(input->streams[i].zstd);
         budget_refund(input->budget, input->streams[i].charged);

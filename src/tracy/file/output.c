@@ -41,7 +41,7 @@ struct Output {
     Compression compression;
     uint64_t file_size, handed_to_disk;
     Stream *streams;
-    Crew *crew;
+    BlockWorkers *workers;
     uint64_t filled, written; /* counts of blocks */
     size_t slot_count;
     Slot slots[];
@@ -120,7 +120,7 @@ static bool write_out(Output *output, const void *data, size_t size, Error *erro
 
 static bool write_oldest(Output *output, Error *error)
 {
-    crew_await(output->crew, output->written);
+    block_workers_await(output->workers, output->written);
     const Slot *slot = &output->slots[output->written++ % output->slot_count];
     if (slot->packed_size == 0)
         return fail_memory(error, output->budget);
@@ -137,7 +137,7 @@ bool output_submit(Output *output, size_t size, Error *error)
 {
     if (size > 0) {
         output->slots[output->filled++ % output->slot_count].size = size;
-        crew_offer(output->crew);
+        block_workers_offer(output->workers);
     }
     while (output->filled - output->written > (size == BLOCK_SIZE ? output->slot_count - 1 : 0))
         if (!write_oldest(output, error))
@@ -148,7 +148,7 @@ bool output_submit(Output *output, size_t size, Error *error)
 Output *output_open(int fd, Compression compression, Budget *budget, Error *error)
 {
     Stream *streams = mem_zeroed(budget, (size_t)compression.streams, sizeof *streams);
-    size_t slot_count = crew_blocks(budget);
+    size_t slot_count = block_workers_blocks(budget);
     Output *output =
         streams ? mem_zeroed(budget, 1, sizeof *output + slot_count * sizeof(Slot)) : NULL;
     if (!output) {
@@ -166,9 +166,9 @@ Output *output_open(int fd, Compression compression, Budget *budget, Error *erro
     if (!write_out(output, head, sizeof head, error))
         return NULL;
 
-    CrewPlan plan = {"pack", (size_t)compression.streams, SIZE_MAX, pack, output};
-    output->crew = crew_start(plan, budget);
-    if (!output->crew) {
+    BlockPlan plan = {"pack", (size_t)compression.streams, SIZE_MAX, pack, output};
+    output->workers = block_workers_start(plan, budget);
+    if (!output->workers) {
         budget_explain(budget, error);
         return NULL;
     }
@@ -184,7 +184,7 @@ void output_close(Output *output)
 {
     if (!output)
         return;
-    crew_stop(output->crew);
+    block_workers_stop(output->workers);
     for (int i = 0; i < output->compression.streams; i++) {
         ZSTD_freeCCtx(output->streams[i].zstd);
         budget_refund(output->budget, output->streams[i].charged);

@@ -189,7 +189,7 @@ void refuse_second_listing(Reader *reader, const Table *table)
         reader_damaged(reader, "a thread is listed twice");
 }
 
-void seal(Reader *reader, Table *table)
+void reader_seal(Reader *reader, Table *table)
 {
     must(reader, builder_check(reader->builder, table_seal(reader->builder->budget, table)));
 }

@@ -157,7 +157,7 @@ uint64_t to_local_tid(Reader *reader, uint16_t thread);
 /* A thread's table is filled once. Adding to it time and again would pack it anew each time. */
 void refuse_second_listing(Reader *reader, const Table *table);
 /* Frees the room that a table has for more rows. */
-void seal(Reader *reader, Table *table);
+void reader_seal(Reader *reader, Table *table);
 void set_system_thread(Reader *reader, uint64_t tid, int column, int64_t value);
 
 /* The sections, by the file that holds them. */

@@ -35,7 +35,7 @@ static void read_lock(Reader *reader)
                 [LOCK_THREAD] = threads[event.thread], [LOCK_KIND] = event.kind,
                 [LOCK_MARK_SITE] = event.site ? (int64_t)to_site(reader, event.site) : ABSENT);
     }
-    seal(reader, events);
+    reader_seal(reader, events);
 }
 
 void read_locks(Reader *reader)
@@ -65,7 +65,7 @@ void read_plots(Reader *reader)
             advance(reader, &clock, READ(reader, int64_t));
             ADD_ROW(reader, points, [POINT_TS] = clock, [POINT_VALUE] = READ(reader, int64_t));
         }
-        seal(reader, points);
+        reader_seal(reader, points);
     }
 }
 
@@ -101,7 +101,7 @@ void read_memory(Reader *reader)
         int64_t clock = 0;
         for (uint64_t left = found.allocations; left > 0; left--)
             read_allocation(reader, allocations, &clock);
-        seal(reader, allocations);
+        reader_seal(reader, allocations);
         reader_take(reader, sizeof(FilePoolEnd));
     }
 }

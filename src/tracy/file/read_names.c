@@ -107,7 +107,7 @@ static void read_frame_set(Reader *reader)
         must(reader, image < 0 || vec_push(reader->scratch, &reader->image_uses, use));
         ADD_ROW(reader, frames, [FRAME_TS] = start, [FRAME_DUR] = to_duration(reader, start, end));
     }
-    seal(reader, frames);
+    reader_seal(reader, frames);
 
     /* The third mark of an on-demand capture is the moment of connection. */
     Process *process = reader_process(reader);
@@ -310,7 +310,7 @@ static StringId best_thread_name(Reader *reader, uint64_t tid)
 void name_threads(Reader *reader)
 {
     Trace *trace = reader->builder->trace;
-    seal(reader, reader_table(reader, TABLE_SYSTEM_THREADS));
+    reader_seal(reader, reader_table(reader, TABLE_SYSTEM_THREADS));
     for (size_t i = 0; i < trace->threads.count; i++)
         trace->threads.items[i].name = best_thread_name(reader, trace->threads.items[i].tid);
 }

@@ -67,7 +67,7 @@ void read_switches(Reader *reader)
         int64_t clock = 0;
         FOR_LIST (reader, left)
             read_switch(reader, switches, &clock);
-        seal(reader, switches);
+        reader_seal(reader, switches);
     }
 }
 

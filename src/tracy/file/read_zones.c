@@ -30,7 +30,7 @@ static inline bool is_ordinary_time(int64_t time)
 }
 
 /* The hot loop of a load. It stops before anything that needs a second look. */
-static __attribute__((noinline)) ZoneWalk read_ordinary_zones(Reader *reader, Timeline *timeline,
+static __attribute__((noinline)) ZoneWalk read_ordinary_zones(Reader *reader, ZoneWriter *timeline,
                                                               ZoneWalk walk)
 {
     enum { LEAF_SIZE = sizeof(FileZone) + sizeof(int64_t) };
@@ -72,14 +72,15 @@ static __attribute__((noinline)) ZoneWalk read_ordinary_zones(Reader *reader, Ti
     return walk;
 }
 
-static void read_zones(Reader *reader, Timeline *timeline, uint32_t roots)
+static void read_zones(Reader *reader, ZoneWriter *timeline, uint32_t roots)
 {
     for (ZoneWalk walk = {0, roots}; walk.left > 0 || timeline->open.count > 0;
          walk = read_ordinary_zones(reader, timeline, walk)) {
         if (walk.left == 0) {
             walk.left = vec_last(&timeline->open)->note;
             int64_t end = advance(reader, &walk.clock, READ(reader, int64_t));
-            must(reader, end == NEVER ? timeline_abandon(timeline) : timeline_end(timeline, end));
+            must(reader,
+                 end == NEVER ? zone_writer_abandon(timeline) : zone_writer_end(timeline, end));
             continue;
         }
         FileZone zone = READ(reader, FileZone);
@@ -87,7 +88,7 @@ static void read_zones(Reader *reader, Timeline *timeline, uint32_t roots)
         if (zone.extra && zone.extra >= reader->extra_count)
             reader_damaged(reader, "zone text %u is used, but not defined", zone.extra);
         advance(reader, &walk.clock, zone.delta);
-        must(reader, timeline_begin(timeline, walk.clock, site, zone.extra));
+        must(reader, zone_writer_begin(timeline, walk.clock, site, zone.extra));
         vec_last(&timeline->open)->note = walk.left - 1;
         walk.left = zone.children;
     }
@@ -102,7 +103,7 @@ static void read_samples(Reader *reader, Table *samples)
         ADD_ROW(reader, samples, [SAMPLE_TS] = advance(reader, &clock, sample.delta),
                 [SAMPLE_CALLSTACK] = to_callstack(reader, sample.callstack));
     }
-    seal(reader, samples);
+    reader_seal(reader, samples);
 }
 
 static void read_thread(Reader *reader)
@@ -118,12 +119,12 @@ static void read_thread(Reader *reader)
 
     uint32_t roots = READ(reader, uint32_t);
     if (roots > 0) {
-        Timeline *timeline = builder_timeline(builder, index);
+        ZoneWriter *timeline = builder_zone_writer(builder, index);
         must(reader, timeline != NULL);
         refuse_second_listing(reader, timeline->zones);
         read_zones(reader, timeline, roots);
-        must(reader, timeline_publish(timeline, true));
-        seal(reader, timeline->zones);
+        must(reader, zone_writer_publish(timeline, true));
+        reader_seal(reader, timeline->zones);
     }
     read_thread_messages(reader, index);
     read_samples(reader, builder_thread_table(builder, index, TABLE_SWITCH_SAMPLES));
@@ -197,7 +198,7 @@ static void read_gpu_track(Reader *reader, uint32_t context)
             left = list.siblings_left;
         }
     }
-    seal(reader, walk.zones);
+    reader_seal(reader, walk.zones);
 }
 
 static void read_gpu_note_names(Reader *reader, Table *names)

@@ -88,7 +88,7 @@ void plan_labels(Writer *writer)
     }
 }
 
-Text labelled(Writer *writer, uint32_t process, const char *text)
+Text writer_labelled(Writer *writer, uint32_t process, const char *text)
 {
     if (!writer->is_group)
         return plain_text(text);

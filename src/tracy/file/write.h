@@ -200,7 +200,7 @@ static inline int64_t delta_to(int64_t *clock, int64_t time)
 Text stored_text(const Writer *writer, StringId id); /* `text` is NULL for none */
 Text plain_text(const char *text);
 /* In a group, the text after the name of its process. It lasts until the next one. */
-Text labelled(Writer *writer, uint32_t process, const char *text);
+Text writer_labelled(Writer *writer, uint32_t process, const char *text);
 
 /* 1 + the place in the list of strings, which serves as its address too; 0 for none. */
 uint64_t file_string_number(Writer *writer, Text text);

@@ -10,7 +10,8 @@ static void put_plot(Writer *writer, size_t index)
     FilePlot header = {(uint8_t)plot->kind, plot->format, plot->steps, plot->fill, plot->color};
     if (plot->name || plot->kind != PLOT_CPU_USAGE || writer->is_group)
         header.name = file_name(
-            writer, labelled(writer, plot->process, trace_plot_name(writer->trace, index)), index);
+            writer, writer_labelled(writer, plot->process, trace_plot_name(writer->trace, index)),
+            index);
     uint64_t count = 0;
     Span span;
     for (Scan scan = table_scan(points, writer->options.range); scan_next(&scan, &span);) {
@@ -109,7 +110,8 @@ void write_memory(Writer *writer)
             continue;
         uint64_t name = 0;
         if (!pool->is_default || writer->is_group || has_default)
-            name = file_name(writer, labelled(writer, pool->process, trace_pool_name(trace, i)), i);
+            name = file_name(writer,
+                             writer_labelled(writer, pool->process, trace_pool_name(trace, i)), i);
         has_default |= name == 0;
         add_to_count(writer, pools, 1);
         put_pool(writer, allocations, name, total);

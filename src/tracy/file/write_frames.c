@@ -86,7 +86,7 @@ static void put_named_frames(Writer *writer, size_t index, Rows rows)
 {
     const FrameSet *set = &writer->trace->frame_sets.items[index];
     const Table *frames = trace_table(writer->trace, set->frames);
-    Text name = labelled(writer, set->process, trace_frame_set_name(writer->trace, index));
+    Text name = writer_labelled(writer, set->process, trace_frame_set_name(writer->trace, index));
     PUT(writer, uint64_t, file_name(writer, name, index));
     PUT(writer, uint8_t, set->continuous);
     PUT(writer, uint64_t, rows.end - rows.first);
@@ -231,9 +231,10 @@ static void put_category(Writer *writer, const Category *category)
     snprintf(unnamed, sizeof unnamed, "Category %u", category->id);
     const char *name = trace_string(writer->trace, category->name);
     PUT(writer, uint16_t, category->number);
-    put_u24(writer, name || writer->is_group ? file_text(writer, labelled(writer, category->process,
-                                                                          name ? name : unnamed))
-                                             : 0);
+    put_u24(writer, name || writer->is_group
+                        ? file_text(writer, writer_labelled(writer, category->process,
+                                                            name ? name : unnamed))
+                        : 0);
 }
 
 static void put_section_list(Writer *writer, const Entries *sections, size_t first, size_t end)

@@ -125,7 +125,8 @@ static void put_thread_names(Writer *writer)
         snprintf(number, sizeof number, "%" PRIu64, thread->tid);
         add_to_count(writer, names, 1);
         PUT(writer, Name, writer->tids[i],
-            file_string_number(writer, labelled(writer, thread->process, name ? name : number)));
+            file_string_number(writer,
+                               writer_labelled(writer, thread->process, name ? name : number)));
     }
 }
 
@@ -178,7 +179,7 @@ static void put_app_info(Writer *writer, size_t lines, Text text)
 static Text describe_member(Writer *writer, uint32_t index)
 {
     const Process *member = &writer->trace->processes.items[index];
-    labelled(writer, index, "");
+    writer_labelled(writer, index, "");
     buffer_printf(&writer->label, "from %" PRId64 " ns to %" PRId64 " ns%s",
                   member->first_time + writer->report.time_shift,
                   member->last_time + writer->report.time_shift, member->end_reason ? ", " : "");
@@ -192,8 +193,8 @@ void write_app_info(Writer *writer)
     size_t lines = put_count(writer);
     for (Sweep sweep = {writer->trace, TABLE_APP_INFO}; sweep_next(&sweep);)
         put_app_info(writer, lines,
-                     labelled(writer, sweep.process,
-                              trace_name(writer->trace, sweep.values[APP_INFO_TEXT])));
+                     writer_labelled(writer, sweep.process,
+                                     trace_name(writer->trace, sweep.values[APP_INFO_TEXT])));
     for (uint32_t i = 0; writer->is_group && i < writer->trace->processes.count; i++)
         put_app_info(writer, lines, describe_member(writer, i));
     buffer_truncate(&writer->label, 0);

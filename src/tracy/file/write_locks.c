@@ -97,7 +97,7 @@ static void put_lock(Writer *writer, size_t index, LockIds *ids, size_t locks)
         header.terminate_time = file_time(writer, lock->terminate_ts);
     if (lock->name || writer->is_group)
         header.name = file_text(
-            writer, labelled(writer, lock->process, trace_lock_name(writer->trace, index)));
+            writer, writer_labelled(writer, lock->process, trace_lock_name(writer->trace, index)));
     if (*map_find(&ids->taken, lock->id) != index) {
         header.id = spare_id(ids);
         count_change(writer, CHANGE_LOCK_IDS, 1);

@@ -336,7 +336,8 @@ static void put_gpu_context(Writer *writer, const GpuContext *context, size_t fi
     bool is_named = name || writer->is_group;
     PUT(writer, FileGpuContext, file_tid(writer, context->process, context->tid),
         context->calibrated, zones, context->period, file_gpu_type(writer, context),
-        is_named ? file_text(writer, labelled(writer, context->process, name ? name : "GPU")) : 0,
+        is_named ? file_text(writer, writer_labelled(writer, context->process, name ? name : "GPU"))
+                 : 0,
         context->overflow);
 
     bool has_notes = writer->options.version >= SINCE_GPU_NOTES;

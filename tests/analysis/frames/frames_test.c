@@ -10,7 +10,7 @@
 enum { LOOP, UPDATE, LOAD, DRAW, JOB, SITES };
 
 static Builder *builder;
-static Timeline *main_thread;
+static ZoneWriter *main_thread;
 static Error error;
 static int64_t now;
 
@@ -27,7 +27,7 @@ static void begin(Process process)
     builder_add_frame_set(builder, (FrameSet){.continuous = true});
     for (int i = 0; i < SITES; i++)
         builder_add_site(builder, (Site){0});
-    main_thread = builder_timeline(builder, (size_t)builder_thread(builder, 0, 1));
+    main_thread = builder_zone_writer(builder, (size_t)builder_thread(builder, 0, 1));
     now = 0;
     mark();
 }
@@ -98,8 +98,8 @@ START_TEST(a_hitch_stands_out_from_the_rhythm)
 
 static void run_zone(uint32_t site, int64_t dur)
 {
-    timeline_begin(main_thread, now, site, 0);
-    timeline_end(main_thread, now += dur);
+    zone_writer_begin(main_thread, now, site, 0);
+    zone_writer_end(main_thread, now += dur);
 }
 
 enum { SLOW_CALL, MORE_CALLS, OUTSIDE_ZONES, ALL_SLOWER };
@@ -110,22 +110,22 @@ static void build_game(int trouble)
 {
     begin((Process){0});
     if (trouble != OUTSIDE_ZONES)
-        timeline_begin(main_thread, 0, LOOP, 0);
+        zone_writer_begin(main_thread, 0, LOOP, 0);
     for (int frame = 0; frame < 40; frame++) {
         int kind = frame == 20 ? trouble : -1;
         int64_t extra = kind == ALL_SLOWER ? 20 * MS : 0;
-        timeline_begin(main_thread, now, UPDATE, 0);
+        zone_writer_begin(main_thread, now, UPDATE, 0);
         now += MS + extra;
         run_zone(LOAD, (kind == SLOW_CALL ? 62 * MS : 2 * MS) + extra);
         for (int i = 0; i < (kind == MORE_CALLS ? 64 : 4); i++)
             run_zone(DRAW, MS + extra / 4);
-        timeline_end(main_thread, now);
+        zone_writer_end(main_thread, now);
         pass_frame(kind == OUTSIDE_ZONES ? 61 * MS : MS);
     }
-    Timeline *worker = builder_timeline(builder, (size_t)builder_thread(builder, 0, 2));
+    ZoneWriter *worker = builder_zone_writer(builder, (size_t)builder_thread(builder, 0, 2));
     for (int64_t ts = 0; ts < now; ts += 3 * MS) {
-        timeline_begin(worker, ts, JOB, 0);
-        timeline_end(worker, ts + 3 * MS);
+        zone_writer_begin(worker, ts, JOB, 0);
+        zone_writer_end(worker, ts + 3 * MS);
     }
 }
 

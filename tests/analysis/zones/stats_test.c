@@ -139,8 +139,8 @@ START_TEST(names_match_exactly_or_else_in_part)
     model_zone(model, model_site(model, "load", 1), 1);
     model_zone(model, model_site(model, "Load level", 2), 1);
     model_begin(model, model_site(model, "script", 3));
-    timeline_set_name(builder_timeline(model->builder, 0), "unload.lua", 10);
-    timeline_add_text(builder_timeline(model->builder, 0), "Level 7", 7);
+    zone_writer_set_name(builder_zone_writer(model->builder, 0), "unload.lua", 10);
+    zone_writer_add_text(builder_zone_writer(model->builder, 0), "Level 7", 7);
     Scope scope = model_finish(model);
     ck_assert_int_eq(count_named(&scope, "load", NULL), 1);
     ck_assert_int_eq(count_named(&scope, "loa", NULL), 3);

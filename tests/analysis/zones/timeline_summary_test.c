@@ -7,14 +7,14 @@ static const Table *random_zones(void)
     Builder *builder = builder_new(test_budget);
     builder_add_process(builder, (Process){0});
     builder_add_site(builder, (Site){0});
-    Timeline *timeline = builder_timeline(builder, (size_t)builder_thread(builder, 0, 1));
+    ZoneWriter *timeline = builder_zone_writer(builder, (size_t)builder_thread(builder, 0, 1));
     int64_t now = 0;
     for (int i = 0; i < 40000; i++) {
         now += (int64_t)random_below(random_below(100) ? 20 : 5000);
         if (timeline->open.count && random_below(100) < 53)
-            timeline_end(timeline, now);
+            zone_writer_end(timeline, now);
         else
-            timeline_begin(timeline, now, 0, 0);
+            zone_writer_begin(timeline, now, 0, 0);
     }
     static Trace *trace;
     trace = builder_finish(builder);
@@ -29,8 +29,8 @@ START_TEST(every_long_zone_is_a_piece_and_every_short_one_is_counted)
         TimeRange range = {(int64_t)random_below(1000000)};
         range.to = range.from + 1 + (int64_t)random_below(400000);
         int64_t pixel = (range.to - range.from) / 100 + 1;
-        Strip strip;
-        ck_assert(strip_build(test_budget, zones, range, pixel, 1000, &strip));
+        TimelineSummary summary;
+        ck_assert(timeline_summary_build(test_budget, zones, range, pixel, 1000, &summary));
 
         uint64_t zone_count = 0, long_sum = 0, long_count = 0;
         for (uint64_t row = 0; row < zones->end; row++) {
@@ -42,9 +42,9 @@ START_TEST(every_long_zone_is_a_piece_and_every_short_one_is_counted)
             long_count += is_long;
             long_sum += is_long ? row * 1000 + (uint64_t)table_get(zones, row, ZONE_DEPTH) : 0;
         }
-        ck_assert_uint_le(strip.pieces.count, long_count + 101 + long_count);
-        for (size_t i = 0; i < strip.pieces.count; i++) {
-            const Piece *piece = &strip.pieces.items[i];
+        ck_assert_uint_le(summary.pieces.count, long_count + 101 + long_count);
+        for (size_t i = 0; i < summary.pieces.count; i++) {
+            const Piece *piece = &summary.pieces.items[i];
             zone_count -= piece->count;
             if (piece->count == 1 && (piece->dur == ABSENT || piece->dur >= pixel))
                 long_sum -= piece->row * 1000 + piece->depth;

@@ -9,7 +9,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { BLOCKS = 2 * CREW_MOST_BLOCKS + 7, LAST_SIZE = 1000 };
+enum { BLOCKS = 2 * WORKERS_MOST_BLOCKS + 7, LAST_SIZE = 1000 };
 
 static const Compression compressions[] = {
     {false, 1, 1}, {false, 1, 3}, {false, 1, 4}, {true, 0, 4}, {true, 0, 255}};
@@ -75,7 +75,7 @@ END_TEST
 
 START_TEST(reading_stops_at_the_first_bad_block)
 {
-    enum { GOOD = CREW_MOST_BLOCKS + 6 };
+    enum { GOOD = WORKERS_MOST_BLOCKS + 6 };
     int fd = write_blocks(compressions[_i], test_budget);
     uint64_t offset = expect_blocks(fd, GOOD, BLOCK_READY);
     uint8_t rubbish[1024];

@@ -29,9 +29,9 @@ static Process *begin(void)
 
 static void add_zone(uint32_t site, int64_t ts, int64_t dur)
 {
-    Timeline *timeline = builder_timeline(builder, 0);
-    timeline_begin(timeline, ts, site, 0);
-    timeline_end(timeline, ts + dur);
+    ZoneWriter *timeline = builder_zone_writer(builder, 0);
+    zone_writer_begin(timeline, ts, site, 0);
+    zone_writer_end(timeline, ts + dur);
 }
 
 /* Fills `report`, and checks the answer to a query on the saved file. */
@@ -144,7 +144,7 @@ START_TEST(threads_past_16_bits_keep_their_zones_and_messages)
     Table *allocations = builder_table(builder, builder->trace->pools.items[0].allocations);
     for (int64_t thread = 65534; thread <= 65535; thread++)
         builder_add_row(builder, allocations, thread, ABSENT, thread, 1, thread, 0, ABSENT);
-    timeline_begin(builder_timeline(builder, 65539), 5, 0, 0);
+    zone_writer_begin(builder_zone_writer(builder, 65539), 5, 0, 0);
     builder_add_row(builder, builder_process_table(builder, 0, TABLE_MESSAGES), 5, 65538,
                     name("m"));
     save(SAVE_DEFAULTS,
@@ -211,8 +211,8 @@ START_TEST(a_window_is_saved_from_where_it_begins)
 {
     begin()->tracy_version = TRACYFILE_NEWEST;
     builder_add_frame_set(builder, (FrameSet){.continuous = true});
-    Timeline *timeline = builder_timeline(builder, 0);
-    timeline_begin(timeline, 0, 0, 0);
+    ZoneWriter *timeline = builder_zone_writer(builder, 0);
+    zone_writer_begin(timeline, 0, 0, 0);
     for (int64_t ts = 0; ts < 50000; ts += 10) {
         builder_add_row(builder, builder_table(builder, builder->trace->frame_sets.items[0].frames),
                         ts, ABSENT);

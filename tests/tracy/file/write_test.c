@@ -129,7 +129,7 @@ START_TEST(messages_of_a_range_are_saved_in_order_of_time)
 {
     enum { MESSAGES = 5000, FROM = 600, TO = 2300 };
     const uint64_t lateness = (uint64_t[]){0, 5, 700, MESSAGES}[_i];
-    int64_t numbers[MESSAGES], arrivals[MESSAGES];
+    int64_t numbers[MESSAGES], start_estimate[MESSAGES];
     for (int64_t i = 0; i < MESSAGES; i++) {
         int64_t other = i - (int64_t)random_below(MIN((uint64_t)i, lateness) + 1);
         numbers[i] = other < i ? numbers[other] : i;
@@ -141,7 +141,7 @@ START_TEST(messages_of_a_range_are_saved_in_order_of_time)
         char text[32];
         int64_t number = numbers[i], thread = builder_thread(builder, 0, 1 + (uint64_t)number % 3);
         int size = snprintf(text, sizeof text, "%" PRId64, number);
-        arrivals[number] = i;
+        start_estimate[number] = i;
         builder_add_row(builder, builder_process_table(builder, 0, TABLE_MESSAGES),
                         [MESSAGE_TS] = number / 2, [MESSAGE_THREAD] = thread,
                         [MESSAGE_TEXT] = builder_text(builder, text, (size_t)size, number / 2),
@@ -155,7 +155,8 @@ START_TEST(messages_of_a_range_are_saved_in_order_of_time)
     size_t wrong = 0;
     for (uint64_t row = 0; row < table_count(messages); row++) {
         int64_t values[TABLE_MAX_COLUMNS], ts = FROM + (int64_t)row / 2;
-        int64_t number = 2 * ts + (((int64_t)row % 2) ^ (arrivals[2 * ts] > arrivals[2 * ts + 1]));
+        int64_t number =
+            2 * ts + (((int64_t)row % 2) ^ (start_estimate[2 * ts] > start_estimate[2 * ts + 1]));
         table_get_row(messages, row, values);
         wrong += values[MESSAGE_TS] != ts || values[MESSAGE_COLOR] != number;
         wrong += strtoll(trace_string(saved, values[MESSAGE_TEXT]), NULL, 10) != number;

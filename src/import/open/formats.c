@@ -1,4 +1,4 @@
-#include "import/open_trace.h"
+#include "import/open/formats.h"
 
 #include "base/file.h"
 #include "capture/recording.h"

@@ -1,6 +1,6 @@
 /* Loads a file of any format that we read, telling the format by content. No locking. */
-#ifndef IMPORT_OPEN_TRACE_H
-#define IMPORT_OPEN_TRACE_H
+#ifndef IMPORT_OPEN_FORMATS_H
+#define IMPORT_OPEN_FORMATS_H
 
 #include "base/progress.h"
 #include "store/trace.h"
