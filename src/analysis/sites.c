@@ -7,11 +7,8 @@ typedef struct {
     uint32_t line;
 } SiteKey;
 
-static SiteKey key_of(const Trace *first, const Trace *second, size_t index, SiteLikeness likeness)
+static SiteKey key_of(const Trace *trace, size_t index, SiteLikeness likeness)
 {
-    const Trace *trace = index < first->sites.count ? first : second;
-    if (index >= first->sites.count)
-        index -= first->sites.count;
     const Site *site = &trace->sites.items[index];
     return (SiteKey){
         {trace_site_name(trace, (int64_t)index),
@@ -37,17 +34,17 @@ static bool keys_equal(SiteKey a, SiteKey b)
     return a.line == b.line;
 }
 
-static uint32_t *find_canonical(const Trace *first, const Trace *second, size_t count,
-                                SiteLikeness likeness, Budget *budget)
+uint32_t *sites_canonical(const Trace *trace, SiteLikeness likeness, Budget *budget)
 {
+    size_t count = trace->sites.count;
     uint32_t *canonical = mem_zeroed(budget, count, sizeof *canonical);
     Map seen = {0}; /* hash to 1 + site; a collision moves on to the next hash */
     for (size_t i = 0; canonical && i < count; i++) {
-        SiteKey key = key_of(first, second, i, likeness);
+        SiteKey key = key_of(trace, i, likeness);
         uint64_t hash = hash_key(&key), *slot;
         do
             slot = map_slot(budget, &seen, hash++);
-        while (slot && *slot && !keys_equal(key, key_of(first, second, *slot - 1, likeness)));
+        while (slot && *slot && !keys_equal(key, key_of(trace, *slot - 1, likeness)));
         if (slot) {
             *slot = *slot ? *slot : i + 1;
             canonical[i] = (uint32_t)(*slot - 1);
@@ -58,16 +55,4 @@ static uint32_t *find_canonical(const Trace *first, const Trace *second, size_t 
     }
     map_free(&seen);
     return canonical;
-}
-
-uint32_t *sites_canonical(const Trace *trace, SiteLikeness likeness, Budget *budget)
-{
-    return find_canonical(trace, trace, trace->sites.count, likeness, budget);
-}
-
-uint32_t *sites_canonical_across(const Trace *first, const Trace *second, SiteLikeness likeness,
-                                 Budget *budget)
-{
-    return find_canonical(first, second, first->sites.count + second->sites.count, likeness,
-                          budget);
 }

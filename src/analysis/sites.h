@@ -14,8 +14,4 @@ typedef enum {
 /* For each site, the index of the first that is like it. NULL when out of memory. */
 uint32_t *sites_canonical(const Trace *trace, SiteLikeness likeness, Budget *budget);
 
-/* The same for two traces, with the sites of the second numbered on from those of the first. */
-uint32_t *sites_canonical_across(const Trace *first, const Trace *second, SiteLikeness likeness,
-                                 Budget *budget);
-
 #endif

@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     Budget *budget;
-    const uint32_t *kind_of_site;
+    const Labeller *labeller;
     ZoneStats stats; /* of self times */
     Batches *batches;
     int64_t *thread_ns;
@@ -35,22 +35,22 @@ static inline void add_to_batch(Batches *batches, int64_t earlier_calls, int64_t
     batches->sums[earlier_calls >> batches->size_bits] += self;
 }
 
-static bool measure_span(void *state, size_t thread, const Table *zones, Span span)
+static bool measure_span(void *state, const Track *track, Span span)
 {
     Meter *meter = state;
-    int64_t site[CHUNK_ROWS], self[CHUNK_ROWS], sum = 0;
-    table_read(zones, span, ZONE_SITE, site);
-    table_read(zones, span, ZONE_SELF, self);
+    int64_t kinds[CHUNK_ROWS], self[CHUNK_ROWS], sum = 0;
+    labeller_read(meter->labeller, track, span, kinds);
+    track_read(track, span, ZONE_SELF, self);
     for (size_t i = 0; i < span.count; i++) {
         if (self[i] == ABSENT)
             continue;
-        uint32_t kind = meter->kind_of_site[site[i]];
+        size_t kind = (size_t)kinds[i];
         add_to_batch(&meter->batches[kind], meter->stats.sites.items[kind].count, self[i]);
         if (!zone_stats_add(meter->budget, &meter->stats, kind, self[i], self[i], false))
             return false;
         sum += self[i];
     }
-    meter->thread_ns[thread] += sum;
+    meter->thread_ns[track->index] += sum;
     return true;
 }
 
@@ -81,13 +81,13 @@ static void estimate_median(CallTimes *times, const ZoneStats *stats, size_t kin
         (double)zone_stats_percentile(stats, kind, 0.5 + reach) * (1 + PERCENTILE_ERROR);
 }
 
-bool call_times_measure(const Scope *scope, const uint32_t *kind_of_site, size_t kind_count,
-                        CallTimesByKind *times)
+bool call_times_measure(const Scope *scope, TableKind tracks, const Labeller *labeller,
+                        size_t kind_count, CallTimesByKind *times)
 {
-    size_t threads = scope->trace->threads.count;
+    size_t threads = track_count(scope->trace, tracks);
     Meter meter = {
         .budget = scope->budget,
-        .kind_of_site = kind_of_site,
+        .labeller = labeller,
         .batches = mem_zeroed(scope->budget, kind_count, sizeof(Batches)),
         .thread_ns = mem_zeroed(scope->budget, threads, sizeof(int64_t)),
     };
@@ -95,7 +95,7 @@ bool call_times_measure(const Scope *scope, const uint32_t *kind_of_site, size_t
     if (!meter.batches || !meter.thread_ns || !times->kinds ||
         !vec_extend(scope->budget, &meter.stats.sites, kind_count))
         return scope_out_of_memory(scope);
-    if (!zone_scan(scope, measure_span, &meter, sizeof meter, 1))
+    if (!zone_scan(scope, tracks, measure_span, &meter, sizeof meter, 1))
         return false;
 
     for (size_t kind = 0; kind < kind_count; kind++) {

@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_COMPARE_CALL_TIMES_H
 #define ANALYSIS_COMPARE_CALL_TIMES_H
 
-#include "analysis/scope.h"
+#include "analysis/zones/labels.h"
 
 /* With fewer calls, even the least and greatest do not bound the median with 95% confidence. */
 enum { FEWEST_CALLS_FOR_MEDIAN = 6 };
@@ -17,11 +17,11 @@ typedef struct {
 
 typedef struct {
     CallTimes *kinds;
-    int64_t busiest_thread_ns; /* the most self time on any one thread */
+    int64_t busiest_thread_ns; /* the most self time on any one track */
 } CallTimesByKind;
 
-/* `kind_of_site` gives each site a number below `kind_count`. */
-bool call_times_measure(const Scope *scope, const uint32_t *kind_of_site, size_t kind_count,
-                        CallTimesByKind *times);
+/* A zone's kind is its label, which is below `kind_count`. */
+bool call_times_measure(const Scope *scope, TableKind tracks, const Labeller *labeller,
+                        size_t kind_count, CallTimesByKind *times);
 
 #endif

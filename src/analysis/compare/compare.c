@@ -1,7 +1,5 @@
 #include "analysis/compare/compare.h"
 
-#include "analysis/sites.h"
-
 #include <math.h>
 
 enum { FEWEST_FRAMES = 10 };
@@ -196,46 +194,28 @@ static bool find_work_ratio(const Scope *base, const Scope *later, Comparison *r
     return true;
 }
 
-/* Numbers the kinds of zone from 0, in place, and gives each a ZoneChange. */
-static bool number_kinds(const Scope *base, const Scope *later, uint32_t *kinds, Comparison *result)
-{
-    size_t base_sites = base->trace->sites.count;
-    for (size_t i = 0; i < base_sites + later->trace->sites.count; i++) {
-        if (kinds[i] != i) {
-            kinds[i] = kinds[kinds[i]];
-            continue;
-        }
-        const Trace *trace = i < base_sites ? base->trace : later->trace;
-        size_t site = i < base_sites ? i : i - base_sites;
-        ZoneChange zone = {trace_site_name(trace, (int64_t)site),
-                           trace_string(trace, trace->sites.items[site].function)};
-        kinds[i] = (uint32_t)result->zones.count;
-        if (!vec_push(later->budget, &result->zones, zone))
-            return false;
-    }
-    return true;
-}
-
 static bool measure_both(const Scope *base, const Scope *later, Comparison *result)
 {
-    uint32_t *kinds =
-        sites_canonical_across(base->trace, later->trace, SAME_FUNCTION, later->budget);
-    if (!kinds || !number_kinds(base, later, kinds, result))
+    ZoneLabels labels = {0};
+    Labeller of_base, of_later;
+    if (!labeller_open(base, LABEL_FUNCTION, &labels, &of_base) ||
+        !labeller_open(later, LABEL_FUNCTION, &labels, &of_later))
+        return false;
+    size_t count = labels.count;
+    if (!vec_reserve(later->budget, &result->zones, count))
         return scope_out_of_memory(later);
-    size_t count = result->zones.count;
     CallTimesByKind before, after;
     progress_phase(base->progress, 0.5);
-    if (!call_times_measure(base, kinds, count, &before))
+    if (!call_times_measure(base, TABLE_ZONES, &of_base, count, &before))
         return false;
     progress_phase(later->progress, 1);
-    if (!call_times_measure(later, kinds + base->trace->sites.count, count, &after))
+    if (!call_times_measure(later, TABLE_ZONES, &of_later, count, &after))
         return false;
 
     result->reference_ns =
         (double)(after.busiest_thread_ns ? after.busiest_thread_ns : before.busiest_thread_ns);
-    result->zones.count = 0;
     for (size_t i = 0; i < count; i++) {
-        ZoneChange zone = result->zones.items[i];
+        ZoneChange zone = {labels.items[i].name, labels.items[i].function};
         zone.base = &before.kinds[i];
         zone.later = &after.kinds[i];
         result->base_self_ns += zone.base->self_ns;

@@ -53,9 +53,7 @@ typedef struct {
     void *context;
     Steps steps;
     bool restart;
-    const Table *zones; /* the latest span's, which ended before `next_row` */
-    uint64_t next_row;
-    VEC(uint64_t) ancestors;
+    ScanGap gap;
 } Walker;
 
 static bool flush(Walker *walker)
@@ -78,40 +76,32 @@ static bool add_step(Walker *walker, int64_t depth, uint32_t label, int64_t weig
 
 /* Ancestors that began outside the range, or went to another worker, weigh nothing but are part of
  * the path. */
-static bool add_missed_ancestors(Walker *walker, uint64_t row)
+static bool add_missed_ancestors(Walker *walker, const Track *track)
 {
-    const Table *zones = walker->zones;
-    while ((row = zone_parent(zones, row)) != NO_ROW && row >= walker->next_row)
-        if (!vec_push(walker->paths->scope->budget, &walker->ancestors, row))
-            return false;
-    while (walker->ancestors.count) {
-        row = walker->ancestors.items[--walker->ancestors.count];
-        if (!add_step(walker, table_get(zones, row, ZONE_DEPTH),
-                      walker->paths->site_labels[table_get(zones, row, ZONE_SITE)], 0))
+    for (size_t i = walker->gap.ancestors.count; i-- > 0;) {
+        uint64_t row = walker->gap.ancestors.items[i];
+        if (!add_step(walker, track_get(track, row, ZONE_DEPTH),
+                      walker->paths->site_labels[track_get(track, row, ZONE_SITE)], 0))
             return false;
     }
     return flush(walker);
 }
 
-static bool walk_span(void *state, size_t thread, const Table *zones, Span span)
+static bool walk_span(void *state, const Track *track, Span span)
 {
-    (void)thread;
     Walker *walker = state;
-    if (zones != walker->zones) {
-        walker->zones = zones;
-        walker->next_row = zones->first;
-        walker->restart = true;
-    }
-    if (span.first != walker->next_row && !add_missed_ancestors(walker, span.first))
+    if (!scan_gap_before(walker->paths->scope->budget, &walker->gap, track, span))
         return false;
-    walker->next_row = span.first + span.count;
+    walker->restart = walker->gap.is_new_track;
+    if (!add_missed_ancestors(walker, track))
+        return false;
 
     Steps *steps = &walker->steps;
     const uint32_t *site_labels = walker->paths->site_labels;
     steps->size = span.count;
-    table_read(zones, span, ZONE_DEPTH, steps->depth);
-    table_read(zones, span, ZONE_SITE, steps->label);
-    table_read(zones, span, ZONE_SELF, steps->weight);
+    track_read(track, span, ZONE_DEPTH, steps->depth);
+    track_read(track, span, ZONE_SITE, steps->label);
+    track_read(track, span, ZONE_SELF, steps->weight);
     for (size_t i = 0; i < span.count; i++) {
         steps->label[i] = site_labels[steps->label[i]];
         steps->count[i] = steps->weight[i] != ABSENT;
@@ -139,7 +129,7 @@ static bool walk_stacks(Walker *walker)
 
 size_t tree_paths_workers(const TreePaths *paths)
 {
-    return paths->source == TREE_OF_SAMPLES ? 1 : zone_scan_workers(paths->scope);
+    return paths->source == TREE_OF_SAMPLES ? 1 : zone_scan_workers(paths->scope, TABLE_ZONES);
 }
 
 bool tree_paths_walk(const TreePaths *paths, StepsVisit *visit, void *contexts, size_t context_size,
@@ -154,9 +144,9 @@ bool tree_paths_walk(const TreePaths *paths, StepsVisit *visit, void *contexts, 
         walkers[i].context = (char *)contexts + i * context_size;
         walkers[i].restart = true;
     }
-    bool done = paths->source == TREE_OF_SAMPLES
-                    ? walk_stacks(walkers)
-                    : zone_scan(paths->scope, walk_span, walkers, sizeof *walkers, workers);
+    bool done = paths->source == TREE_OF_SAMPLES ? walk_stacks(walkers)
+                                                 : zone_scan(paths->scope, TABLE_ZONES, walk_span,
+                                                             walkers, sizeof *walkers, workers);
     mem_free(walkers);
     return done;
 }

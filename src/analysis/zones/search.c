@@ -2,14 +2,13 @@
 
 #include "analysis/name_match.h"
 #include "analysis/sites.h"
+#include "analysis/zones/pick.h"
 #include "analysis/zones/scan.h"
-#include "store/zones.h"
 
 typedef struct {
     const Scope *scope;
     const ZoneSearch *search;
-    const bool *sites; /* NULL without a name */
-    MatchKind name_kind;
+    const ZonePick *pick; /* NULL without a name */
     FoundZones found;
     int64_t least_rank; /* that can still be among the first `most` */
 } Finder;
@@ -31,42 +30,35 @@ static void keep_the_best(Finder *finder)
     }
 }
 
-static bool annotations_match(const Finder *finder, size_t thread, int64_t extra, bool is_named)
+static bool has_text(const Track *track, uint64_t row, const char *text)
 {
-    const Trace *trace = finder->scope->trace;
-    const ZoneSearch *search = finder->search;
-    ZoneExtra notes = zone_extra(trace, thread, extra);
-    if (!is_named &&
-        name_compare(search->name, trace_string(trace, notes.name)) != finder->name_kind)
-        return false;
-    return !search->text ||
-           name_compare(search->text, trace_string(trace, notes.text)) != MATCH_NONE;
+    return name_compare(text, trace_string(track->trace, track_extra(track, row).text)) !=
+           MATCH_NONE;
 }
 
-static bool search_span(void *state, size_t thread, const Table *zones, Span span)
+static bool search_span(void *state, const Track *track, Span span)
 {
     static const int rank_columns[] = {ZONE_DUR, ZONE_SELF, ZONE_TS, ZONE_TS};
     Finder *finder = state;
     const ZoneSearch *search = finder->search;
-    int64_t site[CHUNK_ROWS], dur[CHUNK_ROWS], extra[CHUNK_ROWS], value[CHUNK_ROWS];
-    table_read(zones, span, ZONE_SITE, site);
-    table_read(zones, span, ZONE_DUR, dur);
-    table_read(zones, span, ZONE_EXTRA, extra);
-    table_read(zones, span, rank_columns[search->order], value);
-    /* Else every zone would beat all before it, and be sorted. */
-    bool backwards = search->order == FIND_LAST && zones->sorted;
+    int64_t is_named[CHUNK_ROWS], dur[CHUNK_ROWS], extra[CHUNK_ROWS], value[CHUNK_ROWS];
+    if (finder->pick)
+        zone_pick_read(finder->pick, track, span, is_named);
+    track_read(track, span, ZONE_DUR, dur);
+    track_read(track, span, ZONE_EXTRA, extra);
+    track_read(track, span, rank_columns[search->order], value);
+    /* Read forwards, each later zone would beat all before it and have to be sorted. */
+    bool backwards = search->order == FIND_LAST && !track->is_gpu && track->zones->sorted;
     int64_t least_rank = finder->least_rank;
     for (size_t step = 0, taken = 0; step < span.count; step++) {
         size_t i = backwards ? span.count - 1 - step : step;
-        bool is_named = !finder->sites || finder->sites[site[i]];
-        if (search->min_dur_ns > 0 && dur[i] < search->min_dur_ns)
-            continue;
-        if ((!is_named || search->text) &&
-            (!extra[i] || !annotations_match(finder, thread, extra[i], is_named)))
+        if ((search->min_dur_ns > 0 && dur[i] < search->min_dur_ns) ||
+            (finder->pick && !is_named[i]) ||
+            (search->text && (!extra[i] || !has_text(track, span.first + i, search->text))))
             continue;
         finder->found.matches++;
-        FoundZone zone = {search->order == FIND_FIRST ? -value[i] : value[i], thread,
-                          span.first + i};
+        bool ascends = search->order == FIND_FIRST && value[i] != ABSENT;
+        FoundZone zone = {ascends ? -value[i] : value[i], track->index, span.first + i};
         if (zone.rank < least_rank)
             continue;
         if (!vec_push(finder->scope->budget, &finder->found.zones, zone))
@@ -79,46 +71,17 @@ static bool search_span(void *state, size_t thread, const Table *zones, Span spa
     return true;
 }
 
-static bool offer_custom_names(const Scope *scope, NameMatch *match)
-{
-    int64_t names[CHUNK_ROWS];
-    for (size_t process = 0; process < scope->trace->processes.count; process++) {
-        const Table *extras = trace_process_table(scope->trace, process, TABLE_EXTRAS);
-        Scan scan = table_scan(extras, ALL_TIME);
-        for (Span span; match->best != MATCH_EXACT && scan_next(&scan, &span);) {
-            if (!progress_check(scope->progress, scope->error))
-                return false;
-            table_read(extras, span, EXTRA_NAME, names);
-            for (size_t i = 0; i < span.count; i++)
-                if (names[i])
-                    name_offer(match, trace_string(scope->trace, names[i]));
-        }
-    }
-    return true;
-}
-
-static bool resolve_name(Finder *finder)
-{
-    const Scope *scope = finder->scope;
-    NameMatch match = {.near.wanted = finder->search->name};
-    if (!name_offer_sites(scope, TABLE_ZONES, &match) || !offer_custom_names(scope, &match) ||
-        !name_was_found(&match, "zone", scope->error))
-        return false;
-    finder->name_kind = match.best;
-    finder->sites = name_site_mask(scope, &match);
-    return finder->sites || scope_out_of_memory(scope);
-}
-
 bool zones_find(const Scope *scope, const ZoneSearch *search, FoundZones *found)
 {
-    Finder all = {.scope = scope, .search = search, .least_rank = INT64_MIN};
-    if (search->name && !resolve_name(&all))
+    ZonePick pick;
+    if (search->name && !zone_pick_open(scope, search->kind, search->name, &pick))
         return false;
+    Finder all = {scope, search, search->name ? &pick : NULL, .least_rank = INT64_MIN};
     Finder parts[MAX_SCAN_WORKERS];
-    size_t workers = zone_scan_workers(scope);
+    size_t workers = zone_scan_workers(scope, search->kind);
     for (size_t i = 0; i < workers; i++)
         parts[i] = all;
-    if (!zone_scan(scope, search_span, parts, sizeof *parts, workers))
+    if (!zone_scan(scope, search->kind, search_span, parts, sizeof *parts, workers))
         return false;
     for (size_t i = 0; i < workers; i++) {
         const FoundZones *part = &parts[i].found;

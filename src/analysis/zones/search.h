@@ -13,6 +13,7 @@ typedef struct {
     int64_t min_dur_ns; /* above 0, it leaves out the zones that never ended */
     FindOrder order;    /* by duration, zones that never ended come last */
     uint64_t most;
+    TableKind kind;
 } ZoneSearch;
 
 typedef struct {

@@ -24,9 +24,9 @@ static bool tally_zone(Tally *tally, int64_t site, int64_t dur, int64_t self, bo
     return true;
 }
 
-static bool tally_span(void *state, size_t thread, const Table *zones, Span span)
+static bool tally_span(void *state, const Track *track, Span span)
 {
-    (void)thread;
+    const Table *zones = track->zones;
     int64_t site[CHUNK_ROWS], dur[CHUNK_ROWS], self[CHUNK_ROWS], reentrant[CHUNK_ROWS];
     table_read(zones, span, ZONE_SITE, site);
     table_read(zones, span, ZONE_DUR, dur);
@@ -81,13 +81,13 @@ static bool tally_cpu_zones(const Scope *scope, Tally *tally)
         return tally_whole_trace(tally, &scope->trace->stats) || scope_out_of_memory(scope);
 
     Tally parts[MAX_SCAN_WORKERS];
-    size_t workers = zone_scan_workers(scope);
+    size_t workers = zone_scan_workers(scope, TABLE_ZONES);
     for (size_t i = 0; i < workers; i++) {
         parts[i] = (Tally){tally->budget, tally->canonical};
         if (!vec_extend(scope->budget, &parts[i].stats.sites, scope->trace->sites.count))
             return scope_out_of_memory(scope);
     }
-    if (!zone_scan(scope, tally_span, parts, sizeof *parts, workers))
+    if (!zone_scan(scope, TABLE_ZONES, tally_span, parts, sizeof *parts, workers))
         return false;
     zone_stats_free(&tally->stats);
     tally->stats = parts[0].stats;
