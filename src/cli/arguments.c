@@ -45,7 +45,7 @@ static bool is_relative(const Tool *tool, const char *path)
     if (!*path || path[0] == '/' || text_after(path, "~/") || text_after(path, "file://"))
         return false;
     /* A bare name that is not here may be in the folder of captures. */
-    return tool != &load_capture_tool || strchr(path, '/') || access(path, F_OK) == 0;
+    return !(tool->flags & TOOL_OPENS_CAPTURES) || strpbrk(path, "/*?[") || access(path, F_OK) == 0;
 }
 
 static bool add_argument(cJSON *object, const Tool *tool, Argument argument, Error *error)

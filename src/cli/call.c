@@ -91,9 +91,10 @@ static int run_call(CommandLine *line)
     Argument list[MAX_ARGUMENTS];
     const Tool *tool = tool_find(line->words[0], &error);
     /* A person would rather wait than ask again, and can interrupt. */
-    bool loads = tool == &load_capture_tool;
-    const Argument *first = ARGUMENTS({"wait_s", loads ? "1e9" : NULL},
-                                      {"async_mode", tool == &save_trace_tool ? "false" : NULL});
+    bool loads = tool && tool->flags & TOOL_OPENS_CAPTURES;
+    bool can_be_task = tool && tool->flags & TOOL_CAN_BE_TASK;
+    const Argument *first =
+        ARGUMENTS({"wait_s", loads ? "1e9" : NULL}, {"async_mode", can_be_task ? "false" : NULL});
     cJSON *args = tool && print_style(line, &style, &error) &&
                           arguments_parse(list, first, line->words + 1, &error)
                       ? arguments_to_json(tool, list, &error)

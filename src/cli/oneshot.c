@@ -45,7 +45,9 @@ bool oneshot_call(Service *service, const Tool *tool, const Argument *arguments,
                 fail_memory(error, NULL);
 
     const char *path = arguments_find(arguments, "path");
-    const char *doing = tool == &load_capture_tool ? "Loading" : path ? "Writing" : "Working";
+    const char *doing = tool->flags & TOOL_OPENS_CAPTURES ? "Loading"
+                        : path                            ? "Writing"
+                                                          : "Working";
     ProgressBar bar = progress_bar_start(doing, path ? path_base_name(path) : NULL);
     Progress progress = {.poll = poll_progress, .context = &bar};
     done = done && tool_invoke(service, &(Invocation){tool, args, &progress}, reply, error);

@@ -1,7 +1,7 @@
 #include "cli/print.h"
 
 #include "cli/grid.h"
-#include "export/csv.h"
+#include "export/text_sink.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -38,33 +38,56 @@ void print_paragraph(const char *text, size_t indent)
     budget_release(out.budget);
 }
 
-/* A file gets the text as it is, and a terminal only what is printable. */
-static void add_csv_text(Page *page, const char *text)
+/* A file gets text as it is, and a terminal only what is printable. `spare` may hold the text. */
+static Cell text_cell(const Page *page, const char *text, Buffer *spare)
 {
-    Buffer printable = {.budget = page->out.budget};
-    if (page->width) {
-        render_text(&printable, text);
-        text = buffer_text(&printable);
-    }
-    csv_add_text(&page->out, text, strlen(text));
-    page->out.failed |= printable.failed;
-    buffer_free(&printable);
+    if (page->width)
+        render_text(spare, text);
+    return (Cell){CELL_TEXT, .text = page->width ? buffer_text(spare) : text};
 }
 
-static void add_csv_value(Page *page, const char *name, yajl_val value)
+static Cell cell_of(const Page *page, Unit unit, yajl_val value, Buffer *spare)
 {
-    if (YAJL_IS_NUMBER(value)) {
-        buffer_add_text(&page->out, YAJL_GET_NUMBER(value));
-    } else if (YAJL_IS_STRING(value)) {
-        add_csv_text(page, value->u.string);
-    } else if (YAJL_IS_TRUE(value) || YAJL_IS_FALSE(value)) {
-        buffer_add_text(&page->out, YAJL_IS_TRUE(value) ? "true" : "false");
-    } else if (reply_is_container(value)) {
-        Buffer text = {.budget = page->out.budget};
-        render_value(&text, name, value);
-        add_csv_text(page, buffer_text(&text));
-        page->out.failed |= text.failed;
+    buffer_truncate(spare, 0);
+    if (YAJL_IS_INTEGER(value))
+        return (Cell){CELL_INTEGER, .integer = YAJL_GET_INTEGER(value)};
+    if (YAJL_IS_NUMBER(value))
+        return (Cell){CELL_REAL, .real = YAJL_GET_DOUBLE(value)};
+    if (YAJL_IS_STRING(value))
+        return text_cell(page, value->u.string, spare);
+    if (YAJL_IS_TRUE(value) || YAJL_IS_FALSE(value))
+        return (Cell){CELL_BOOLEAN, .integer = YAJL_IS_TRUE(value)};
+    if (!reply_is_container(value))
+        return (Cell){CELL_NULL};
+    render_value(spare, unit, value);
+    return (Cell){CELL_TEXT, .text = buffer_text(spare)};
+}
+
+/* It fails only for want of memory. */
+static bool write_table(const Page *page, const ReplyTable *table, RowSink *sink)
+{
+    Budget *budget = page->out.budget;
+    size_t count = table->column_count;
+    Column *columns = mem_zeroed(budget, count, sizeof *columns);
+    Cell *cells = mem_zeroed(budget, count, sizeof *cells);
+    Buffer *spares = mem_zeroed(budget, count, sizeof *spares);
+    bool going = columns && cells && spares;
+    for (size_t i = 0; going && i < count; i++) {
+        Buffer name = spares[i] = (Buffer){budget};
+        columns[i] = (Column){text_cell(page, table->columns[i].name, &name).text, CELL_ANY};
+        going = !name.failed;
     }
+    Error unused;
+    going = going && sink->begin(sink, NULL, columns, count, &unused);
+    for (size_t row = 0; going && row < table->rows->u.array.len; row++) {
+        for (size_t i = 0; going && i < count; i++) {
+            cells[i] =
+                cell_of(page, table->columns[i].unit, reply_table_cell(table, row, i), &spares[i]);
+            going = !spares[i].failed;
+        }
+        going = going && sink->add(sink, cells, &unused);
+    }
+    return going && sink->end(sink, &unused);
 }
 
 /* The reply if it is a table, else the first table in it. Returns which, or NULL. */
@@ -85,16 +108,10 @@ static void lay_out_csv(Page *page, yajl_val reply)
     struct yajl_val_s one_row = {yajl_t_array, .u.array = {&reply, 1}};
     if (!found && !reply_table_open(&one_row, page->out.budget, &table))
         return;
-    for (size_t column = 0; column < table.column_count; column++) {
-        add_csv_text(page, table.names[column]);
-        buffer_add_text(&page->out, column + 1 < table.column_count ? "," : "\n");
-    }
-    for (size_t row = 0; row < table.rows->u.array.len; row++) {
-        for (size_t column = 0; column < table.column_count; column++) {
-            add_csv_value(page, table.names[column], reply_table_cell(&table, row, column));
-            buffer_add_text(&page->out, column + 1 < table.column_count ? "," : "\n");
-        }
-    }
+    TextSink csv = csv_sink(page->out.budget, NULL);
+    bool written = write_table(page, &table, &csv.sink);
+    page->out = csv.lines.out;
+    page->out.failed |= !written;
     if (YAJL_IS_TRUE(member_of(found, "truncated")))
         fprintf(stderr, "tracyd: only %zu rows are printed: raise limit, or use export\n",
                 table.rows->u.array.len);

@@ -10,52 +10,6 @@
 
 enum { INDENT = 2, DEEPEST_INDENT = 40, USUAL_WIDTH = 100 };
 
-typedef enum {
-    UNIT_NONE,
-    UNIT_MOMENT,
-    UNIT_NS,
-    UNIT_SECONDS,
-    UNIT_BYTES,
-    UNIT_MIB,
-    UNIT_PERCENT,
-    UNIT_ADDRESS
-} Unit;
-
-/* By the last words of a name. The first match counts; `dropped` bytes then leave the label. */
-static const struct {
-    const char *ending;
-    Unit unit;
-    size_t dropped;
-} units[] = {
-    {"ts", UNIT_MOMENT},
-    {"from_ns", UNIT_MOMENT, 3},
-    {"to_ns", UNIT_MOMENT, 3},
-    {"ns", UNIT_NS, 3},
-    {"dur", UNIT_NS},
-    {"_s", UNIT_SECONDS, 2},
-    {"seconds", UNIT_SECONDS, 8},
-    {"bytes", UNIT_BYTES, 6},
-    {"size", UNIT_BYTES},
-    {"_mb", UNIT_MIB, 3},
-    {"percent", UNIT_PERCENT, 8},
-    {"address", UNIT_ADDRESS},
-};
-
-static Unit unit_of(const char *name, size_t *label_size)
-{
-    size_t size = *label_size = strlen(name);
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        const char *ending = units[i].ending;
-        size_t at = size - strlen(ending);
-        if (at > size || strcmp(name + at, ending) != 0 ||
-            (at > 0 && ending[0] != '_' && name[at - 1] != '_'))
-            continue;
-        *label_size -= size > units[i].dropped ? units[i].dropped : 0;
-        return units[i].unit;
-    }
-    return UNIT_NONE;
-}
-
 void render_text(Buffer *out, const char *text)
 {
     size_t capacity = 4 * strlen(text) + 1;
@@ -68,19 +22,15 @@ void render_text(Buffer *out, const char *text)
     mem_free(printable);
 }
 
-static void render_label(Buffer *out, const char *name)
+static void render_label(Buffer *out, const char *name, Unit unit)
 {
-    size_t size;
-    unit_of(name, &size);
     render_text(out, name);
     if (!out->failed)
-        buffer_truncate(out, out->size - (strlen(name) - size));
+        buffer_truncate(out, out->size - (strlen(name) - unit_label_size(name, unit)));
 }
 
-static void render_number(Buffer *out, const char *name, yajl_val value)
+static void render_number(Buffer *out, Unit unit, yajl_val value)
 {
-    size_t label_size;
-    Unit unit = unit_of(name, &label_size);
     double number = YAJL_GET_DOUBLE(value);
     long long whole = YAJL_GET_INTEGER(value);
     if (unit == UNIT_MOMENT && YAJL_IS_INTEGER(value))
@@ -102,23 +52,24 @@ static void render_number(Buffer *out, const char *name, yajl_val value)
 /* The recursion here and below follows the nesting of our own replies, which is a few deep. */
 /* NOLINTBEGIN(misc-no-recursion) */
 
-void render_value(Buffer *out, const char *name, yajl_val value)
+void render_value(Buffer *out, Unit unit, yajl_val value)
 {
     if (YAJL_IS_STRING(value)) {
         render_text(out, value->u.string);
     } else if (YAJL_IS_NUMBER(value)) {
-        render_number(out, name, value);
+        render_number(out, unit, value);
     } else if (YAJL_IS_ARRAY(value) && value->u.array.len) {
         for (size_t i = 0; i < value->u.array.len; i++) {
             buffer_add_text(out, i ? ", " : "");
-            render_value(out, name, value->u.array.values[i]);
+            render_value(out, unit, value->u.array.values[i]);
         }
     } else if (YAJL_IS_OBJECT(value) && value->u.object.len) {
         for (size_t i = 0; i < value->u.object.len; i++) {
             buffer_add_text(out, i ? ", " : "");
-            render_label(out, value->u.object.keys[i]);
+            const char *name = value->u.object.keys[i];
+            render_label(out, name, unit_by_convention(name));
             buffer_add_text(out, " ");
-            render_value(out, value->u.object.keys[i], value->u.object.values[i]);
+            render_value(out, unit_by_convention(name), value->u.object.values[i]);
         }
     } else {
         buffer_add_text(out, YAJL_IS_TRUE(value) ? "yes" : YAJL_IS_FALSE(value) ? "no" : "-");
@@ -132,21 +83,30 @@ yajl_val member_of(yajl_val object, const char *name)
 
 static bool open_list_of_objects(yajl_val list, Budget *budget, ReplyTable *table)
 {
-    VEC(const char *) names = {0};
+    VEC(Column) columns = {0};
     for (size_t row = 0; row < list->u.array.len; row++) {
         yajl_val object = list->u.array.values[row];
         if (!YAJL_IS_OBJECT(object))
             return false;
         for (size_t i = 0; i < object->u.object.len; i++) {
+            const char *name = object->u.object.keys[i];
+            Column column = {name, CELL_ANY, unit_by_convention(name)};
             size_t at = 0;
-            while (at < names.count && strcmp(names.items[at], object->u.object.keys[i]) != 0)
+            while (at < columns.count && strcmp(columns.items[at].name, name) != 0)
                 at++;
-            if (at == names.count && !vec_push(budget, &names, object->u.object.keys[i]))
+            if (at == columns.count && !vec_push(budget, &columns, column))
                 return false;
         }
     }
-    *table = (ReplyTable){names.items, names.count, list};
-    return names.count > 0;
+    *table = (ReplyTable){columns.items, columns.count, list};
+    return columns.count > 0;
+}
+
+static const char *text_at(yajl_val list, size_t index)
+{
+    return YAJL_IS_ARRAY(list) && index < list->u.array.len
+               ? YAJL_GET_STRING(list->u.array.values[index])
+               : NULL;
 }
 
 bool reply_table_open(yajl_val value, Budget *budget, ReplyTable *table)
@@ -156,28 +116,29 @@ bool reply_table_open(yajl_val value, Budget *budget, ReplyTable *table)
     yajl_val columns = member_of(value, "columns"), rows = member_of(value, "rows");
     if (!YAJL_IS_ARRAY(columns) || !YAJL_IS_ARRAY(rows) || columns->u.array.len == 0)
         return false;
-    *table = (ReplyTable){mem_zeroed(budget, columns->u.array.len, sizeof(char *)),
+    *table = (ReplyTable){mem_zeroed(budget, columns->u.array.len, sizeof(Column)),
                           columns->u.array.len, rows};
-    for (size_t i = 0; table->names && i < table->column_count; i++) {
-        yajl_val name = columns->u.array.values[i];
-        table->names[i] = YAJL_IS_STRING(name) ? name->u.string : "";
+    for (size_t i = 0; table->columns && i < table->column_count; i++) {
+        const char *name = text_at(columns, i);
+        table->columns[i] =
+            (Column){name ? name : "", CELL_ANY, unit_named(text_at(member_of(value, "units"), i))};
     }
-    return table->names != NULL;
+    return table->columns != NULL;
 }
 
 yajl_val reply_table_cell(const ReplyTable *table, size_t row, size_t column)
 {
     yajl_val cells = table->rows->u.array.values[row];
     if (!YAJL_IS_ARRAY(cells))
-        return member_of(cells, table->names[column]);
+        return member_of(cells, table->columns[column].name);
     return column < cells->u.array.len ? cells->u.array.values[column] : NULL;
 }
 
 /* A tree shows by the indentation of its names. */
 static int indentation_of(const ReplyTable *table, size_t row, size_t column)
 {
-    if (column != 1 || strcmp(table->names[0], "depth") != 0 ||
-        strcmp(table->names[1], "name") != 0)
+    if (column != 1 || strcmp(table->columns[0].name, "depth") != 0 ||
+        strcmp(table->columns[1].name, "name") != 0)
         return 0;
     yajl_val depth = reply_table_cell(table, row, 0);
     return YAJL_IS_NUMBER(depth) ? (int)fmax(0, fmin(depth->u.number.d * INDENT, DEEPEST_INDENT))
@@ -195,10 +156,10 @@ static void fill_grid(Grid *grid, const ReplyTable *table, const size_t *picked)
 {
     Buffer cell = {.budget = grid->budget};
     for (size_t i = 0; i < grid->column_count; i++) {
-        const char *name = table->names[picked[i]];
-        grid->columns[i].keeps_end = is_among(name, (const char *[]){"file", "path", NULL});
+        const Column *column = &table->columns[picked[i]];
+        grid->columns[i].keeps_end = column->unit == UNIT_PATH;
         buffer_truncate(&cell, 0);
-        render_label(&cell, name);
+        render_label(&cell, column->name, column->unit);
         grid_add(grid, buffer_text(&cell));
     }
     for (size_t row = 0; row < table->rows->u.array.len; row++) {
@@ -207,7 +168,7 @@ static void fill_grid(Grid *grid, const ReplyTable *table, const size_t *picked)
             grid->columns[i].right_aligned |= YAJL_IS_NUMBER(value);
             buffer_truncate(&cell, 0);
             buffer_printf(&cell, "%*s", indentation_of(table, row, picked[i]), "");
-            render_value(&cell, table->names[picked[i]], value);
+            render_value(&cell, table->columns[picked[i]].unit, value);
             grid_add(grid, buffer_text(&cell));
         }
     }
@@ -227,7 +188,7 @@ void render_columns(Page *page, const ReplyTable *table, const char *const *name
         picked[grid.column_count++] = column;
     for (; names && *names; names++)
         for (size_t column = 0; column < table->column_count; column++)
-            if (strcmp(*names, table->names[column]) == 0)
+            if (strcmp(*names, table->columns[column].name) == 0)
                 picked[grid.column_count++] = column;
     fill_grid(&grid, table, picked);
     page->was_cut |= grid_write(&grid, indent, page->width, &page->out);
@@ -275,7 +236,7 @@ static bool try_table(Page *page, yajl_val list, size_t indent)
     return true;
 }
 
-static void render_list(Page *page, const char *name, yajl_val list, size_t indent)
+static void render_list(Page *page, Unit unit, yajl_val list, size_t indent)
 {
     if (try_table(page, list, indent))
         return;
@@ -286,7 +247,7 @@ static void render_list(Page *page, const char *name, yajl_val list, size_t inde
             render_object(page, item, indent);
         } else {
             buffer_printf(&page->out, "%*s", (int)indent, "");
-            render_value(&page->out, name, item);
+            render_value(&page->out, unit, item);
             buffer_add_text(&page->out, "\n");
         }
     }
@@ -297,12 +258,13 @@ void render_member(Page *page, const char *name, yajl_val value, size_t indent, 
     Buffer *out = &page->out;
     size_t start = out->size;
     buffer_printf(out, "%*s", (int)indent, "");
-    render_label(out, name);
+    Unit unit = unit_by_convention(name);
+    render_label(out, name, unit);
     size_t after_label = out->size;
     if (!reply_is_container(value) || !holds_containers(value)) {
         size_t used = after_label - start - indent;
         buffer_printf(out, "%*s", (int)(label_width > used ? label_width - used : 0) + INDENT, "");
-        render_value(out, name, value);
+        render_value(out, unit, value);
         buffer_add_text(out, "\n");
         if (!reply_is_container(value) || out->size - start <= line_width(page))
             return;
@@ -310,14 +272,15 @@ void render_member(Page *page, const char *name, yajl_val value, size_t indent, 
     }
     buffer_add_text(out, "\n");
     if (YAJL_IS_ARRAY(value))
-        render_list(page, name, value, indent + INDENT);
+        render_list(page, unit, value, indent + INDENT);
     else
         render_object(page, value, indent + INDENT);
 }
 
 static bool is_part_of_table(const char *name)
 {
-    return is_among(name, (const char *[]){"columns", "rows", "truncated", "next_offset", NULL});
+    return is_among(name,
+                    (const char *[]){"columns", "units", "rows", "truncated", "next_offset", NULL});
 }
 
 void render_object(Page *page, yajl_val object, size_t indent)
@@ -327,8 +290,7 @@ void render_object(Page *page, yajl_val object, size_t indent)
     const char **names = object->u.object.keys;
     size_t label_width = 0, start = page->out.size;
     for (size_t i = 0; i < object->u.object.len; i++) {
-        size_t size;
-        unit_of(names[i], &size);
+        size_t size = unit_label_size(names[i], unit_by_convention(names[i]));
         if (size > label_width && !(is_table && is_part_of_table(names[i])))
             label_width = size;
     }

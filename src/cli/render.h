@@ -1,10 +1,10 @@
-/* Lays out any reply for a person: aligned fields and tables, with units that follow from the
- * fields' names. Text comes out printable. It works on yajl's tree, which unlike cJSON's keeps
+/* Lays out any reply for a person: aligned fields and tables, in the units that a table
+ * declares. Text comes out printable. It works on yajl's tree, which unlike cJSON's keeps
  * integers exact. Memory comes from the budget of `out`, and is left there. No locking. */
 #ifndef CLI_RENDER_H
 #define CLI_RENDER_H
 
-#include "base/buffer.h"
+#include "base/row_sink.h"
 
 #include <yajl/yajl_tree.h>
 
@@ -22,7 +22,7 @@ bool reply_is_container(yajl_val value);
 
 /* A reply's `columns` and `rows`, or a list of objects seen as such. */
 typedef struct {
-    const char **names;
+    Column *columns;
     size_t column_count;
     yajl_val rows;
 } ReplyTable;
@@ -35,8 +35,8 @@ void render_object(Page *page, yajl_val object, size_t indent);
 void render_member(Page *page, const char *name, yajl_val value, size_t indent, size_t label_width);
 /* `names` ends with NULL; or is NULL, for all columns. */
 void render_columns(Page *page, const ReplyTable *table, const char *const *names, size_t indent);
-/* One value on one line, in the unit of its name. */
-void render_value(Buffer *out, const char *name, yajl_val value);
+/* One value on one line. */
+void render_value(Buffer *out, Unit unit, yajl_val value);
 void render_text(Buffer *out, const char *text);
 
 #endif

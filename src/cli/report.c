@@ -25,9 +25,9 @@ static void lay_out_heading(Page *page, yajl_val overview)
         render_text(&text, program->u.string);
         buffer_add_text(&text, ": ");
     }
-    render_value(&text, "duration_ns", member_of(overview, "duration_ns"));
+    render_value(&text, UNIT_NS, member_of(overview, "duration_ns"));
     buffer_add_text(&text, "; ");
-    render_value(&text, "counts", counts);
+    render_value(&text, UNIT_NONE, counts);
     add_wrapped(page, 0, &text);
 }
 
@@ -35,10 +35,10 @@ static void lay_out_finding(Page *page, yajl_val finding)
 {
     static const char *const details[] = {"reason", "open_zones", "callstack", "counts"};
     Buffer text = {.budget = page->out.budget};
-    render_value(&text, "kind", member_of(finding, "kind"));
+    render_value(&text, UNIT_NONE, member_of(finding, "kind"));
     buffer_printf(&page->out, "  %-*s ", KIND_WIDTH, buffer_text(&text));
     buffer_truncate(&text, 0);
-    render_value(&text, "summary", member_of(finding, "summary"));
+    render_value(&text, UNIT_NONE, member_of(finding, "summary"));
     add_wrapped(page, KIND_WIDTH + 3, &text);
     for (size_t i = 0; i < COUNT_OF(details); i++)
         if (member_of(finding, details[i]))
@@ -71,7 +71,7 @@ static void lay_out_report(Page *page, yajl_val reply)
     if (!reply_table_open(zones, page->out.budget, &table) || table.rows->u.array.len == 0)
         return;
     buffer_printf(&page->out, "\nHottest zones (%zu of ", table.rows->u.array.len);
-    render_value(&page->out, "total_rows", member_of(zones, "total_rows"));
+    render_value(&page->out, UNIT_NONE, member_of(zones, "total_rows"));
     buffer_add_text(&page->out, ")\n");
     render_columns(page, &table, columns, 2);
 }

@@ -15,7 +15,7 @@ static const char *set_name(const Trace *trace, int64_t set)
     return trace_frame_set_name(trace, (size_t)set);
 }
 
-const SqlDecoder as_frame_set = {SQL_TEXT, NULL, set_name, count_frame_sets, "frame set"};
+const SqlDecoder as_frame_set = {CELL_TEXT, NULL, set_name, count_frame_sets, "frame set"};
 
 static int64_t number_of_frame(SqlRow *row)
 {
@@ -65,8 +65,9 @@ static const char *source_text(const Trace *trace, int64_t source)
     return source == SOURCE_USER ? "user" : "profiler";
 }
 
-static const SqlDecoder as_severity = {SQL_TEXT, NULL, severity_text, count_severities, "severity"};
-static const SqlDecoder as_source = {SQL_TEXT, .text = source_text};
+static const SqlDecoder as_severity = {CELL_TEXT, NULL, severity_text, count_severities,
+                                       "severity"};
+static const SqlDecoder as_source = {CELL_TEXT, .text = source_text};
 
 static const SqlColumn message_columns[] = {
     {"ts", "Time, ns", &as_integer, STORED(MESSAGE_TS)},
@@ -107,8 +108,8 @@ static const char *plot_kind(const Trace *trace, int64_t plot)
     return plot_kind_name(trace->plots.items[plot].kind);
 }
 
-static const SqlDecoder as_plot_name = {SQL_TEXT, NULL, plot_name, count_plots, "plot name"};
-static const SqlDecoder as_plot_kind = {SQL_TEXT, NULL, plot_kind, count_plots};
+static const SqlDecoder as_plot_name = {CELL_TEXT, NULL, plot_name, count_plots, "plot name"};
+static const SqlDecoder as_plot_kind = {CELL_TEXT, NULL, plot_kind, count_plots};
 
 static const SqlColumn plot_columns[] = {
     {"name", "The plot", &as_plot_name, PART_INDEX},
@@ -141,7 +142,7 @@ static const char *pool_name(const Trace *trace, int64_t pool)
     return trace_pool_name(trace, (size_t)pool);
 }
 
-static const SqlDecoder as_pool_name = {SQL_TEXT, NULL, pool_name, count_pools, "pool"};
+static const SqlDecoder as_pool_name = {CELL_TEXT, NULL, pool_name, count_pools, "pool"};
 
 static int64_t free_time(SqlRow *row)
 {
@@ -220,7 +221,7 @@ static size_t count_lock_kinds(const Trace *trace)
     return LOCK_RELEASE_SHARED + 1;
 }
 
-static const SqlDecoder as_lock_kind = {SQL_TEXT, NULL, lock_kind_text, count_lock_kinds,
+static const SqlDecoder as_lock_kind = {CELL_TEXT, NULL, lock_kind_text, count_lock_kinds,
                                         "kind of lock event"};
 
 static const SqlColumn lock_event_columns[] = {

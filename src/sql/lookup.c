@@ -20,11 +20,11 @@ uint64_t sql_lookup_size(const SqlSource *source, uint64_t rows)
     return size_of(source, buckets_for(rows), rows);
 }
 
-static uint64_t mix(uint64_t hash, SqlValue value)
+static uint64_t mix(uint64_t hash, Cell value)
 {
-    uint64_t next = value.type == SQL_TEXT      ? hash_bytes(value.text, strlen(value.text))
-                    : value.type == SQL_INTEGER ? (uint64_t)value.integer
-                                                : 0;
+    uint64_t next = value.type == CELL_TEXT      ? hash_bytes(value.text, strlen(value.text))
+                    : value.type == CELL_INTEGER ? (uint64_t)value.integer
+                                                 : 0;
     hash = (hash ^ next) * UINT64_C(0x9e3779b97f4a7c15);
     return hash ^ hash >> 29;
 }
@@ -101,9 +101,9 @@ SqlRowRange sql_lookup_find(const SqlLookup *lookup, const SqlCondition *keys, s
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < count; i++)
-        hash = mix(hash, keys[i].test == SQL_IS_TEXT
-                             ? (SqlValue){SQL_TEXT, .text = keys[i].text}
-                             : (SqlValue){SQL_INTEGER, .integer = keys[i].min});
+        hash =
+            mix(hash, keys[i].test == SQL_IS_TEXT ? (Cell){CELL_TEXT, .text = keys[i].text}
+                                                  : (Cell){CELL_INTEGER, .integer = keys[i].min});
     const uint32_t *start = &lookup->bucket_starts[bucket_of_hash(lookup, hash)];
     return (SqlRowRange){start[0], start[1]};
 }

@@ -282,12 +282,12 @@ static int is_done(sqlite3_vtab_cursor *base)
 static int read_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column)
 {
     SqlRow *row = &((Cursor *)base)->scan.row;
-    SqlValue value = sql_row_value(row, &row->source->table->columns[column]);
-    if (value.type == SQL_INTEGER)
+    Cell value = sql_row_value(row, &row->source->table->columns[column]);
+    if (value.type == CELL_INTEGER)
         sqlite3_result_int64(context, value.integer);
-    else if (value.type == SQL_REAL)
+    else if (value.type == CELL_REAL)
         sqlite3_result_double(context, value.real);
-    else if (value.type == SQL_TEXT)
+    else if (value.type == CELL_TEXT)
         sqlite3_result_text(context, value.text, -1, SQLITE_STATIC);
     return SQLITE_OK;
 }

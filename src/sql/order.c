@@ -54,7 +54,7 @@ typedef struct {
     size_t used_count;
 } Classes;
 
-static SqlValue class_value(const Classes *classes, size_t number, const SqlColumn *column)
+static Cell class_value(const Classes *classes, size_t number, const SqlColumn *column)
 {
     const SqlOrder *order = classes->order;
     const SqlSource *source = classes->source;
@@ -73,12 +73,12 @@ static int compare_classes(const void *left, const void *right, void *context)
     const Classes *classes = context;
     for (size_t i = 0; i < classes->order->term_count; i++) {
         const SqlColumn *column = classes->order->terms[i].column;
-        SqlValue a = class_value(classes, *(const uint32_t *)left, column);
-        SqlValue b = class_value(classes, *(const uint32_t *)right, column);
-        int sign = a.type != b.type        ? ORDER_OF(a.type, b.type)
-                   : a.type == SQL_INTEGER ? ORDER_OF(a.integer, b.integer)
-                   : a.type == SQL_TEXT    ? strcmp(a.text, b.text)
-                                           : 0;
+        Cell a = class_value(classes, *(const uint32_t *)left, column);
+        Cell b = class_value(classes, *(const uint32_t *)right, column);
+        int sign = a.type != b.type         ? ORDER_OF(a.type, b.type)
+                   : a.type == CELL_INTEGER ? ORDER_OF(a.integer, b.integer)
+                   : a.type == CELL_TEXT    ? strcmp(a.text, b.text)
+                                            : 0;
         if (sign)
             return (sign > 0) == classes->order->terms[i].descending ? -1 : 1;
     }

@@ -28,11 +28,11 @@ static bool can_take(const SqlSource *source, sqlite3_index_info *info, int at)
     const struct sqlite3_index_constraint *term = &info->aConstraint[at];
     if (!term->usable || term->iColumn < 0)
         return false;
-    SqlType type = source->table->columns[term->iColumn].decoder->type;
-    if (is_equality(term->op) && type == SQL_TEXT)
+    CellType type = source->table->columns[term->iColumn].decoder->type;
+    if (is_equality(term->op) && type == CELL_TEXT)
         return strcasecmp(sqlite3_vtab_collation(info, at), "BINARY") == 0;
     if (is_equality(term->op) || is_bound(term->op))
-        return type == SQL_INTEGER;
+        return type == CELL_INTEGER;
     return term->op == SQLITE_INDEX_CONSTRAINT_ISNULL ||
            term->op == SQLITE_INDEX_CONSTRAINT_ISNOTNULL;
 }
@@ -179,7 +179,7 @@ SqlTermResult sql_term_condition(const SqlTerm *term, sqlite3_value *value, SqlC
         return TERM_MADE;
     if (sqlite3_value_type(value) == SQLITE_NULL)
         return term->op == SQLITE_INDEX_CONSTRAINT_IS ? TERM_MADE : TERM_TAKES_NONE;
-    if (term->column->decoder->type == SQL_INTEGER)
+    if (term->column->decoder->type == CELL_INTEGER)
         return integer_condition(term->op, value, condition);
 
     /* Whether text equals a number depends on where the number came from, which only SQLite knows.

@@ -29,10 +29,10 @@ static int64_t exit_signal(const Trace *trace, int64_t process)
     return exit_number(trace->processes.items[process].exit, EXIT_BY_SIGNAL);
 }
 
-static const SqlDecoder as_known = {SQL_INTEGER, known};
-const SqlDecoder as_end_reason = {SQL_TEXT, .text = end_reason};
-const SqlDecoder as_exit_code = {SQL_INTEGER, exit_code};
-const SqlDecoder as_exit_signal = {SQL_INTEGER, exit_signal};
+static const SqlDecoder as_known = {CELL_INTEGER, known};
+const SqlDecoder as_end_reason = {CELL_TEXT, .text = end_reason};
+const SqlDecoder as_exit_code = {CELL_INTEGER, exit_code};
+const SqlDecoder as_exit_signal = {CELL_INTEGER, exit_signal};
 
 static const SqlColumn process_columns[] = {
     {"process_id", "The member of a group, from 0", &as_integer, PART_INDEX, .key = KEY_PART},
@@ -76,7 +76,7 @@ static int64_t zone_count(const Trace *trace, int64_t thread)
     return (int64_t)table_count(trace_thread_table(trace, (size_t)thread, TABLE_ZONES));
 }
 
-static const SqlDecoder as_zone_count = {SQL_INTEGER, zone_count};
+static const SqlDecoder as_zone_count = {CELL_INTEGER, zone_count};
 
 static const SqlColumn thread_columns[] = {
     {"tid", "The operating system's id; for a fiber, Tracy's", &as_tid, PART_INDEX},
@@ -168,9 +168,9 @@ static const char *meaning_of_oddity(const Trace *trace, int64_t part)
     return oddity_meaning(part % ODDITY_COUNT);
 }
 
-static const SqlDecoder as_oddity_name = {SQL_TEXT, .text = name_of_oddity};
-static const SqlDecoder as_oddity_count = {SQL_INTEGER, oddity_count};
-static const SqlDecoder as_oddity_meaning = {SQL_TEXT, .text = meaning_of_oddity};
+static const SqlDecoder as_oddity_name = {CELL_TEXT, .text = name_of_oddity};
+static const SqlDecoder as_oddity_count = {CELL_INTEGER, oddity_count};
+static const SqlDecoder as_oddity_meaning = {CELL_TEXT, .text = meaning_of_oddity};
 
 static const SqlColumn oddity_columns[] = {
     {"name", "The kind", &as_oddity_name, PART_INDEX},

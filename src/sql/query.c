@@ -100,14 +100,17 @@ static bool describe_columns(SqlQuery *query, Error *error)
     Connection *connection = query->connection;
     Budget *budget = connection->guard.budget;
     query->column_count = (size_t)sqlite3_column_count(connection->statement);
-    query->names = mem_zeroed(budget, query->column_count, sizeof(const char *));
+    query->columns = mem_zeroed(budget, query->column_count, sizeof *query->columns);
     query->values = mem_zeroed(budget, query->column_count, sizeof *query->values);
-    bool copied = query->names && query->values;
+    bool copied = query->columns && query->values;
     for (size_t i = 0; i < query->column_count && copied; i++) {
         guard_enter(&connection->guard);
         const char *name = sqlite3_column_name(connection->statement, (int)i);
         guard_leave();
-        copied = name && (query->names[i] = mem_string(budget, name));
+        name = name ? mem_string(budget, name) : NULL;
+        copied = name != NULL;
+        if (copied)
+            query->columns[i] = (Column){name, CELL_ANY, unit_by_convention(name)};
     }
     return copied || fail_memory(error, budget);
 }
@@ -139,19 +142,19 @@ static int read_values(SqlQuery *query)
     sqlite3_stmt *statement = query->connection->statement;
     size_t text_bytes = 0;
     for (int i = 0; i < (int)query->column_count; i++) {
-        SqlValue *value = &query->values[i];
+        Cell *value = &query->values[i];
         int type = sqlite3_column_type(statement, i);
         if (type == SQLITE_NULL) {
-            *value = (SqlValue){SQL_NULL};
+            *value = (Cell){CELL_NULL};
         } else if (type == SQLITE_INTEGER) {
-            *value = (SqlValue){SQL_INTEGER, .integer = sqlite3_column_int64(statement, i)};
+            *value = (Cell){CELL_INTEGER, .integer = sqlite3_column_int64(statement, i)};
         } else if (type == SQLITE_FLOAT) {
-            *value = (SqlValue){SQL_REAL, .real = sqlite3_column_double(statement, i)};
+            *value = (Cell){CELL_REAL, .real = sqlite3_column_double(statement, i)};
         } else {
             const char *text = (const char *)sqlite3_column_text(statement, i);
             if (!text && sqlite3_errcode(query->connection->db) == SQLITE_NOMEM)
                 return SQLITE_NOMEM;
-            *value = (SqlValue){SQL_TEXT, .text = text ? text : ""};
+            *value = (Cell){CELL_TEXT, .text = text ? text : ""};
             text_bytes += (size_t)sqlite3_column_bytes(statement, i);
         }
     }
@@ -187,7 +190,7 @@ void sql_query_close(SqlQuery *query)
 static bool is_named_before(const SqlQuery *query, size_t column)
 {
     for (size_t i = 0; i < column; i++)
-        if (sqlite3_stricmp(query->names[i], query->names[column]) == 0)
+        if (sqlite3_stricmp(query->columns[i].name, query->columns[column].name) == 0)
             return true;
     return false;
 }
@@ -196,14 +199,14 @@ bool sql_query_distinguish_names(SqlQuery *query, Error *error)
 {
     SqlGuard *guard = &query->connection->guard;
     for (size_t i = 0; i < query->column_count; i++) {
-        const char *name = query->names[i];
+        const char *name = query->columns[i].name;
         Buffer renamed = {.budget = guard->budget};
         for (size_t number = 2; is_named_before(query, i); number++) {
             buffer_truncate(&renamed, 0);
             buffer_printf(&renamed, "%s_%zu", name, number);
             if (renamed.failed)
                 return fail_memory(error, guard->budget);
-            query->names[i] = renamed.data;
+            query->columns[i].name = renamed.data;
         }
         if (!progress_check(&guard->progress, error)) {
             *error = guard->reason;
@@ -211,16 +214,6 @@ bool sql_query_distinguish_names(SqlQuery *query, Error *error)
         }
     }
     return true;
-}
-
-void sql_value_write(Json *json, const char *key, SqlValue value)
-{
-    if (value.type == SQL_INTEGER)
-        json_int(json, key, value.integer);
-    else if (value.type == SQL_REAL)
-        json_number(json, key, value.real);
-    else
-        json_string(json, key, value.type == SQL_TEXT ? value.text : NULL);
 }
 
 bool sql_query_hint(const SqlQuery *query, Error *hint)

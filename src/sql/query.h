@@ -18,8 +18,8 @@ typedef struct {
 
 typedef struct {
     size_t column_count;
-    const char **names;
-    SqlValue *values; /* of the current row, until the next. A blob comes as text */
+    Column *columns;
+    Cell *values; /* of the current row, until the next. A blob comes as text */
     struct SqlConnection *connection;
 } SqlQuery;
 
@@ -30,8 +30,6 @@ void sql_query_close(SqlQuery *query);
 
 /* Renames columns that share a name, for formats that cannot tell them apart: name, name_2. */
 bool sql_query_distinguish_names(SqlQuery *query, Error *error);
-
-void sql_value_write(Json *json, const char *key, SqlValue value);
 
 /* If the query has compared a column to a name that the capture lacks, says so in `hint`, with near
  * matches. */

@@ -47,30 +47,30 @@ static int64_t raw_value(SqlRow *row, const SqlColumn *column)
     }
 }
 
-SqlValue sql_decode(const Trace *trace, const SqlDecoder *decoder, int64_t raw)
+Cell sql_decode(const Trace *trace, const SqlDecoder *decoder, int64_t raw)
 {
-    if (decoder->type == SQL_REAL) {
+    if (decoder->type == CELL_REAL) {
         double real = bits_to_double(raw);
-        return (SqlValue){isnan(real) ? SQL_NULL : SQL_REAL, .real = real};
+        return (Cell){isnan(real) ? CELL_NULL : CELL_REAL, .real = real};
     }
     if (raw != ABSENT && decoder->text) {
         const char *text = decoder->text(trace, raw);
-        return (SqlValue){text ? SQL_TEXT : SQL_NULL, .text = text};
+        return (Cell){text ? CELL_TEXT : CELL_NULL, .text = text};
     }
     if (raw != ABSENT && decoder->integer)
         raw = decoder->integer(trace, raw);
-    return (SqlValue){raw == ABSENT ? SQL_NULL : SQL_INTEGER, .integer = raw};
+    return (Cell){raw == ABSENT ? CELL_NULL : CELL_INTEGER, .integer = raw};
 }
 
-SqlValue sql_row_value(SqlRow *row, const SqlColumn *column)
+Cell sql_row_value(SqlRow *row, const SqlColumn *column)
 {
     return sql_decode(row->source->trace, column->decoder, raw_value(row, column));
 }
 
 static bool passes(const SqlScan *scan, const SqlCondition *condition, int64_t raw)
 {
-    SqlValue value = sql_decode(scan->row.source->trace, condition->column->decoder, raw);
-    if (value.type == SQL_NULL)
+    Cell value = sql_decode(scan->row.source->trace, condition->column->decoder, raw);
+    if (value.type == CELL_NULL)
         return condition->test == SQL_IS_NULL;
     if (condition->test == SQL_IS_BETWEEN)
         return value.integer >= condition->min && value.integer <= condition->max;
@@ -225,7 +225,7 @@ static void enter_part(SqlScan *scan, size_t index)
 static bool chunk_may_pass(const SqlScan *scan, const SqlCondition *condition)
 {
     const SqlColumn *column = condition->column;
-    if (column->origin != FROM_STORE || column->decoder->type != SQL_INTEGER ||
+    if (column->origin != FROM_STORE || column->decoder->type != CELL_INTEGER ||
         (column->decoder->integer && column->decoder != &as_callstack))
         return true;
     Bounds bounds = table_bounds(scan->row.part.events, scan->span_first, (int)column->at);

@@ -11,8 +11,8 @@ bool sql_source_open(SqlSource *source, Error *error);
 /* The number of rows that pass the source's filter. */
 bool sql_source_count(const SqlSource *source, uint64_t *count, Error *error);
 
-SqlValue sql_decode(const Trace *trace, const SqlDecoder *decoder, int64_t raw);
-SqlValue sql_row_value(SqlRow *row, const SqlColumn *column);
+Cell sql_decode(const Trace *trace, const SqlDecoder *decoder, int64_t raw);
+Cell sql_row_value(SqlRow *row, const SqlColumn *column);
 
 static inline bool sql_is_part_wide(const SqlColumn *column)
 {

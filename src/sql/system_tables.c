@@ -37,7 +37,7 @@ static const char *counter_name(const Trace *trace, int64_t kind)
     return (uint64_t)kind < COUNT_OF(names) ? names[kind] : NULL;
 }
 
-static const SqlDecoder as_counter = {SQL_TEXT, .text = counter_name};
+static const SqlDecoder as_counter = {CELL_TEXT, .text = counter_name};
 
 static const SqlColumn hardware_columns[] = {
     {"ts", "Time, ns", &as_integer, STORED(HARDWARE_TS)},
@@ -143,12 +143,12 @@ static int64_t address_of(const Trace *trace, int64_t location)
     return (int64_t)location_address(&trace->locations.items[location]);
 }
 
-static const SqlDecoder as_function = {SQL_TEXT, NULL, frame_function, count_frames, "function"};
-static const SqlDecoder as_file = {SQL_TEXT, .text = frame_file};
-static const SqlDecoder as_line = {SQL_INTEGER, frame_line};
-static const SqlDecoder as_symbol = {SQL_INTEGER, frame_symbol};
-static const SqlDecoder as_image = {SQL_TEXT, .text = image_of};
-static const SqlDecoder as_address = {SQL_INTEGER, address_of};
+static const SqlDecoder as_function = {CELL_TEXT, NULL, frame_function, count_frames, "function"};
+static const SqlDecoder as_file = {CELL_TEXT, .text = frame_file};
+static const SqlDecoder as_line = {CELL_INTEGER, frame_line};
+static const SqlDecoder as_symbol = {CELL_INTEGER, frame_symbol};
+static const SqlDecoder as_image = {CELL_TEXT, .text = image_of};
+static const SqlDecoder as_address = {CELL_INTEGER, address_of};
 
 static const SqlColumn stack_frame_columns[] = {
     {"callstack_id", "Unique across processes", &as_callstack, PART_INDEX, .key = KEY_PART},

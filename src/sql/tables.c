@@ -30,7 +30,7 @@ size_t sql_column_count(const SqlTable *table)
     return count;
 }
 
-const char *sql_type_name(SqlType type)
+const char *sql_type_name(CellType type)
 {
     static const char *const names[] = {"", "INTEGER", "REAL", "TEXT"};
     return names[type];
@@ -115,16 +115,16 @@ static const char *lock_name(const Trace *trace, int64_t lock)
     return trace_lock_name(trace, (size_t)lock);
 }
 
-const SqlDecoder as_integer = {SQL_INTEGER};
-const SqlDecoder as_real = {SQL_REAL};
-const SqlDecoder as_string = {SQL_TEXT, .text = trace_string};
-const SqlDecoder as_callstack = {SQL_INTEGER, callstack_id, .domain = count_callstacks};
-const SqlDecoder as_tid = {SQL_INTEGER, thread_tid, .domain = count_threads};
-const SqlDecoder as_thread_name = {SQL_TEXT, NULL, thread_name, count_threads, "thread name"};
-const SqlDecoder as_site_id = {SQL_INTEGER, .domain = count_sites};
-const SqlDecoder as_site_name = {SQL_TEXT, NULL, trace_site_name, count_sites, "zone name"};
-const SqlDecoder as_site_function = {SQL_TEXT, NULL, site_function, count_sites, "function"};
-const SqlDecoder as_site_file = {SQL_TEXT, NULL, site_file, count_sites, "file"};
-const SqlDecoder as_site_line = {SQL_INTEGER, site_line, .domain = count_sites};
-const SqlDecoder as_lock_id = {SQL_INTEGER, lock_id, .domain = count_locks};
-const SqlDecoder as_lock_name = {SQL_TEXT, NULL, lock_name, count_locks, "lock name"};
+const SqlDecoder as_integer = {CELL_INTEGER};
+const SqlDecoder as_real = {CELL_REAL};
+const SqlDecoder as_string = {CELL_TEXT, .text = trace_string};
+const SqlDecoder as_callstack = {CELL_INTEGER, callstack_id, .domain = count_callstacks};
+const SqlDecoder as_tid = {CELL_INTEGER, thread_tid, .domain = count_threads};
+const SqlDecoder as_thread_name = {CELL_TEXT, NULL, thread_name, count_threads, "thread name"};
+const SqlDecoder as_site_id = {CELL_INTEGER, .domain = count_sites};
+const SqlDecoder as_site_name = {CELL_TEXT, NULL, trace_site_name, count_sites, "zone name"};
+const SqlDecoder as_site_function = {CELL_TEXT, NULL, site_function, count_sites, "function"};
+const SqlDecoder as_site_file = {CELL_TEXT, NULL, site_file, count_sites, "file"};
+const SqlDecoder as_site_line = {CELL_INTEGER, site_line, .domain = count_sites};
+const SqlDecoder as_lock_id = {CELL_INTEGER, lock_id, .domain = count_locks};
+const SqlDecoder as_lock_name = {CELL_TEXT, NULL, lock_name, count_locks, "lock name"};

@@ -8,19 +8,9 @@
 
 #include "base/buffer.h"
 #include "base/progress.h"
+#include "base/row_sink.h"
 #include "store/filter.h"
 #include "store/trace.h"
-
-typedef enum { SQL_NULL, SQL_INTEGER, SQL_REAL, SQL_TEXT } SqlType;
-
-typedef struct {
-    SqlType type;
-    union {
-        int64_t integer;
-        double real;
-        const char *text;
-    };
-} SqlValue;
 
 typedef struct SqlTable SqlTable;
 typedef struct SqlColumn SqlColumn;
@@ -53,9 +43,9 @@ typedef struct {
     uint64_t place[2]; /* for FROM_ROW functions to keep their place; 0 in a new part */
 } SqlRow;
 
-/* With neither function the raw number is the value, or the bits of an SQL_REAL. */
+/* With neither function the raw number is the value, or the bits of an CELL_REAL. */
 typedef struct {
-    SqlType type;
+    CellType type;
     int64_t (*integer)(const Trace *trace, int64_t raw);  /* ABSENT for NULL */
     const char *(*text)(const Trace *trace, int64_t raw); /* NULL for NULL */
     size_t (*domain)(const Trace *trace); /* if set, raw numbers from this on are NULL */
@@ -95,7 +85,7 @@ extern const size_t sql_table_count;
 /* NULL, with near matches in the error, if there is none. */
 const SqlTable *sql_find_table(const char *name, Error *error);
 size_t sql_column_count(const SqlTable *table);
-const char *sql_type_name(SqlType type);
+const char *sql_type_name(CellType type);
 /* Appends the names of the columns, with commas between. */
 void sql_list_columns(const SqlTable *table, Buffer *out);
 /* Appends the columns as CREATE TABLE wants them, in parentheses. */

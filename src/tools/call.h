@@ -21,6 +21,7 @@ struct Call {
     Instance *instance; /* with TOOL_READS_TRACE */
     const Trace *trace; /* likewise */
 
+    bool has_bad_row; /* see rows.h */
     bool only_watches;
     const char *directory; /* or NULL */
     VEC(Instance *) held_instances;
@@ -31,12 +32,12 @@ struct Call {
 #define ARG_INSTANCE \
     { \
         "instance_id", ARG_STRING, "From load_capture, live_connect or list_instances", \
-            .required = true \
+            .required = true, .is_unlinked = true \
     }
 #define ARG_ASYNC(by_default) \
     { \
         "async_mode", ARG_BOOLEAN, "Return a task_id at once; poll it with the task tool", \
-            .fallback = (by_default) \
+            .fallback = (by_default), .is_unlinked = true \
     }
 #define THREAD_HELP "Only threads with this tid or name or, if none has it, containing it"
 /* clang-format off */
@@ -48,8 +49,8 @@ struct Call {
     {"thread", ARG_STRING, .help = THREAD_HELP}, ARG_PROCESS, ARGS_RANGE
 #define ARGS_PAGE \
     {"limit", ARG_INTEGER, "Most rows; by default as many as fit in about 8 KB", .min = 1, \
-     .max = 100000}, \
-    {"offset", ARG_INTEGER, "Rows to skip", .max = 1e15}
+     .max = 100000, .is_unlinked = true}, \
+    {"offset", ARG_INTEGER, "Rows to skip", .max = 1e15, .is_unlinked = true}
 /* clang-format on */
 
 /* An argument that was not given and has no default reads as NULL, 0 or false. */

@@ -4,12 +4,12 @@
 
 #include "analysis/messages.h"
 #include "analysis/waits/locks.h"
-#include "base/json.h"
+#include "tools/call.h"
 
 /* Each writes a side table of at most `limit` rows, as an object. */
-void json_message_table(Json *json, const char *key, const Trace *trace,
+void json_message_table(Call *call, const char *key, const Trace *trace,
                         const MessageRefs *messages, uint64_t limit);
-void json_blocking_table(Json *json, const char *key, const Trace *trace, const LockReport *report,
+void json_blocking_table(Call *call, const char *key, const Trace *trace, const LockReport *report,
                          uint64_t limit);
 
 #endif

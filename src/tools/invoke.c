@@ -102,6 +102,9 @@ static bool run(Call *call)
         error_append(
             call->error,
             " The instance is empty while it waits for its start; start_capture releases it.");
+    if (done && call->has_bad_row)
+        done = fail(call->error, ERROR_INTERNAL, "a row of %s does not match its columns",
+                    call->tool->name);
     if (done && call->trace)
         write_caveats(call);
     if (done && call->trace && call->tool->view)

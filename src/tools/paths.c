@@ -97,7 +97,7 @@ static bool is_allowed(const Call *call, const char *path)
     /* Whatever the list says, the server's own recordings can be loaded again. */
     Error unused;
     return !settings->allowed_dirs ||
-           ((call->tool == &load_capture_tool || call->tool == &group_tool) &&
+           (call->tool->flags & TOOL_OPENS_CAPTURES &&
             path_join(folder, settings->state_dir, RECORDINGS_FOLDER, &unused) &&
             is_inside(path, folder));
 }

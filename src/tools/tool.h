@@ -21,6 +21,7 @@ typedef struct {
     double min, max;      /* checked unless both are 0 */
     const char *choices;  /* such as "total|self" */
     bool is_path;         /* the command line makes it absolute before it calls a server */
+    bool is_unlinked; /* it does not change what is shown, so a link to the page leaves it out */
 } Arg;
 
 typedef enum {
@@ -28,11 +29,14 @@ typedef enum {
     TOOL_READS_TRACE = 1 << 0,
     /* Needs ARG_ASYNC, with which it runs as a task. */
     TOOL_CAN_BE_TASK = 1 << 1,
+    /* Its paths name captures to open, which may be bare names or the server's own files. It goes
+     * on loading after `wait_s`. */
+    TOOL_OPENS_CAPTURES = 1 << 2,
     /* The rest are MCP's annotations. A tool without them is read-only and closed-world. */
-    TOOL_CHANGES_STATE = 1 << 2,
-    TOOL_DESTRUCTIVE = 1 << 3,
-    TOOL_IDEMPOTENT = 1 << 4,
-    TOOL_OPEN_WORLD = 1 << 5
+    TOOL_CHANGES_STATE = 1 << 3,
+    TOOL_DESTRUCTIVE = 1 << 4,
+    TOOL_IDEMPOTENT = 1 << 5,
+    TOOL_OPEN_WORLD = 1 << 6
 } ToolFlag;
 
 typedef struct Call Call;

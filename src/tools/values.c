@@ -52,10 +52,3 @@ void json_int_or_null(Json *json, const char *key, int64_t value)
     else
         json_int(json, key, value);
 }
-
-void json_thread_cells(Json *json, const Trace *trace, int64_t thread)
-{
-    const Thread *found = thread == ABSENT ? NULL : &trace->threads.items[thread];
-    json_int_or_null(json, NULL, found ? (int64_t)found->tid : ABSENT);
-    json_string(json, NULL, found ? trace_string(trace, found->name) : NULL);
-}

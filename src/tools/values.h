@@ -8,9 +8,6 @@
 /* Writes ABSENT as null. */
 void json_int_or_null(Json *json, const char *key, int64_t value);
 
-/* Writes two values of a row: a thread's tid and its name. Both are null if it is ABSENT. */
-void json_thread_cells(Json *json, const Trace *trace, int64_t thread);
-
 /* An array of texts such as "load (src/assets.cpp:96)", innermost first, without the profiler's
  * frames at that end. Past `limit` frames, a last text says how many more there are. Writes null
  * for call stack 0. */

@@ -1,8 +1,7 @@
 #include "tools/view_link.h"
 
-#include "tools/args.h"
-
 #include <ctype.h>
+#include <stdio.h>
 
 /* A link repeats its arguments, so a long one would swell the reply. */
 enum { LONGEST_LINKED_TEXT = 300 };
@@ -14,40 +13,48 @@ static void add_escaped(Buffer *url, const char *text)
                       *at == ' ' ? '+' : *at);
 }
 
-static bool is_default(const Call *call, const char *name, const char *text)
+/* Returns false if the value is too long to repeat. */
+static bool add_value(Buffer *url, const Arg *arg, const cJSON *value)
 {
-    const char *fallback = args_find(call->tool, name)->fallback;
-    return fallback && strcmp(fallback, text) == 0;
+    char number[32];
+    const char *text = cJSON_IsTrue(value) ? "true" : cJSON_GetStringValue(value);
+    if (cJSON_IsNumber(value)) {
+        snprintf(number, sizeof number, arg->type == ARG_INTEGER ? "%.0f" : "%.15g",
+                 cJSON_GetNumberValue(value));
+        text = number;
+    }
+    if (!text || (arg->fallback && arg->type != ARG_STRINGS && strcmp(arg->fallback, text) == 0))
+        return true;
+    buffer_printf(url, "%c%s=", strchr(buffer_text(url), '?') ? '&' : '?', arg->name);
+    add_escaped(url, text);
+    return strlen(text) <= LONGEST_LINKED_TEXT;
+}
+
+static bool add_arguments(Buffer *url, const Call *call)
+{
+    bool fits = true;
+    for (const Arg *arg = call->tool->args; arg->name && fits; arg++) {
+        const cJSON *value = cJSON_GetObjectItemCaseSensitive(call->args, arg->name), *item;
+        if (arg->is_unlinked)
+            continue;
+        fits = add_value(url, arg, value);
+        cJSON_ArrayForEach (item, value)
+            fits = fits && add_value(url, arg, item);
+    }
+    return fits;
 }
 
 void reply_view_link(Call *call, const char *instance_id, const char *view)
 {
-    static const char *const linked[] = {"from_ns",   "to_ns", "process_id",  "thread",
-                                         "zone_id",   "frame", "source",      "frame_set",
-                                         "gpu",       "sql",   "name",        "sort",
-                                         "direction", "text",  "newest_first"};
     if (!call->service->url[0])
         return;
     Buffer url = {.budget = call->budget};
     buffer_printf(&url, "%s/#/", call->service->url);
     add_escaped(&url, instance_id);
     buffer_printf(&url, "/%s", view);
-
-    char separator = '?';
-    for (size_t i = 0; i < COUNT_OF(linked); i++) {
-        const cJSON *value = cJSON_GetObjectItemCaseSensitive(call->args, linked[i]);
-        const char *text = cJSON_IsTrue(value) ? "true" : cJSON_GetStringValue(value);
-        if (text && strlen(text) > LONGEST_LINKED_TEXT)
-            return; /* without this argument the view would show something else */
-        if (text ? is_default(call, linked[i], text) : !cJSON_IsNumber(value))
-            continue;
-        buffer_printf(&url, "%c%s=", separator, linked[i]);
-        separator = '&';
-        if (text)
-            add_escaped(&url, text);
-        else
-            buffer_printf(&url, "%.0f", cJSON_GetNumberValue(value));
-    }
+    /* Without one of its arguments the view would show something else. */
+    if (call->tool->view && !add_arguments(&url, call))
+        return;
     json_string(call->reply, "view", buffer_text(&url));
     call->reply->out.failed |= url.failed;
 }

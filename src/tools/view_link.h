@@ -4,8 +4,8 @@
 
 #include "tools/call.h"
 
-/* Adds `view`, the address of that view of an instance, with those of the call's arguments that
- * the page understands. Adds nothing where there is no server. */
+/* Adds `view`, the address of that view of an instance, with the call's arguments if the
+ * tool declares a view. Adds nothing where there is no server. */
 void reply_view_link(Call *call, const char *instance_id, const char *view);
 
 #endif

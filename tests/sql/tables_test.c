@@ -1,4 +1,5 @@
 /* Push-down and joins, against SQLite's own answers on a plain copy of a random group. */
+#include "export/database_sink.h"
 #include "sql/export.h"
 #include "store/view.h"
 #include "store/zone_writer.h"
@@ -120,11 +121,15 @@ static sqlite3 *plain_copy(const SqlRequest *request, const char *name)
 {
     AtomicFile file;
     SqlExport result = {0};
+    DatabaseSink database;
     Error error;
     assert_ok(atomic_file_open_named(&file, scratch_path(name), false, &error) &&
-                  sql_export_database(request, &file, &result, &error) &&
-                  atomic_file_commit(&file, &error),
+                  database_sink_open(&database, request->budget, &file, &error) &&
+                  sql_export_tables(request, sql_tables, sql_table_count, &database.sink, &result,
+                                    &error),
               &error);
+    database_sink_close(&database);
+    assert_ok(atomic_file_commit(&file, &error), &error);
     sqlite3 *db;
     ck_assert_int_eq(sqlite3_open(scratch_path(name), &db), SQLITE_OK);
     return db;
@@ -372,8 +377,8 @@ START_TEST(parents_are_right_in_any_order)
         while (after > zones->first &&
                table_get(zones, after - 1, ZONE_DEPTH) >= table_get(zones, row.number, ZONE_DEPTH))
             after--;
-        SqlValue parent = sql_row_value(&row, column_named(&source, "parent_id"));
-        if (after == zones->first ? parent.type != SQL_NULL
+        Cell parent = sql_row_value(&row, column_named(&source, "parent_id"));
+        if (after == zones->first ? parent.type != CELL_NULL
                                   : parent.integer != zone_id(trace, thread, after - 1))
             ck_abort_msg("wrong parent for row %d of thread %zu", (int)row.number, thread);
     }

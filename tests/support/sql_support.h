@@ -21,7 +21,7 @@ static inline char *try_request(const SqlRequest *request, Error *error)
     while ((step = sql_query_next(&query, error)) == SQL_ROW) {
         json_array(&rows, NULL);
         for (size_t i = 0; i < query.column_count; i++)
-            sql_value_write(&rows, NULL, query.values[i]);
+            json_cell(&rows, NULL, query.values[i]);
         json_end_array(&rows);
     }
     sql_query_close(&query);

@@ -6,61 +6,68 @@
 enum { DEFAULT_NODES = 80, SHOWN_THREADS = 6, NAME_BYTES = 160 };
 
 /* Bottom-up, a node has one weight; samples have no count of calls. */
-static size_t pick_columns(const TreeOptions *options, const char *columns[8])
+static size_t pick_columns(const TreeOptions *options, Column columns[8])
 {
     bool of_zones = options->source == TREE_OF_ZONES;
+    Unit weight = of_zones ? UNIT_NS : UNIT_NONE;
     size_t count = 0;
-    columns[count++] = "depth";
-    columns[count++] = "name";
-    columns[count++] = "percent";
-    columns[count++] = of_zones ? "total_ns" : "samples";
+    columns[count++] = (Column){"depth", CELL_INTEGER};
+    columns[count++] = (Column){"name", CELL_TEXT};
+    columns[count++] = (Column){"percent", CELL_REAL, UNIT_PERCENT};
+    columns[count++] = (Column){of_zones ? "total_ns" : "samples", CELL_INTEGER, weight};
     if (!options->bottom_up)
-        columns[count++] = of_zones ? "self_ns" : "self_samples";
-    columns[count++] = of_zones ? "pruned_ns" : "pruned_samples";
+        columns[count++] = (Column){of_zones ? "self_ns" : "self_samples", CELL_INTEGER, weight};
+    columns[count++] = (Column){of_zones ? "pruned_ns" : "pruned_samples", CELL_INTEGER, weight};
     if (of_zones)
-        columns[count++] = "count";
-    columns[count++] = "location";
+        columns[count++] = (Column){"count", CELL_INTEGER};
+    columns[count++] = (Column){"location", CELL_TEXT};
     return count;
 }
 
-static void write_node(Json *json, const TreeOptions *options, const TreeNode *node, int64_t whole)
+static void write_node(Rows *rows, const TreeOptions *options, const TreeNode *node, int64_t whole)
 {
     const TreeLabel *label = node->label;
-    json_int(json, NULL, node->depth);
-    json_excerpt(json, NULL, label->name, options->full_names ? SIZE_MAX : NAME_BYTES);
-    json_rounded(json, NULL, whole ? 100 * (double)node->total / (double)whole : 0, 1);
-    json_int(json, NULL, node->total);
+    rows_int(rows, node->depth);
+    rows_excerpt(rows, label->name, options->full_names ? SIZE_MAX : NAME_BYTES);
+    rows_rounded(rows, whole ? 100 * (double)node->total / (double)whole : 0, 1);
+    rows_int(rows, node->total);
     if (!options->bottom_up)
-        json_int(json, NULL, node->self);
-    json_int(json, NULL, node->pruned);
+        rows_int(rows, node->self);
+    rows_int(rows, node->pruned);
     if (options->source == TREE_OF_ZONES)
-        json_int(json, NULL, node->count);
+        rows_int(rows, node->count);
     const char *file = label->file && *label->file ? source_base_name(label->file) : NULL;
     if (file && label->line)
-        json_printf(json, NULL, "%s:%u", file, label->line);
+        json_printf(rows_cell(rows, CELL_TEXT), NULL, "%s:%u", file, label->line);
     else
-        json_string(json, NULL, file);
+        rows_text(rows, file);
 }
 
-static void write_threads(Json *json, const Trace *trace, const SampledThreads *threads)
+static void write_threads(Call *call, const Trace *trace, const SampledThreads *threads)
 {
-    static const char *const columns[] = {"thread", "tid", "samples", "hidden"};
-    json_object(json, "threads");
-    Rows rows = rows_begin_fixed(json, columns, COUNT_OF(columns), SHOWN_THREADS);
+    static const Column columns[] = {
+        {"thread", CELL_TEXT},
+        {"tid", CELL_INTEGER, UNIT_ID},
+        {"samples", CELL_INTEGER},
+        {"hidden", CELL_BOOLEAN},
+    };
+    json_object(call->reply, "threads");
+    Rows rows = rows_begin_fixed(call, columns, COUNT_OF(columns), SHOWN_THREADS);
     for (size_t i = 0; i < threads->count && rows_next(&rows); i++) {
         const Thread *thread = &trace->threads.items[threads->items[i].thread];
-        json_string(json, NULL, trace_string(trace, thread->name));
-        json_int(json, NULL, (int64_t)thread->tid);
-        json_int(json, NULL, threads->items[i].samples);
-        json_bool(json, NULL, threads->items[i].is_hidden);
+        rows_text(&rows, trace_string(trace, thread->name));
+        rows_int(&rows, (int64_t)thread->tid);
+        rows_int(&rows, threads->items[i].samples);
+        rows_bool(&rows, threads->items[i].is_hidden);
     }
     rows_end(&rows);
-    json_end_object(json);
+    json_end_object(call->reply);
 }
 
-static void write_summary(Json *json, const Trace *trace, const TreeOptions *options,
-                          const CallTree *tree)
+static void write_summary(Call *call, const TreeOptions *options, const CallTree *tree)
 {
+    Json *json = call->reply;
+    const Trace *trace = call->trace;
     bool of_zones = options->source == TREE_OF_ZONES;
     json_string(json, "source", of_zones ? "zones" : "samples");
     json_string(json, "direction", options->bottom_up ? "bottom_up" : "top_down");
@@ -68,7 +75,7 @@ static void write_summary(Json *json, const Trace *trace, const TreeOptions *opt
     json_int(json, of_zones ? "pruned_roots_ns" : "pruned_roots_samples", tree->pruned);
     if (!of_zones) {
         json_int(json, "hidden_profiler_samples", tree->profiler_samples);
-        write_threads(json, trace, &tree->threads);
+        write_threads(call, trace, &tree->threads);
     }
 
     uint64_t samples = trace_count(trace, TABLE_SAMPLES);
@@ -104,12 +111,12 @@ static bool run(Call *call)
     if (!call_scope(call, call->trace, &scope) || !call_tree_build(&scope, &options, &tree))
         return false;
 
-    write_summary(call->reply, call->trace, &options, &tree);
-    const char *columns[8];
+    write_summary(call, &options, &tree);
+    Column columns[8];
     size_t column_count = pick_columns(&options, columns);
-    Rows rows = rows_begin_fixed(call->reply, columns, column_count, tree.nodes.count);
+    Rows rows = rows_begin_fixed(call, columns, column_count, tree.nodes.count);
     for (size_t i = 0; i < tree.nodes.count && rows_next(&rows); i++)
-        write_node(call->reply, &options, &tree.nodes.items[i], tree.total);
+        write_node(&rows, &options, &tree.nodes.items[i], tree.total);
     rows.truncated = tree.all_pruned != 0;
     rows_end(&rows);
     return true;

@@ -6,36 +6,48 @@
 
 enum { FUNCTION_BYTES = 100 };
 
-static const char *const columns[] = {
-    "name",         "verdict",        "measure",          "change_percent",  "low_percent",
-    "high_percent", "impact_percent", "base_per_call_ns", "new_per_call_ns", "base_count",
-    "new_count",    "base_self_ns",   "new_self_ns",      "self_change_ns",  "function",
+static const Column columns[] = {
+    {"name", CELL_TEXT},
+    {"verdict", CELL_TEXT},
+    {"measure", CELL_TEXT},
+    {"change_percent", CELL_REAL, UNIT_PERCENT},
+    {"low_percent", CELL_REAL, UNIT_PERCENT},
+    {"high_percent", CELL_REAL, UNIT_PERCENT},
+    {"impact_percent", CELL_REAL, UNIT_PERCENT},
+    {"base_per_call_ns", CELL_INTEGER, UNIT_NS},
+    {"new_per_call_ns", CELL_INTEGER, UNIT_NS},
+    {"base_count", CELL_INTEGER},
+    {"new_count", CELL_INTEGER},
+    {"base_self_ns", CELL_INTEGER, UNIT_NS},
+    {"new_self_ns", CELL_INTEGER, UNIT_NS},
+    {"self_change_ns", CELL_INTEGER, UNIT_NS},
+    {"function", CELL_TEXT},
 };
 
-static void write_per_call(Json *json, const CallTimes *times, Measure measure)
+static void write_per_call(Rows *rows, const CallTimes *times, Measure measure)
 {
     double ns = measure == MEASURE_MEDIAN ? times->median : times->mean;
-    json_int_or_null(json, NULL, times->count ? llround(ns) : ABSENT);
+    rows_int(rows, times->count ? llround(ns) : ABSENT);
 }
 
-static void write_zone(Json *json, const Comparison *comparison, const ZoneChange *zone)
+static void write_zone(Rows *rows, const Comparison *comparison, const ZoneChange *zone)
 {
     const Change *change = &zone->change;
-    json_string(json, NULL, zone->name);
-    json_string(json, NULL, verdict_name(zone->verdict));
-    json_string(json, NULL, measure_name(change->measure));
+    rows_text(rows, zone->name);
+    rows_text(rows, verdict_name(zone->verdict));
+    rows_text(rows, measure_name(change->measure));
     const double fractions[] = {change->change, change->low, change->high,
                                 change->impact_ns / comparison->reference_ns};
     for (size_t i = 0; i < COUNT_OF(fractions); i++)
-        json_rounded(json, NULL, 100 * fractions[i], 1);
-    write_per_call(json, zone->base, change->measure);
-    write_per_call(json, zone->later, change->measure);
-    json_int(json, NULL, zone->base->count);
-    json_int(json, NULL, zone->later->count);
-    json_int(json, NULL, zone->base->self_ns);
-    json_int(json, NULL, zone->later->self_ns);
-    json_int(json, NULL, zone->later->self_ns - zone->base->self_ns);
-    json_excerpt(json, NULL, zone->function, FUNCTION_BYTES);
+        rows_rounded(rows, 100 * fractions[i], 1);
+    write_per_call(rows, zone->base, change->measure);
+    write_per_call(rows, zone->later, change->measure);
+    rows_int(rows, zone->base->count);
+    rows_int(rows, zone->later->count);
+    rows_int(rows, zone->base->self_ns);
+    rows_int(rows, zone->later->self_ns);
+    rows_int(rows, zone->later->self_ns - zone->base->self_ns);
+    rows_excerpt(rows, zone->function, FUNCTION_BYTES);
 }
 
 static void write_summary(Call *call, const Comparison *comparison)
@@ -101,7 +113,7 @@ static bool run(Call *call)
     Rows rows = rows_begin(call, columns, COUNT_OF(columns));
     for (size_t i = 0; i < comparison.zones.count && !rows.truncated; i++)
         if (rows_next(&rows))
-            write_zone(call->reply, &comparison, &comparison.zones.items[i]);
+            write_zone(&rows, &comparison, &comparison.zones.items[i]);
     rows_end(&rows);
     return true;
 }

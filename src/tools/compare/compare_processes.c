@@ -6,64 +6,76 @@
 #include "tools/call_scope.h"
 #include "tools/rows.h"
 
-static void write_process(Json *json, const Trace *trace, uint32_t index)
+static void write_process(Rows *rows, const Trace *trace, uint32_t index)
 {
     const Process *process = &trace->processes.items[index];
-    json_int(json, NULL, index);
-    json_string(json, NULL, trace_string(trace, process->program));
-    json_int(json, NULL, (int64_t)process->pid);
+    rows_int(rows, index);
+    rows_text(rows, trace_string(trace, process->program));
+    rows_int(rows, (int64_t)process->pid);
 }
 
 static void write_stragglers(Call *call, const char *key, const Stragglers *found)
 {
-    static const char *const columns[] = {
-        "process_id",     "program",   "pid",   "frame",   "zone", "self_ns",
-        "peer_median_ns", "excess_ns", "peers", "zone_id", "ts"};
+    static const Column columns[] = {
+        {"process_id", CELL_INTEGER, UNIT_ID},
+        {"program", CELL_TEXT},
+        {"pid", CELL_INTEGER, UNIT_ID},
+        {"frame", CELL_INTEGER, UNIT_ID},
+        {"zone", CELL_TEXT},
+        {"self_ns", CELL_INTEGER, UNIT_NS},
+        {"peer_median_ns", CELL_INTEGER, UNIT_NS},
+        {"excess_ns", CELL_INTEGER, UNIT_NS},
+        {"peers", CELL_INTEGER},
+        {"zone_id", CELL_INTEGER, UNIT_ID},
+        {"ts", CELL_INTEGER, UNIT_MOMENT},
+    };
     Json *json = call->reply;
     json_object(json, key);
     Rows rows =
-        rows_begin_fixed(json, columns, COUNT_OF(columns), (uint64_t)arg_integer(call, "limit"));
+        rows_begin_fixed(call, columns, COUNT_OF(columns), (uint64_t)arg_integer(call, "limit"));
     for (size_t i = 0; i < found->count && rows_next(&rows); i++) {
         const Straggler *one = &found->items[i];
-        write_process(json, call->trace, one->process);
-        json_int_or_null(json, NULL, one->frame);
-        json_string(json, NULL, trace_site_name(call->trace, one->site));
+        write_process(&rows, call->trace, one->process);
+        rows_int(&rows, one->frame);
+        rows_text(&rows, trace_site_name(call->trace, one->site));
         const int64_t values[] = {
             one->self_ns, one->peer_median_ns, one->self_ns - one->peer_median_ns,
             one->peers,   one->zone_id,        one->ts};
         for (size_t j = 0; j < COUNT_OF(values); j++)
-            json_int(json, NULL, values[j]);
+            rows_int(&rows, values[j]);
     }
     rows_end(&rows);
     json_end_object(json);
 }
 
-static void write_step(Json *json, const Trace *trace, int64_t site, int64_t depth)
+static void write_step(Rows *rows, const Trace *trace, int64_t site, int64_t depth)
 {
-    json_string(json, NULL, site == ABSENT ? NULL : trace_site_name(trace, site));
-    json_int_or_null(json, NULL, depth);
+    rows_text(rows, site == ABSENT ? NULL : trace_site_name(trace, site));
+    rows_int(rows, depth);
 }
 
 static void write_divergences(Call *call, const Divergences *found)
 {
-    static const char *const columns[] = {"process_id",
-                                          "program",
-                                          "pid",
-                                          "thread",
-                                          "frame",
-                                          "zone",
-                                          "depth",
-                                          "expected_zone",
-                                          "expected_depth",
-                                          "agreeing_peers",
-                                          "position",
-                                          "zone_id",
-                                          "ts"};
+    static const Column columns[] = {
+        {"process_id", CELL_INTEGER, UNIT_ID},
+        {"program", CELL_TEXT},
+        {"pid", CELL_INTEGER, UNIT_ID},
+        {"thread", CELL_TEXT},
+        {"frame", CELL_INTEGER, UNIT_ID},
+        {"zone", CELL_TEXT},
+        {"depth", CELL_INTEGER},
+        {"expected_zone", CELL_TEXT},
+        {"expected_depth", CELL_INTEGER},
+        {"agreeing_peers", CELL_INTEGER},
+        {"position", CELL_INTEGER},
+        {"zone_id", CELL_INTEGER, UNIT_ID},
+        {"ts", CELL_INTEGER, UNIT_MOMENT},
+    };
     const Trace *trace = call->trace;
     Json *json = call->reply;
     json_object(json, "divergences");
     Rows rows =
-        rows_begin_fixed(json, columns, COUNT_OF(columns), (uint64_t)arg_integer(call, "limit"));
+        rows_begin_fixed(call, columns, COUNT_OF(columns), (uint64_t)arg_integer(call, "limit"));
     for (size_t i = 0; i < found->count && rows_next(&rows); i++) {
         const Divergence *one = &found->items[i];
         const Thread *thread = &trace->threads.items[one->thread];
@@ -74,15 +86,15 @@ static void write_divergences(Call *call, const Divergences *found)
                           zone);
             id = zone_id(trace, one->thread, (uint64_t)one->row);
         }
-        write_process(json, trace, thread->process);
-        json_string(json, NULL, trace_string(trace, thread->name));
-        json_int_or_null(json, NULL, one->frame);
-        write_step(json, trace, zone[ZONE_SITE], zone[ZONE_DEPTH]);
-        write_step(json, trace, one->expected_site, one->expected_depth);
-        json_int(json, NULL, (int64_t)one->agreeing);
-        json_int(json, NULL, (int64_t)one->position);
-        json_int_or_null(json, NULL, id);
-        json_int(json, NULL, one->ts);
+        write_process(&rows, trace, thread->process);
+        rows_text(&rows, trace_string(trace, thread->name));
+        rows_int(&rows, one->frame);
+        write_step(&rows, trace, zone[ZONE_SITE], zone[ZONE_DEPTH]);
+        write_step(&rows, trace, one->expected_site, one->expected_depth);
+        rows_int(&rows, (int64_t)one->agreeing);
+        rows_int(&rows, (int64_t)one->position);
+        rows_int(&rows, id);
+        rows_int(&rows, one->ts);
     }
     rows_end(&rows);
     json_end_object(json);

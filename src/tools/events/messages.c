@@ -4,28 +4,34 @@
 
 enum { TEXT_BYTES = 1000, SIDE_TEXT_BYTES = 200 };
 
-static const char *const columns[] = {"ts", "severity", "text", "tid", "thread", "process_id"};
+static const Column columns[] = {
+    {"ts", CELL_INTEGER, UNIT_MOMENT},
+    {"severity", CELL_TEXT},
+    {"text", CELL_TEXT},
+    {"tid", CELL_INTEGER, UNIT_ID},
+    {"thread", CELL_TEXT},
+    {"process_id", CELL_INTEGER, UNIT_ID},
+};
 
-static void write_row(Json *json, const Trace *trace, const MessageRef *message, size_t text_bytes)
+static void write_row(Rows *rows, const Trace *trace, const MessageRef *message, size_t text_bytes)
 {
-    json_int(json, NULL, message->ts);
-    json_string(json, NULL, severity_name(message_get(trace, message, MESSAGE_SEVERITY)));
-    json_excerpt(json, NULL, trace_string(trace, message_get(trace, message, MESSAGE_TEXT)),
-                 text_bytes);
-    json_thread_cells(json, trace, message_get(trace, message, MESSAGE_THREAD));
-    json_int(json, NULL, (int64_t)message->process);
+    rows_int(rows, message->ts);
+    rows_text(rows, severity_name(message_get(trace, message, MESSAGE_SEVERITY)));
+    rows_excerpt(rows, trace_string(trace, message_get(trace, message, MESSAGE_TEXT)), text_bytes);
+    rows_thread(rows, trace, message_get(trace, message, MESSAGE_THREAD));
+    rows_int(rows, (int64_t)message->process);
 }
 
-void json_message_table(Json *json, const char *key, const Trace *trace,
+void json_message_table(Call *call, const char *key, const Trace *trace,
                         const MessageRefs *messages, uint64_t limit)
 {
-    json_object(json, key);
-    Rows rows = rows_begin_fixed(json, columns, COUNT_OF(columns), limit);
+    json_object(call->reply, key);
+    Rows rows = rows_begin_fixed(call, columns, COUNT_OF(columns), limit);
     for (size_t i = 0; i < messages->count && !rows.truncated; i++)
         if (rows_next(&rows))
-            write_row(json, trace, &messages->items[i], SIDE_TEXT_BYTES);
+            write_row(&rows, trace, &messages->items[i], SIDE_TEXT_BYTES);
     rows_end(&rows);
-    json_end_object(json);
+    json_end_object(call->reply);
 }
 
 static bool run(Call *call)
@@ -47,8 +53,8 @@ static bool run(Call *call)
     Rows rows = rows_begin(call, columns, COUNT_OF(columns));
     for (size_t i = 0; i < found.count && !rows.truncated; i++)
         if (rows_next(&rows))
-            write_row(call->reply, call->trace,
-                      &found.items[newest_first ? found.count - 1 - i : i], TEXT_BYTES);
+            write_row(&rows, call->trace, &found.items[newest_first ? found.count - 1 - i : i],
+                      TEXT_BYTES);
     rows_end(&rows);
     return true;
 }

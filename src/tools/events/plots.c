@@ -4,23 +4,36 @@
 
 #include <math.h>
 
-static const char *const summary_columns[] = {
-    "name",  "kind",     "count", "min",     "min_ts", "max",        "max_ts",
-    "first", "first_ts", "last",  "last_ts", "mean",   "not_finite", "process_id"};
+static const Column summary_columns[] = {
+    {"name", CELL_TEXT},
+    {"kind", CELL_TEXT},
+    {"count", CELL_INTEGER},
+    {"min", CELL_REAL},
+    {"min_ts", CELL_INTEGER, UNIT_MOMENT},
+    {"max", CELL_REAL},
+    {"max_ts", CELL_INTEGER, UNIT_MOMENT},
+    {"first", CELL_REAL},
+    {"first_ts", CELL_INTEGER, UNIT_MOMENT},
+    {"last", CELL_REAL},
+    {"last_ts", CELL_INTEGER, UNIT_MOMENT},
+    {"mean", CELL_REAL},
+    {"not_finite", CELL_INTEGER},
+    {"process_id", CELL_INTEGER, UNIT_ID},
+};
 
-static void write_summary(Json *json, const Trace *trace, size_t plot, const PlotStats *stats)
+static void write_summary(Rows *rows, const Trace *trace, size_t plot, const PlotStats *stats)
 {
-    json_string(json, NULL, trace_plot_name(trace, plot));
-    json_string(json, NULL, plot_kind_name(trace->plots.items[plot].kind));
-    json_int(json, NULL, stats->count);
+    rows_text(rows, trace_plot_name(trace, plot));
+    rows_text(rows, plot_kind_name(trace->plots.items[plot].kind));
+    rows_int(rows, stats->count);
     const Point points[] = {stats->min, stats->max, stats->first, stats->last};
     for (size_t i = 0; i < COUNT_OF(points); i++) {
-        json_number(json, NULL, stats->count ? points[i].value : NAN);
-        json_int_or_null(json, NULL, stats->count ? points[i].ts : ABSENT);
+        rows_real(rows, stats->count ? points[i].value : NAN);
+        rows_int(rows, stats->count ? points[i].ts : ABSENT);
     }
-    json_number(json, NULL, stats->count ? stats->mean : NAN);
-    json_int(json, NULL, stats->not_finite);
-    json_int(json, NULL, trace->plots.items[plot].process);
+    rows_real(rows, stats->count ? stats->mean : NAN);
+    rows_int(rows, stats->not_finite);
+    rows_int(rows, trace->plots.items[plot].process);
 }
 
 typedef VEC(size_t) PlotList;
@@ -40,7 +53,7 @@ static bool write_summaries(Call *call, const Scope *scope, const PlotList *plot
             continue;
         if (!plot_measure(scope, plots->items[i], &stats))
             return false;
-        write_summary(call->reply, call->trace, plots->items[i], &stats);
+        write_summary(&rows, call->trace, plots->items[i], &stats);
     }
     rows_end(&rows);
     return true;
@@ -56,20 +69,23 @@ static bool write_points(Call *call, const Scope *scope, size_t plot)
 
     Json *json = call->reply;
     json_object(json, "plot");
-    Rows summary = rows_begin_fixed(json, summary_columns, COUNT_OF(summary_columns), 1);
+    Rows summary = rows_begin_fixed(call, summary_columns, COUNT_OF(summary_columns), 1);
     rows_next(&summary);
-    write_summary(json, call->trace, plot, &stats);
+    write_summary(&summary, call->trace, plot, &stats);
     rows_end(&summary);
     json_end_object(json);
 
     json_bool(json, "thinned", (int64_t)points.count < stats.count);
-    static const char *const columns[] = {"ts", "value"};
+    static const Column columns[] = {
+        {"ts", CELL_INTEGER, UNIT_MOMENT},
+        {"value", CELL_REAL},
+    };
     Rows rows = rows_begin(call, columns, COUNT_OF(columns));
     rows.byte_limit = SIZE_MAX; /* `points` already bounds the reply */
     for (size_t i = 0; i < points.count && !rows.truncated; i++) {
         if (rows_next(&rows)) {
-            json_int(json, NULL, points.items[i].ts);
-            json_number(json, NULL, points.items[i].value);
+            rows_int(&summary, points.items[i].ts);
+            rows_real(&summary, points.items[i].value);
         }
     }
     rows_end(&rows);

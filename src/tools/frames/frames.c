@@ -44,9 +44,9 @@ static void write_frame_rows(Rows *rows, const Trace *trace, size_t set, const F
         if (!rows_next(rows))
             continue;
         const Frame *frame = &frames->items[i];
-        json_int(rows->json, NULL, frame_number(trace, &trace->frame_sets.items[set], frame->row));
-        json_int(rows->json, NULL, frame->ts);
-        json_int(rows->json, NULL, frame->dur);
+        rows_int(rows, frame_number(trace, &trace->frame_sets.items[set], frame->row));
+        rows_int(rows, frame->ts);
+        rows_int(rows, frame->dur);
     }
     rows_end(rows);
 }
@@ -82,12 +82,15 @@ static void write_statistics(Call *call, const FrameStats *stats)
 
 static bool write_other_sets(Call *call, const Scope *scope, size_t chosen)
 {
-    static const char *const columns[] = {"frame_set", "process_id", "count",
-                                          "p50_ns",    "max_ns",     "hitches"};
+    static const Column columns[] = {
+        {"frame_set", CELL_TEXT},          {"process_id", CELL_INTEGER, UNIT_ID},
+        {"count", CELL_INTEGER},           {"p50_ns", CELL_INTEGER, UNIT_NS},
+        {"max_ns", CELL_INTEGER, UNIT_NS}, {"hitches", CELL_INTEGER},
+    };
     const Trace *trace = call->trace;
     Json *json = call->reply;
     json_object(json, "other_sets");
-    Rows rows = rows_begin_fixed(json, columns, COUNT_OF(columns), SIDE_ROWS);
+    Rows rows = rows_begin_fixed(call, columns, COUNT_OF(columns), SIDE_ROWS);
     for (size_t i = 0; i < trace->frame_sets.count && !rows.truncated; i++) {
         uint32_t process = trace->frame_sets.items[i].process;
         FrameStats stats;
@@ -96,12 +99,12 @@ static bool write_other_sets(Call *call, const Scope *scope, size_t chosen)
         if (!frames_measure(scope, i, &stats))
             return false;
         if (stats.frames.count && rows_next(&rows)) {
-            json_string(json, NULL, trace_frame_set_name(trace, i));
-            json_int(json, NULL, process);
-            json_int(json, NULL, (int64_t)stats.frames.count);
-            json_int(json, NULL, stats.p50_ns);
-            json_int(json, NULL, stats.max_ns);
-            json_int(json, NULL, frames_longer_than(&stats, stats.hitch_ns));
+            rows_text(&rows, trace_frame_set_name(trace, i));
+            rows_int(&rows, process);
+            rows_int(&rows, (int64_t)stats.frames.count);
+            rows_int(&rows, stats.p50_ns);
+            rows_int(&rows, stats.max_ns);
+            rows_int(&rows, frames_longer_than(&stats, stats.hitch_ns));
         }
         vec_free(&stats.frames);
     }
@@ -110,7 +113,7 @@ static bool write_other_sets(Call *call, const Scope *scope, size_t chosen)
     return true;
 }
 
-static Rows begin_short_table(Call *call, const char *const *columns, size_t count)
+static Rows begin_short_table(Call *call, const Column *columns, size_t count)
 {
     Rows rows = rows_begin(call, columns, count);
     if (!arg_given(call, "limit"))
@@ -120,7 +123,11 @@ static Rows begin_short_table(Call *call, const char *const *columns, size_t cou
 
 static bool run_frame_stats(Call *call)
 {
-    static const char *const columns[] = {"frame", "ts", "dur"};
+    static const Column columns[] = {
+        {"frame", CELL_INTEGER, UNIT_ID},
+        {"ts", CELL_INTEGER, UNIT_MOMENT},
+        {"dur", CELL_INTEGER, UNIT_NS},
+    };
     Scope scope;
     int64_t set;
     if (!call_scope(call, call->trace, &scope) || !choose_set(call, &scope, &set))
@@ -147,7 +154,7 @@ static bool run_frame_stats(Call *call)
     if (arg_given(call, "points")) {
         json_object(json, "series");
         json_bool(json, "thinned", series.count < stats.frames.count);
-        rows = rows_begin_fixed(json, columns, COUNT_OF(columns), series.count);
+        rows = rows_begin_fixed(call, columns, COUNT_OF(columns), series.count);
         write_frame_rows(&rows, call->trace, stats.set, &series);
         json_end_object(json);
     }
@@ -209,24 +216,24 @@ static bool choose_frame(Call *call, const FrameStats *stats, Frame *frame)
     return true;
 }
 
-static void write_zone(Json *json, const Trace *trace, const FrameZone *zone)
+static void write_zone(Rows *rows, const Trace *trace, const FrameZone *zone)
 {
     const Table *zones = trace_thread_table(trace, zone->thread, TABLE_ZONES);
     ZoneExtra extra =
         zone_extra(trace, zone->thread, table_get(zones, zone->longest_row, ZONE_EXTRA));
-    json_string(json, NULL, trace_site_name(trace, (int64_t)zone->site));
-    json_int(json, NULL, frame_zone_excess(zone));
-    json_int(json, NULL, zone->self_ns);
-    json_int(json, NULL, zone->typical_self_ns);
-    json_int(json, NULL, zone->count);
-    json_int(json, NULL, zone->typical_count);
-    json_thread_cells(json, trace, (int64_t)zone->thread);
-    json_bool(json, NULL, zone->in_step);
-    json_int(json, NULL, zone_id(trace, zone->thread, zone->longest_row));
-    json_excerpt(json, NULL, trace_string(trace, extra.name), TEXT_BYTES);
-    json_excerpt(json, NULL, trace_string(trace, extra.text), TEXT_BYTES);
-    json_string(json, NULL, trace_string(trace, trace->sites.items[zone->site].file));
-    json_int(json, NULL, trace->sites.items[zone->site].line);
+    rows_text(rows, trace_site_name(trace, (int64_t)zone->site));
+    rows_int(rows, frame_zone_excess(zone));
+    rows_int(rows, zone->self_ns);
+    rows_int(rows, zone->typical_self_ns);
+    rows_int(rows, zone->count);
+    rows_int(rows, zone->typical_count);
+    rows_thread(rows, trace, (int64_t)zone->thread);
+    rows_bool(rows, zone->in_step);
+    rows_int(rows, zone_id(trace, zone->thread, zone->longest_row));
+    rows_excerpt(rows, trace_string(trace, extra.name), TEXT_BYTES);
+    rows_excerpt(rows, trace_string(trace, extra.text), TEXT_BYTES);
+    rows_text(rows, trace_string(trace, trace->sites.items[zone->site].file));
+    rows_int(rows, trace->sites.items[zone->site].line);
 }
 
 static bool write_verdict(Call *call, const FrameStats *stats, Frame frame, const FrameCause *cause)
@@ -263,16 +270,29 @@ static bool write_events(Call *call, const Scope *scope, size_t set, Frame frame
     if (!frame_scope(scope, set, frame, &inside) ||
         !messages_find(&inside, NULL, SEVERITY_TRACE, &messages))
         return false;
-    json_message_table(call->reply, "messages", call->trace, &messages, SIDE_ROWS);
-    json_blocking_table(call->reply, "lock_waits", call->trace, &cause->locks, SIDE_ROWS);
+    json_message_table(call, "messages", call->trace, &messages, SIDE_ROWS);
+    json_blocking_table(call, "lock_waits", call->trace, &cause->locks, SIDE_ROWS);
     return true;
 }
 
 static bool run_explain_frame(Call *call)
 {
-    static const char *const columns[] = {
-        "name",   "excess_ns", "self_ns", "typical_self_ns", "count", "typical_count", "tid",
-        "thread", "in_step",   "zone_id", "custom_name",     "text",  "file",          "line"};
+    static const Column columns[] = {
+        {"name", CELL_TEXT},
+        {"excess_ns", CELL_INTEGER, UNIT_NS},
+        {"self_ns", CELL_INTEGER, UNIT_NS},
+        {"typical_self_ns", CELL_INTEGER, UNIT_NS},
+        {"count", CELL_INTEGER},
+        {"typical_count", CELL_INTEGER},
+        {"tid", CELL_INTEGER, UNIT_ID},
+        {"thread", CELL_TEXT},
+        {"in_step", CELL_BOOLEAN},
+        {"zone_id", CELL_INTEGER, UNIT_ID},
+        {"custom_name", CELL_TEXT},
+        {"text", CELL_TEXT},
+        {"file", CELL_TEXT, UNIT_PATH},
+        {"line", CELL_INTEGER, UNIT_ID},
+    };
     Scope scope;
     int64_t set;
     if (!call_scope(call, call->trace, &scope) || !choose_set(call, &scope, &set))
@@ -291,7 +311,7 @@ static bool run_explain_frame(Call *call)
     Rows rows = begin_short_table(call, columns, COUNT_OF(columns));
     for (size_t i = 0; i < cause.zones.count && !rows.truncated; i++)
         if (rows_next(&rows))
-            write_zone(call->reply, call->trace, &cause.zones.items[i]);
+            write_zone(&rows, call->trace, &cause.zones.items[i]);
     rows_end(&rows);
     return true;
 }

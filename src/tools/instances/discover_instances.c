@@ -4,32 +4,38 @@
 #include "tools/instances/port_range.h"
 #include "tools/rows.h"
 
-static void write_discovered(Call *call, const Discovered *found)
+static void write_discovered(Call *call, Rows *rows, const Discovered *found)
 {
-    Json *json = call->reply;
     const Announcement *client = &found->client;
     Instance *recorder =
         registry_find_recorder(call->service->registry, client->address, client->port);
-    json_string(json, NULL, client->program[0] ? client->program : NULL);
-    json_int_or_null(json, NULL, client->pid ? (int64_t)client->pid : ABSENT);
-    json_string(json, NULL, client->address);
-    json_int(json, NULL, client->port);
-    json_int_or_null(json, NULL, found->announced ? client->protocol : ABSENT);
-    json_int_or_null(json, NULL, found->announced ? client->active_s : ABSENT);
-    json_string(json, NULL,
-                recorder                ? "recording"
-                : !found->is_tracy      ? "not_tracy"
-                : found->has_connection ? "busy"
-                : found->announced      ? "waiting"
-                                        : "listening");
-    json_string(json, NULL, recorder ? recorder->id : NULL);
+    rows_text(rows, client->program[0] ? client->program : NULL);
+    rows_int(rows, client->pid ? (int64_t)client->pid : ABSENT);
+    rows_text(rows, client->address);
+    rows_int(rows, client->port);
+    rows_int(rows, found->announced ? client->protocol : ABSENT);
+    rows_int(rows, found->announced ? client->active_s : ABSENT);
+    rows_text(rows, recorder                ? "recording"
+                    : !found->is_tracy      ? "not_tracy"
+                    : found->has_connection ? "busy"
+                    : found->announced      ? "waiting"
+                                            : "listening");
+    rows_text(rows, recorder ? recorder->id : NULL);
     instance_release(recorder);
 }
 
 static bool discover_instances(Call *call)
 {
-    static const char *const columns[] = {"program",  "pid",      "address", "port",
-                                          "protocol", "active_s", "status",  "instance_id"};
+    static const Column columns[] = {
+        {"program", CELL_TEXT},
+        {"pid", CELL_INTEGER, UNIT_ID},
+        {"address", CELL_TEXT},
+        {"port", CELL_INTEGER, UNIT_ID},
+        {"protocol", CELL_INTEGER, UNIT_ID},
+        {"active_s", CELL_INTEGER, UNIT_SECONDS},
+        {"status", CELL_TEXT},
+        {"instance_id", CELL_TEXT},
+    };
     PortRange ports;
     Discovery discovery = {0};
     if (!call_port_range(call, &ports) ||
@@ -39,7 +45,7 @@ static bool discover_instances(Call *call)
     Rows rows = rows_begin(call, columns, COUNT_OF(columns));
     for (size_t i = 0; i < discovery.found.count && !rows.truncated; i++)
         if (rows_next(&rows))
-            write_discovered(call, &discovery.found.items[i]);
+            write_discovered(call, &rows, &discovery.found.items[i]);
     rows_end(&rows);
     if (discovery.problem[0])
         json_string(call->reply, "warning", discovery.problem);

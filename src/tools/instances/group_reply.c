@@ -39,40 +39,53 @@ static const char *member_state(const MemberReport *member)
     return member->has_left ? "on_disk" : "missing";
 }
 
-static void write_process(Json *json, const Trace *trace, size_t index, const MemberReport *member)
+static void write_process(Rows *rows, const Trace *trace, size_t index, const MemberReport *member)
 {
     const Process *process = &trace->processes.items[index];
     const Alignment *alignment = &member->alignment;
     bool has_reference = alignment->reference != member->first_process;
     char host[128];
     process_host(trace, process, host, sizeof host);
-    json_int(json, NULL, (int64_t)index);
-    json_string(json, NULL, trace_string(trace, process->program));
-    json_int_or_null(json, NULL, process->pid ? (int64_t)process->pid : ABSENT);
-    json_string(json, NULL, host[0] ? host : NULL);
-    json_string(json, NULL, member_state(member));
-    json_string(json, NULL, end_reason_name(process->end_reason));
-    json_int_or_null(json, NULL, exit_number(process->exit, EXIT_WITH_CODE));
-    json_int_or_null(json, NULL, exit_number(process->exit, EXIT_BY_SIGNAL));
-    json_string(json, NULL, align_method_name(alignment->method));
-    json_int_or_null(json, NULL, has_reference ? (int64_t)alignment->reference : ABSENT);
-    json_int(json, NULL, alignment->offset);
-    json_int_or_null(json, NULL, alignment->error_ns);
-    json_string(json, NULL, member->plan.path);
-    json_string(json, NULL, member->problem);
+    rows_int(rows, (int64_t)index);
+    rows_text(rows, trace_string(trace, process->program));
+    rows_int(rows, process->pid ? (int64_t)process->pid : ABSENT);
+    rows_text(rows, host[0] ? host : NULL);
+    rows_text(rows, member_state(member));
+    rows_text(rows, end_reason_name(process->end_reason));
+    rows_int(rows, exit_number(process->exit, EXIT_WITH_CODE));
+    rows_int(rows, exit_number(process->exit, EXIT_BY_SIGNAL));
+    rows_text(rows, align_method_name(alignment->method));
+    rows_int(rows, has_reference ? (int64_t)alignment->reference : ABSENT);
+    rows_int(rows, alignment->offset);
+    rows_int(rows, alignment->error_ns);
+    rows_text(rows, member->plan.path);
+    rows_text(rows, member->problem);
 }
 
 void reply_members(Call *call, const GroupReport *report)
 {
-    static const char *const columns[] = {
-        "process_id", "program", "pid",        "host",      "state",    "end_reason", "exit_code",
-        "signal",     "method",  "aligned_to", "offset_ns", "error_ns", "path",       "problem"};
+    static const Column columns[] = {
+        {"process_id", CELL_INTEGER, UNIT_ID},
+        {"program", CELL_TEXT},
+        {"pid", CELL_INTEGER, UNIT_ID},
+        {"host", CELL_TEXT},
+        {"state", CELL_TEXT},
+        {"end_reason", CELL_TEXT},
+        {"exit_code", CELL_INTEGER, UNIT_ID},
+        {"signal", CELL_INTEGER, UNIT_ID},
+        {"method", CELL_TEXT},
+        {"aligned_to", CELL_INTEGER, UNIT_ID},
+        {"offset_ns", CELL_INTEGER, UNIT_NS},
+        {"error_ns", CELL_INTEGER, UNIT_NS},
+        {"path", CELL_TEXT, UNIT_PATH},
+        {"problem", CELL_TEXT},
+    };
     Rows rows = rows_begin(call, columns, COUNT_OF(columns));
     for (size_t i = 0; i < report->members.count && !rows.truncated; i++) {
         const MemberReport *member = &report->members.items[i];
         for (size_t k = 0; k < member->process_count; k++)
             if (rows_next(&rows))
-                write_process(call->reply, report->trace, member->first_process + k, member);
+                write_process(&rows, report->trace, member->first_process + k, member);
     }
     rows_end(&rows);
     size_t loose = 0;

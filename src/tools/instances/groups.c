@@ -68,7 +68,7 @@ const Tool group_tool = {
     "Make a group: one instance that shows several processes on the first one's clock, and that "
     "every tool takes; process_id tells them apart. The reply is that of list_members. To align a "
     "group differently, group it again.",
-    TOOL_CHANGES_STATE,
+    TOOL_OPENS_CAPTURES | TOOL_CHANGES_STATE,
     (const Arg[]){
         {"instance_ids", ARG_STRINGS, .help = "Files, live captures or groups; these come first"},
         {"paths", ARG_STRINGS, "Files, folders, or patterns such as /runs/*.tracy",

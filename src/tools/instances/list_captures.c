@@ -62,27 +62,27 @@ static bool list_folder(Listing *listing, const char *typed)
     return done || call_out_of_memory(call);
 }
 
-static void write_wall(Json *json, int64_t wall)
+static void write_wall(Rows *rows, int64_t wall)
 {
-    json_string(json, NULL, wall ? format_wall(wall).text : NULL);
+    rows_text(rows, wall ? format_wall(wall).text : NULL);
 }
 
 static bool write_capture(void *context, const CatalogEntry *entry)
 {
     Listing *listing = context;
-    Json *json = listing->call->reply;
-    if (!rows_next(&listing->rows))
-        return !listing->rows.truncated;
-    json_string(json, NULL, entry->path);
-    json_string(json, NULL, entry->kind);
-    json_string(json, NULL, entry->status);
-    json_string(json, NULL, entry->program);
-    json_int_or_null(json, NULL, entry->pid ? entry->pid : ABSENT);
-    json_string(json, NULL, entry->host);
-    write_wall(json, entry->started_wall);
-    json_string(json, NULL, entry->end_reason);
-    json_int_or_null(json, NULL, entry->size_bytes ? entry->size_bytes : ABSENT);
-    json_string(json, NULL, entry->instance_id);
+    Rows *rows = &listing->rows;
+    if (!rows_next(rows))
+        return !rows->truncated;
+    rows_text(rows, entry->path);
+    rows_text(rows, entry->kind);
+    rows_text(rows, entry->status);
+    rows_text(rows, entry->program);
+    rows_int(rows, entry->pid ? entry->pid : ABSENT);
+    rows_text(rows, entry->host);
+    write_wall(rows, entry->started_wall);
+    rows_text(rows, entry->end_reason);
+    rows_int(rows, entry->size_bytes ? entry->size_bytes : ABSENT);
+    rows_text(rows, entry->instance_id);
     return true;
 }
 
@@ -91,16 +91,20 @@ static bool write_eviction(void *context, const CatalogEviction *eviction)
     Rows *rows = context;
     if (!rows_next(rows))
         return false;
-    write_wall(rows->json, eviction->wall);
-    json_string(rows->json, NULL, eviction->instance_id);
-    json_string(rows->json, NULL, eviction->reason);
-    json_string(rows->json, NULL, eviction->path);
+    write_wall(rows, eviction->wall);
+    rows_text(rows, eviction->instance_id);
+    rows_text(rows, eviction->reason);
+    rows_text(rows, eviction->path);
     return true;
 }
 
 static void write_files(Listing *listing)
 {
-    static const char *const columns[] = {"path", "size_bytes", "modified"};
+    static const Column columns[] = {
+        {"path", CELL_TEXT, UNIT_PATH},
+        {"size_bytes", CELL_INTEGER, UNIT_BYTES},
+        {"modified", CELL_TEXT},
+    };
     Json *json = listing->call->reply;
     json_object(json, "files");
     Rows rows = rows_begin(listing->call, columns, COUNT_OF(columns));
@@ -109,9 +113,9 @@ static void write_files(Listing *listing)
     for (size_t i = 0; i < listing->files.count && !rows.truncated; i++) {
         if (!rows_next(&rows))
             continue;
-        json_string(json, NULL, listing->files.items[i].path);
-        json_int(json, NULL, listing->files.items[i].identity.size);
-        write_wall(json, listing->files.items[i].identity.modified_ns);
+        rows_text(&rows, listing->files.items[i].path);
+        rows_int(&rows, listing->files.items[i].identity.size);
+        write_wall(&rows, listing->files.items[i].identity.modified_ns);
     }
     rows_end(&rows);
     json_end_object(json);
@@ -119,10 +123,24 @@ static void write_files(Listing *listing)
 
 static bool write_catalog(Listing *listing)
 {
-    static const char *const capture_columns[] = {
-        "path", "kind",    "status",     "program",    "pid",
-        "host", "started", "end_reason", "size_bytes", "instance_id"};
-    static const char *const eviction_columns[] = {"at", "instance_id", "reason", "path"};
+    static const Column capture_columns[] = {
+        {"path", CELL_TEXT, UNIT_PATH},
+        {"kind", CELL_TEXT},
+        {"status", CELL_TEXT},
+        {"program", CELL_TEXT},
+        {"pid", CELL_INTEGER, UNIT_ID},
+        {"host", CELL_TEXT},
+        {"started", CELL_TEXT},
+        {"end_reason", CELL_TEXT},
+        {"size_bytes", CELL_INTEGER, UNIT_BYTES},
+        {"instance_id", CELL_TEXT},
+    };
+    static const Column eviction_columns[] = {
+        {"at", CELL_TEXT},
+        {"instance_id", CELL_TEXT},
+        {"reason", CELL_TEXT},
+        {"path", CELL_TEXT, UNIT_PATH},
+    };
     Call *call = listing->call;
     json_object(call->reply, "evictions");
     Rows evictions = rows_begin(call, eviction_columns, COUNT_OF(eviction_columns));

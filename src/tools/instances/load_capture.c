@@ -70,7 +70,7 @@ const Tool load_capture_tool = {
     "and return the instance_id that other tools take. Answers once statistics are complete, or "
     "with state "
     "\"loading\" after wait_s. Loading the same unchanged file again is free.",
-    TOOL_CAN_BE_TASK | TOOL_CHANGES_STATE | TOOL_IDEMPOTENT,
+    TOOL_OPENS_CAPTURES | TOOL_CAN_BE_TASK | TOOL_CHANGES_STATE | TOOL_IDEMPOTENT,
     (const Arg[]){
         {"path", ARG_STRING, "The file; a bare name is looked for in TRACY_CAPTURES_DIR",
          .required = true, .is_path = true},

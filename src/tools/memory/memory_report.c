@@ -4,16 +4,23 @@
 
 enum { POOL_ROWS = 20, STACK_FRAMES = 6 };
 
-static void write_pools(Json *json, const Trace *trace, const MemoryReport *report)
+static void write_pools(Call *call, const Trace *trace, const MemoryReport *report)
 {
-    static const char *const columns[] = {
-        "pool",    "unfreed_bytes",   "unfreed_count",   "peak_bytes",
-        "peak_ts", "allocated_bytes", "allocated_count", "process_id"};
-    json_object(json, "pools");
-    Rows rows = rows_begin_fixed(json, columns, COUNT_OF(columns), POOL_ROWS);
+    static const Column columns[] = {
+        {"pool", CELL_TEXT},
+        {"unfreed_bytes", CELL_INTEGER, UNIT_BYTES},
+        {"unfreed_count", CELL_INTEGER},
+        {"peak_bytes", CELL_INTEGER, UNIT_BYTES},
+        {"peak_ts", CELL_INTEGER, UNIT_MOMENT},
+        {"allocated_bytes", CELL_INTEGER, UNIT_BYTES},
+        {"allocated_count", CELL_INTEGER},
+        {"process_id", CELL_INTEGER, UNIT_ID},
+    };
+    json_object(call->reply, "pools");
+    Rows rows = rows_begin_fixed(call, columns, COUNT_OF(columns), POOL_ROWS);
     for (size_t i = 0; i < report->pools.count && rows_next(&rows); i++) {
         const PoolStats *pool = &report->pools.items[i];
-        json_string(json, NULL, trace_pool_name(trace, pool->pool));
+        rows_text(&rows, trace_pool_name(trace, pool->pool));
         const int64_t cells[] = {pool->unfreed_bytes,
                                  pool->unfreed_count,
                                  pool->peak_bytes,
@@ -22,29 +29,40 @@ static void write_pools(Json *json, const Trace *trace, const MemoryReport *repo
                                  pool->count,
                                  trace->pools.items[pool->pool].process};
         for (size_t j = 0; j < COUNT_OF(cells); j++)
-            json_int(json, NULL, cells[j]);
+            rows_int(&rows, cells[j]);
     }
     rows_end(&rows);
-    json_end_object(json);
+    json_end_object(call->reply);
 }
 
-static const char *const group_columns[] = {
-    "pool",    "bytes",         "count",        "callstack",   "callstack_id",   "first_ts",
-    "last_ts", "largest_bytes", "largest_zone", "largest_tid", "largest_thread", "process_id"};
+static const Column group_columns[] = {
+    {"pool", CELL_TEXT},
+    {"bytes", CELL_INTEGER, UNIT_BYTES},
+    {"count", CELL_INTEGER},
+    {"callstack", CELL_LIST},
+    {"callstack_id", CELL_INTEGER, UNIT_ID},
+    {"first_ts", CELL_INTEGER, UNIT_MOMENT},
+    {"last_ts", CELL_INTEGER, UNIT_MOMENT},
+    {"largest_bytes", CELL_INTEGER, UNIT_BYTES},
+    {"largest_zone", CELL_TEXT},
+    {"largest_tid", CELL_INTEGER, UNIT_ID},
+    {"largest_thread", CELL_TEXT},
+    {"process_id", CELL_INTEGER, UNIT_ID},
+};
 
-static void write_group(Json *json, const Trace *trace, const AllocationGroup *group)
+static void write_group(Rows *rows, const Trace *trace, const AllocationGroup *group)
 {
-    json_string(json, NULL, trace_pool_name(trace, group->pool));
-    json_int(json, NULL, group->bytes);
-    json_int(json, NULL, group->count);
-    json_callstack(json, NULL, trace, group->callstack, STACK_FRAMES);
-    json_int_or_null(json, NULL, group->callstack ? group->callstack : ABSENT);
-    json_int(json, NULL, group->first_ts);
-    json_int(json, NULL, group->last_ts);
-    json_int(json, NULL, group->largest_bytes);
-    json_string(json, NULL, allocation_group_zone(trace, group));
-    json_thread_cells(json, trace, group->largest_thread);
-    json_int(json, NULL, trace->pools.items[group->pool].process);
+    rows_text(rows, trace_pool_name(trace, group->pool));
+    rows_int(rows, group->bytes);
+    rows_int(rows, group->count);
+    json_callstack(rows_cell(rows, CELL_LIST), NULL, trace, group->callstack, STACK_FRAMES);
+    rows_int(rows, group->callstack ? group->callstack : ABSENT);
+    rows_int(rows, group->first_ts);
+    rows_int(rows, group->last_ts);
+    rows_int(rows, group->largest_bytes);
+    rows_text(rows, allocation_group_zone(trace, group));
+    rows_thread(rows, trace, group->largest_thread);
+    rows_int(rows, trace->pools.items[group->pool].process);
 }
 
 static const char *why_empty(const Trace *trace, const MemoryReport *report)
@@ -70,11 +88,11 @@ static bool run(Call *call)
     json_int(call->reply, "total_rows", (int64_t)report.groups.count);
     if (report.groups.count == 0)
         json_string(call->reply, "note", why_empty(trace, &report));
-    write_pools(call->reply, trace, &report);
+    write_pools(call, trace, &report);
     Rows rows = rows_begin(call, group_columns, COUNT_OF(group_columns));
     for (size_t i = 0; i < report.groups.count && !rows.truncated; i++)
         if (rows_next(&rows))
-            write_group(call->reply, trace, &report.groups.items[i]);
+            write_group(&rows, trace, &report.groups.items[i]);
     rows_end(&rows);
     return true;
 }

@@ -1,43 +1,62 @@
 #include "sql/export.h"
 #include "export/chrome.h"
+#include "export/database_sink.h"
 #include "export/flame.h"
+#include "export/text_sink.h"
 #include "tools/sql/sql_args.h"
 
 #include <strings.h>
 
 /* Writers add their own figures to the reply. */
 
-static bool report_rows(Call *call, const SqlExport *result)
+/* Without a query, it writes the tables. */
+static bool write_rows(Call *call, const SqlRequest *request, const SqlTable *const *tables,
+                       size_t table_count, RowSink *sink)
 {
-    json_int(call->reply, "row_count", (int64_t)result->rows);
-    if (result->tables)
-        json_int(call->reply, "table_count", (int64_t)result->tables);
-    if (result->defused_texts)
-        json_printf(call->reply, "note",
-                    "%llu texts that a spreadsheet would run as formulas got a leading "
-                    "apostrophe; jsonl and sqlite keep them as they are",
-                    (unsigned long long)result->defused_texts);
-    if (result->hint.message[0])
-        json_string(call->reply, "hint", result->hint.message);
+    SqlExport result = {0};
+    if (!(request->sql
+              ? sql_export_query(request, sink, &result, call->error)
+              : sql_export_tables(request, tables, table_count, sink, &result, call->error)))
+        return false;
+    json_int(call->reply, "row_count", (int64_t)result.rows);
+    if (result.hint.message[0])
+        json_string(call->reply, "hint", result.hint.message);
     return true;
 }
 
 static bool write_database(Call *call, const SqlRequest *request, AtomicFile *file)
 {
-    SqlExport result = {0};
-    return sql_export_database(request, file, &result, call->error) && report_rows(call, &result);
+    DatabaseSink database;
+    bool written = database_sink_open(&database, call->budget, file, call->error) &&
+                   write_rows(call, request, sql_tables, sql_table_count, &database.sink);
+    database_sink_close(&database);
+    json_int(call->reply, "table_count", request->sql ? 1 : (int64_t)sql_table_count);
+    return written;
+}
+
+static bool write_lines(Call *call, const SqlRequest *request, TextSink text)
+{
+    const SqlTable *zones = sql_find_table("zones", call->error);
+    if (!request->sql)
+        json_string(call->reply, "sql", "SELECT * FROM zones");
+    if (!write_rows(call, request, &zones, 1, &text.sink))
+        return false;
+    if (text.defused_texts)
+        json_printf(call->reply, "note",
+                    "%llu texts that a spreadsheet would run as formulas got a leading "
+                    "apostrophe; jsonl and sqlite keep them as they are",
+                    (unsigned long long)text.defused_texts);
+    return true;
 }
 
 static bool write_csv(Call *call, const SqlRequest *request, AtomicFile *file)
 {
-    SqlExport result = {0};
-    return sql_export_csv(request, file, &result, call->error) && report_rows(call, &result);
+    return write_lines(call, request, csv_sink(call->budget, file));
 }
 
 static bool write_json_lines(Call *call, const SqlRequest *request, AtomicFile *file)
 {
-    SqlExport result = {0};
-    return sql_export_json_lines(request, file, &result, call->error) && report_rows(call, &result);
+    return write_lines(call, request, json_lines_sink(call->budget, file));
 }
 
 static bool write_chrome(Call *call, const SqlRequest *request, AtomicFile *file)
@@ -89,17 +108,18 @@ typedef struct {
     const char *name;
     const char *extensions[3];
     bool (*write)(Call *call, const SqlRequest *request, AtomicFile *file);
-    const char *default_sql;
     bool takes_sql, opens_by_name;
 } Format;
 
-#define ALL_ZONES "SELECT * FROM zones"
-
 /* In the order of FORMAT_CHOICES. */
 static const Format formats[] = {
-    {"sqlite", {".sqlite", ".sqlite3", ".db"}, write_database, NULL, true, .opens_by_name = true},
-    {"csv", {".csv"}, write_csv, ALL_ZONES, .takes_sql = true},
-    {"jsonl", {".jsonl", ".ndjson"}, write_json_lines, ALL_ZONES, .takes_sql = true},
+    {"sqlite",
+     {".sqlite", ".sqlite3", ".db"},
+     write_database,
+     .takes_sql = true,
+     .opens_by_name = true},
+    {"csv", {".csv"}, write_csv, .takes_sql = true},
+    {"jsonl", {".jsonl", ".ndjson"}, write_json_lines, .takes_sql = true},
     {"chrome", {".json"}, write_chrome},
     {"folded", {".folded", ".collapsed"}, write_folded},
     {"svg", {".svg"}, write_svg},
@@ -141,8 +161,6 @@ static bool run(Call *call)
                     format->name);
     json_string(call->reply, "path", path);
     json_string(call->reply, "format", format->name);
-    if (!request.sql && format->default_sql)
-        json_string(call->reply, "sql", request.sql = format->default_sql);
 
     AtomicFile file;
     if (!(format->opens_by_name ? atomic_file_open_named : atomic_file_open)(

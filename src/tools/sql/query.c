@@ -12,13 +12,13 @@ static bool run(Call *call)
     if (!call_sql_request(call, &request) || !sql_query_open(&query, &request, call->error))
         return false;
 
-    Rows rows = rows_begin(call, query.names, query.column_count);
+    Rows rows = rows_begin(call, query.columns, query.column_count);
     rows.byte_limit = MIN(rows.byte_limit, MIN(request.memory_limit, MOST_REPLY_BYTES));
     SqlStep step = SQL_ROW;
     while (!rows.truncated && (step = sql_query_next(&query, call->error)) == SQL_ROW)
         if (rows_next(&rows))
             for (size_t i = 0; i < query.column_count; i++)
-                sql_value_write(call->reply, NULL, query.values[i]);
+                rows_add(&rows, query.values[i]);
     rows_end(&rows);
 
     Error hint;

@@ -13,7 +13,11 @@ static bool count_rows(Call *call, const Trace *trace, const SqlTable *table, in
 
 static bool describe_table(Call *call, const Trace *trace, const SqlTable *table)
 {
-    static const char *const columns[] = {"name", "type", "description"};
+    static const Column columns[] = {
+        {"name", CELL_TEXT},
+        {"type", CELL_TEXT},
+        {"description", CELL_TEXT},
+    };
     Json *json = call->reply;
     int64_t count = ABSENT;
     if (trace && !count_rows(call, trace, table, &count))
@@ -21,11 +25,11 @@ static bool describe_table(Call *call, const Trace *trace, const SqlTable *table
     json_string(json, "table", table->name);
     json_string(json, "description", table->help);
     json_int_or_null(json, "row_count", count);
-    Rows rows = rows_begin_fixed(json, columns, COUNT_OF(columns), SQL_MAX_COLUMNS);
+    Rows rows = rows_begin_fixed(call, columns, COUNT_OF(columns), SQL_MAX_COLUMNS);
     for (const SqlColumn *column = table->columns; column->name && rows_next(&rows); column++) {
-        json_string(json, NULL, column->name);
-        json_string(json, NULL, sql_type_name(column->decoder->type));
-        json_string(json, NULL, column->help);
+        rows_text(&rows, column->name);
+        rows_text(&rows, sql_type_name(column->decoder->type));
+        rows_text(&rows, column->help);
     }
     rows_end(&rows);
     return true;
@@ -33,10 +37,15 @@ static bool describe_table(Call *call, const Trace *trace, const SqlTable *table
 
 static bool list_tables(Call *call, const Trace *trace)
 {
-    static const char *const columns[] = {"table", "row_count", "columns", "description"};
+    static const Column columns[] = {
+        {"table", CELL_TEXT},
+        {"row_count", CELL_INTEGER},
+        {"columns", CELL_TEXT},
+        {"description", CELL_TEXT},
+    };
     Json *json = call->reply;
     Buffer names = {.budget = call->budget};
-    Rows rows = rows_begin_fixed(json, columns, COUNT_OF(columns), sql_table_count);
+    Rows rows = rows_begin_fixed(call, columns, COUNT_OF(columns), sql_table_count);
     for (size_t i = 0; i < sql_table_count && rows_next(&rows); i++) {
         const SqlTable *table = sql_tables[i];
         int64_t count = ABSENT;
@@ -44,10 +53,10 @@ static bool list_tables(Call *call, const Trace *trace)
             return false;
         buffer_truncate(&names, 0);
         sql_list_columns(table, &names);
-        json_string(json, NULL, table->name);
-        json_int_or_null(json, NULL, count);
-        json_string(json, NULL, buffer_text(&names));
-        json_string(json, NULL, table->help);
+        rows_text(&rows, table->name);
+        rows_int(&rows, count);
+        rows_text(&rows, buffer_text(&names));
+        rows_text(&rows, table->help);
     }
     rows_end(&rows);
     json_string(

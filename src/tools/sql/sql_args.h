@@ -8,9 +8,9 @@
 /* clang-format off */
 #define ARGS_SQL_LIMITS(default_timeout) \
     {"timeout_s", ARG_NUMBER, "Stop the SQL after this long", .fallback = (default_timeout), \
-     .min = 0.001, .max = 86400}, \
+     .min = 0.001, .max = 86400, .is_unlinked = true}, \
     {"memory_limit_mb", ARG_INTEGER, "The SQL's working memory", .fallback = "512", .min = 1, \
-     .max = 65536}
+     .max = 65536, .is_unlinked = true}
 /* clang-format on */
 
 /* Reads `sql`, ARGS_SQL_LIMITS and ARGS_FILTER. */

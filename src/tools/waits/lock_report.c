@@ -4,59 +4,80 @@
 
 enum { BLOCKING_ROWS = 20 };
 
-void json_blocking_table(Json *json, const char *key, const Trace *trace, const LockReport *report,
+void json_blocking_table(Call *call, const char *key, const Trace *trace, const LockReport *report,
                          uint64_t limit)
 {
-    static const char *const columns[] = {"lock",       "lock_id",    "blocked_ns",
-                                          "holds",      "waiter_tid", "waiter",
-                                          "holder_tid", "holder",     "process_id"};
-    json_object(json, key);
-    Rows rows = rows_begin_fixed(json, columns, COUNT_OF(columns), limit);
+    static const Column columns[] = {
+        {"lock", CELL_TEXT},
+        {"lock_id", CELL_INTEGER, UNIT_ID},
+        {"blocked_ns", CELL_INTEGER, UNIT_NS},
+        {"holds", CELL_INTEGER},
+        {"waiter_tid", CELL_INTEGER, UNIT_ID},
+        {"waiter", CELL_TEXT},
+        {"holder_tid", CELL_INTEGER, UNIT_ID},
+        {"holder", CELL_TEXT},
+        {"process_id", CELL_INTEGER, UNIT_ID},
+    };
+    json_object(call->reply, key);
+    Rows rows = rows_begin_fixed(call, columns, COUNT_OF(columns), limit);
     for (size_t i = 0; i < report->blockings.count && rows_next(&rows); i++) {
         const Blocking *blocking = &report->blockings.items[i];
         const Lock *lock = &trace->locks.items[blocking->lock];
-        json_string(json, NULL, trace_lock_name(trace, blocking->lock));
-        json_int(json, NULL, lock->id);
-        json_int(json, NULL, blocking->blocked_ns);
-        json_int(json, NULL, blocking->count);
-        json_thread_cells(json, trace, (int64_t)blocking->waiter);
-        json_thread_cells(json, trace, (int64_t)blocking->holder);
-        json_int(json, NULL, lock->process);
+        rows_text(&rows, trace_lock_name(trace, blocking->lock));
+        rows_int(&rows, lock->id);
+        rows_int(&rows, blocking->blocked_ns);
+        rows_int(&rows, blocking->count);
+        rows_thread(&rows, trace, (int64_t)blocking->waiter);
+        rows_thread(&rows, trace, (int64_t)blocking->holder);
+        rows_int(&rows, lock->process);
     }
     rows_end(&rows);
-    json_end_object(json);
+    json_end_object(call->reply);
 }
 
-static const char *const lock_columns[] = {
-    "name",        "lock_id",     "acquisitions",     "contended", "blocked_ns",
-    "wait_ns",     "max_wait_ns", "max_wait_ts",      "hold_ns",   "shared_hold_ns",
-    "max_hold_ns", "max_hold_ts", "unfinished_waits", "file",      "line",
-    "process_id"};
+static const Column lock_columns[] = {
+    {"name", CELL_TEXT},
+    {"lock_id", CELL_INTEGER, UNIT_ID},
+    {"acquisitions", CELL_INTEGER},
+    {"contended", CELL_INTEGER},
+    {"blocked_ns", CELL_INTEGER, UNIT_NS},
+    {"wait_ns", CELL_INTEGER, UNIT_NS},
+    {"max_wait_ns", CELL_INTEGER, UNIT_NS},
+    {"max_wait_ts", CELL_INTEGER, UNIT_MOMENT},
+    {"hold_ns", CELL_INTEGER, UNIT_NS},
+    {"shared_hold_ns", CELL_INTEGER, UNIT_NS},
+    {"max_hold_ns", CELL_INTEGER, UNIT_NS},
+    {"max_hold_ts", CELL_INTEGER, UNIT_MOMENT},
+    {"unfinished_waits", CELL_INTEGER},
+    {"file", CELL_TEXT, UNIT_PATH},
+    {"line", CELL_INTEGER, UNIT_ID},
+    {"process_id", CELL_INTEGER, UNIT_ID},
+};
 
-static void write_spell(Json *json, const LockSpell *spell)
+static void write_spell(Rows *rows, const LockSpell *spell)
 {
-    json_int(json, NULL, spell->dur);
-    json_int_or_null(json, NULL, spell->dur ? spell->ts : ABSENT);
+    rows_int(rows, spell->dur);
+    rows_int(rows, spell->dur ? spell->ts : ABSENT);
 }
 
-static void write_lock(Json *json, const Trace *trace, const LockStats *stats)
+static void write_lock(Rows *rows, const Trace *trace, const LockStats *stats)
 {
     const Lock *lock = &trace->locks.items[stats->lock];
     const Site *site = lock->site == ABSENT ? NULL : &trace->sites.items[lock->site];
-    json_string(json, NULL, trace_lock_name(trace, stats->lock));
-    json_int(json, NULL, lock->id);
-    json_int(json, NULL, stats->acquisitions);
-    json_int(json, NULL, stats->contended);
-    json_int(json, NULL, stats->blocked_ns);
-    json_int(json, NULL, stats->wait_ns);
-    write_spell(json, &stats->longest_wait);
-    json_int(json, NULL, stats->hold_ns);
-    json_int(json, NULL, stats->shared_hold_ns);
-    write_spell(json, &stats->longest_hold);
-    json_int(json, NULL, stats->unfinished_waits);
-    json_string(json, NULL, site ? trace_string(trace, site->file) : NULL);
-    json_int_or_null(json, NULL, site ? site->line : ABSENT);
-    json_int(json, NULL, lock->process);
+    rows_text(rows, trace_lock_name(trace, stats->lock));
+    rows_int(rows, lock->id);
+    rows_int(rows, stats->acquisitions);
+    rows_int(rows, stats->contended);
+    rows_int(rows, stats->blocked_ns);
+    rows_int(rows, stats->wait_ns);
+    write_spell(rows, &stats->longest_wait);
+    rows_int(rows, stats->hold_ns);
+    rows_int(rows, stats->shared_hold_ns);
+    write_spell(rows, &stats->longest_hold);
+    rows_int(rows, stats->unfinished_waits);
+    rows_text(rows, site ? trace_string(trace, site->file) : NULL);
+    rows_int(rows, site ? site->line : ABSENT);
+    rows_int(rows, lock->process);
 }
 
 static bool run(Call *call)
@@ -76,11 +97,11 @@ static bool run(Call *call)
                     trace_count(trace, TABLE_LOCK_EVENTS)
                         ? "no lock is taken within these filters"
                         : "this capture has no lock events; they come from TracyLockable");
-    json_blocking_table(call->reply, "blocking", trace, &report, BLOCKING_ROWS);
+    json_blocking_table(call, "blocking", trace, &report, BLOCKING_ROWS);
     Rows rows = rows_begin(call, lock_columns, COUNT_OF(lock_columns));
     for (size_t i = 0; i < report.locks.count && !rows.truncated; i++)
         if (rows_next(&rows))
-            write_lock(call->reply, trace, &report.locks.items[i]);
+            write_lock(&rows, trace, &report.locks.items[i]);
     rows_end(&rows);
     return true;
 }

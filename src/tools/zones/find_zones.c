@@ -5,27 +5,37 @@
 
 enum { DEFAULT_ROWS = 20, TEXT_BYTES = 200 };
 
-static const char *const columns[] = {"zone_id",    "name", "custom_name", "text",
-                                      "process_id", "tid",  "thread",      "depth",
-                                      "ts",         "dur",  "self_dur"};
+static const Column columns[] = {
+    {"zone_id", CELL_INTEGER, UNIT_ID},
+    {"name", CELL_TEXT},
+    {"custom_name", CELL_TEXT},
+    {"text", CELL_TEXT},
+    {"process_id", CELL_INTEGER, UNIT_ID},
+    {"tid", CELL_INTEGER, UNIT_ID},
+    {"thread", CELL_TEXT},
+    {"depth", CELL_INTEGER},
+    {"ts", CELL_INTEGER, UNIT_MOMENT},
+    {"dur", CELL_INTEGER, UNIT_NS},
+    {"self_dur", CELL_INTEGER, UNIT_NS},
+};
 
-static void write_zone(Json *json, const Trace *trace, const FoundZone *found)
+static void write_zone(Rows *rows, const Trace *trace, const FoundZone *found)
 {
     const Thread *thread = &trace->threads.items[found->thread];
     int64_t zone[TABLE_MAX_COLUMNS];
     table_get_row(trace_thread_table(trace, found->thread, TABLE_ZONES), found->row, zone);
     ZoneExtra extra = zone_extra(trace, found->thread, zone[ZONE_EXTRA]);
-    json_int(json, NULL, zone_id(trace, found->thread, found->row));
-    json_string(json, NULL, trace_site_name(trace, zone[ZONE_SITE]));
-    json_excerpt(json, NULL, trace_string(trace, extra.name), TEXT_BYTES);
-    json_excerpt(json, NULL, trace_string(trace, extra.text), TEXT_BYTES);
-    json_int(json, NULL, thread->process);
-    json_int(json, NULL, (int64_t)thread->tid);
-    json_string(json, NULL, trace_string(trace, thread->name));
-    json_int(json, NULL, zone[ZONE_DEPTH]);
-    json_int(json, NULL, zone[ZONE_TS]);
-    json_int_or_null(json, NULL, zone[ZONE_DUR]);
-    json_int_or_null(json, NULL, zone[ZONE_SELF]);
+    rows_int(rows, zone_id(trace, found->thread, found->row));
+    rows_text(rows, trace_site_name(trace, zone[ZONE_SITE]));
+    rows_excerpt(rows, trace_string(trace, extra.name), TEXT_BYTES);
+    rows_excerpt(rows, trace_string(trace, extra.text), TEXT_BYTES);
+    rows_int(rows, thread->process);
+    rows_int(rows, (int64_t)thread->tid);
+    rows_text(rows, trace_string(trace, thread->name));
+    rows_int(rows, zone[ZONE_DEPTH]);
+    rows_int(rows, zone[ZONE_TS]);
+    rows_int(rows, zone[ZONE_DUR]);
+    rows_int(rows, zone[ZONE_SELF]);
 }
 
 static bool run(Call *call)
@@ -53,7 +63,7 @@ static bool run(Call *call)
     rows.limit = limit;
     for (size_t i = 0; i < found.zones.count && !rows.truncated; i++)
         if (rows_next(&rows))
-            write_zone(call->reply, call->trace, &found.zones.items[i]);
+            write_zone(&rows, call->trace, &found.zones.items[i]);
     rows_end(&rows);
     return true;
 }

@@ -49,50 +49,62 @@ static TimeRange choose_range(const Drawing *drawing, TimeRange asked)
 
 static void write_lanes(const Drawing *drawing)
 {
-    static const char *const columns[] = {"lane", "process_id", "program", "pid", "tid", "thread"};
+    static const Column columns[] = {
+        {"lane", CELL_INTEGER, UNIT_ID}, {"process_id", CELL_INTEGER, UNIT_ID},
+        {"program", CELL_TEXT},          {"pid", CELL_INTEGER, UNIT_ID},
+        {"tid", CELL_INTEGER, UNIT_ID},  {"thread", CELL_TEXT},
+    };
     const Trace *trace = drawing->call->trace;
     Json *json = drawing->call->reply;
     json_object(json, "lanes");
     json_int(json, "total", (int64_t)drawing->threads.count);
-    Rows rows = rows_begin_fixed(json, columns, COUNT_OF(columns),
+    Rows rows = rows_begin_fixed(drawing->call, columns, COUNT_OF(columns),
                                  (uint64_t)arg_integer(drawing->call, "lanes"));
     for (size_t lane = drawing->first_lane; lane < drawing->threads.count && rows_next(&rows);
          lane++) {
         const Thread *thread = &trace->threads.items[drawing->threads.items[lane]];
         const Process *process = &trace->processes.items[thread->process];
-        json_int(json, NULL, (int64_t)lane);
-        json_int(json, NULL, thread->process);
-        json_string(json, NULL, trace_string(trace, process->program));
-        json_int(json, NULL, (int64_t)process->pid);
-        json_int(json, NULL, (int64_t)thread->tid);
-        json_string(json, NULL, trace_string(trace, thread->name));
+        rows_int(&rows, (int64_t)lane);
+        rows_int(&rows, thread->process);
+        rows_text(&rows, trace_string(trace, process->program));
+        rows_int(&rows, (int64_t)process->pid);
+        rows_int(&rows, (int64_t)thread->tid);
+        rows_text(&rows, trace_string(trace, thread->name));
     }
     rows_end(&rows);
     json_end_object(json);
 }
 
-static void write_piece(const Drawing *drawing, size_t lane, const Piece *piece)
+static void write_piece(Rows *rows, const Drawing *drawing, size_t lane, const Piece *piece)
 {
     const Trace *trace = drawing->call->trace;
-    Json *json = drawing->call->reply;
     size_t thread = drawing->threads.items[lane];
     const Table *zones = trace_thread_table(trace, thread, TABLE_ZONES);
-    json_int(json, NULL, (int64_t)lane);
-    json_int(json, NULL, piece->depth);
-    json_int(json, NULL, piece->ts);
-    json_int_or_null(json, NULL, piece->dur);
-    json_int(json, NULL, (int64_t)piece->count);
+    rows_int(rows, (int64_t)lane);
+    rows_int(rows, piece->depth);
+    rows_int(rows, piece->ts);
+    rows_int(rows, piece->dur);
+    rows_int(rows, (int64_t)piece->count);
     const char *name = trace_site_name(trace, table_get(zones, piece->row, ZONE_SITE));
     if (piece->count == 1)
-        json_text(json, NULL, name, utf8_prefix(name, strlen(name), NAME_BYTES));
+        json_text(rows_cell(rows, CELL_TEXT), NULL, name,
+                  utf8_prefix(name, strlen(name), NAME_BYTES));
     else
-        json_null(json, NULL);
-    json_int(json, NULL, zone_id(trace, thread, piece->row));
+        rows_null(rows);
+    rows_int(rows, zone_id(trace, thread, piece->row));
 }
 
 static bool write_pieces(const Drawing *drawing)
 {
-    static const char *const columns[] = {"lane", "depth", "ts", "dur", "count", "name", "zone_id"};
+    static const Column columns[] = {
+        {"lane", CELL_INTEGER, UNIT_ID},
+        {"depth", CELL_INTEGER},
+        {"ts", CELL_INTEGER, UNIT_MOMENT},
+        {"dur", CELL_INTEGER, UNIT_NS},
+        {"count", CELL_INTEGER},
+        {"name", CELL_TEXT},
+        {"zone_id", CELL_INTEGER, UNIT_ID},
+    };
     Call *call = drawing->call;
     Rows rows = rows_begin(call, columns, COUNT_OF(columns));
     uint64_t too_deep = 0;
@@ -108,7 +120,7 @@ static bool write_pieces(const Drawing *drawing)
             return call_out_of_memory(call);
         for (size_t i = 0; i < summary.pieces.count; i++)
             if (rows_next(&rows))
-                write_piece(drawing, lane, &summary.pieces.items[i]);
+                write_piece(&rows, drawing, lane, &summary.pieces.items[i]);
         too_deep += summary.too_deep;
         vec_free(&summary.pieces);
     }

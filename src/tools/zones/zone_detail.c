@@ -40,40 +40,52 @@ static void write_fields(Json *json, const Trace *trace, size_t thread_index, ui
     json_callstack(json, "callstack", trace, extra.callstack, limit);
 }
 
-static void write_ancestors(Json *json, const Trace *trace, size_t thread, uint64_t row,
+static void write_ancestors(Call *call, const Trace *trace, size_t thread, uint64_t row,
                             size_t limit)
 {
-    static const char *const columns[] = {"zone_id", "name", "depth", "ts", "dur"};
+    static const Column columns[] = {
+        {"zone_id", CELL_INTEGER, UNIT_ID},
+        {"name", CELL_TEXT},
+        {"depth", CELL_INTEGER},
+        {"ts", CELL_INTEGER, UNIT_MOMENT},
+        {"dur", CELL_INTEGER, UNIT_NS},
+    };
     const Table *zones = trace_thread_table(trace, thread, TABLE_ZONES);
-    json_object(json, "ancestors");
-    Rows rows = rows_begin_fixed(json, columns, COUNT_OF(columns), limit);
+    json_object(call->reply, "ancestors");
+    Rows rows = rows_begin_fixed(call, columns, COUNT_OF(columns), limit);
     while ((row = zone_parent(zones, row)) != NO_ROW && rows_next(&rows)) {
-        json_int(json, NULL, zone_id(trace, thread, row));
-        json_string(json, NULL, trace_site_name(trace, table_get(zones, row, ZONE_SITE)));
-        json_int(json, NULL, table_get(zones, row, ZONE_DEPTH));
-        json_int(json, NULL, table_get(zones, row, ZONE_TS));
-        json_int_or_null(json, NULL, table_get(zones, row, ZONE_DUR));
+        rows_int(&rows, zone_id(trace, thread, row));
+        rows_text(&rows, trace_site_name(trace, table_get(zones, row, ZONE_SITE)));
+        rows_int(&rows, table_get(zones, row, ZONE_DEPTH));
+        rows_int(&rows, table_get(zones, row, ZONE_TS));
+        rows_int(&rows, table_get(zones, row, ZONE_DUR));
     }
     rows_end(&rows);
-    json_end_object(json);
+    json_end_object(call->reply);
 }
 
-static void write_children(Json *json, const Trace *trace, size_t thread, const ChildGroups *groups,
+static void write_children(Call *call, const Trace *trace, size_t thread, const ChildGroups *groups,
                            size_t limit)
 {
-    static const char *const columns[] = {"name", "count", "total_ns", "max_ns", "slowest_zone_id"};
-    json_object(json, "children");
-    Rows rows = rows_begin_fixed(json, columns, COUNT_OF(columns), limit);
+    static const Column columns[] = {
+        {"name", CELL_TEXT},
+        {"count", CELL_INTEGER},
+        {"total_ns", CELL_INTEGER, UNIT_NS},
+        {"max_ns", CELL_INTEGER, UNIT_NS},
+        {"slowest_zone_id", CELL_INTEGER, UNIT_ID},
+    };
+    json_object(call->reply, "children");
+    Rows rows = rows_begin_fixed(call, columns, COUNT_OF(columns), limit);
     for (size_t i = 0; i < groups->count && rows_next(&rows); i++) {
         const ChildGroup *group = &groups->items[i];
-        json_string(json, NULL, trace_site_name(trace, group->site));
-        json_int(json, NULL, group->count);
-        json_int(json, NULL, group->total_ns);
-        json_int_or_null(json, NULL, group->max_ns);
-        json_int(json, NULL, zone_id(trace, thread, group->slowest_row));
+        rows_text(&rows, trace_site_name(trace, group->site));
+        rows_int(&rows, group->count);
+        rows_int(&rows, group->total_ns);
+        rows_int(&rows, group->max_ns);
+        rows_int(&rows, zone_id(trace, thread, group->slowest_row));
     }
     rows_end(&rows);
-    json_end_object(json);
+    json_end_object(call->reply);
 }
 
 static bool run(Call *call)
@@ -91,8 +103,8 @@ static bool run(Call *call)
     if (!call_scope(call, trace, &scope) || !zone_children(&scope, thread, row, &children))
         return false;
     write_fields(call->reply, trace, thread, row, limit);
-    write_ancestors(call->reply, trace, thread, row, limit);
-    write_children(call->reply, trace, thread, &children, limit);
+    write_ancestors(call, trace, thread, row, limit);
+    write_children(call, trace, thread, &children, limit);
     return true;
 }
 

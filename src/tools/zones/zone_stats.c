@@ -3,30 +3,30 @@
 #include "tools/call_scope.h"
 #include "tools/rows.h"
 
-static const char *const columns[] = {
-    "name",
-    "file",
-    "line",
-    "count",
-    "open_count",
-    "total_ns",
-    "self_ns",
-    "non_reentrant_count",
-    "non_reentrant_ns",
-    "min_ns",
-    "max_ns",
-    "mean_ns",
-    "p50_ns",
-    "p90_ns",
-    "p99_ns",
+static const Column columns[] = {
+    {"name", CELL_TEXT},
+    {"file", CELL_TEXT, UNIT_PATH},
+    {"line", CELL_INTEGER, UNIT_ID},
+    {"count", CELL_INTEGER},
+    {"open_count", CELL_INTEGER},
+    {"total_ns", CELL_INTEGER, UNIT_NS},
+    {"self_ns", CELL_INTEGER, UNIT_NS},
+    {"non_reentrant_count", CELL_INTEGER},
+    {"non_reentrant_ns", CELL_INTEGER, UNIT_NS},
+    {"min_ns", CELL_INTEGER, UNIT_NS},
+    {"max_ns", CELL_INTEGER, UNIT_NS},
+    {"mean_ns", CELL_INTEGER, UNIT_NS},
+    {"p50_ns", CELL_INTEGER, UNIT_NS},
+    {"p90_ns", CELL_INTEGER, UNIT_NS},
+    {"p99_ns", CELL_INTEGER, UNIT_NS},
 };
 
-static void write_row(Json *json, const Trace *trace, const ZoneRow *row)
+static void write_row(Rows *rows, const Trace *trace, const ZoneRow *row)
 {
     const Site *site = &trace->sites.items[row->site];
     const SiteStats *stats = &row->stats;
-    json_string(json, NULL, trace_site_name(trace, row->site));
-    json_string(json, NULL, trace_string(trace, site->file));
+    rows_text(rows, trace_site_name(trace, row->site));
+    rows_text(rows, trace_string(trace, site->file));
     const int64_t sums[] = {site->line,
                             stats->count,
                             stats->open_count,
@@ -35,11 +35,11 @@ static void write_row(Json *json, const Trace *trace, const ZoneRow *row)
                             stats->non_reentrant_count,
                             stats->non_reentrant_ns};
     for (size_t i = 0; i < COUNT_OF(sums); i++)
-        json_int(json, NULL, sums[i]);
+        rows_int(rows, sums[i]);
     const int64_t durations[] = {stats->min_ns, stats->max_ns, row->mean_ns,
                                  row->p50_ns,   row->p90_ns,   row->p99_ns};
     for (size_t i = 0; i < COUNT_OF(durations); i++)
-        json_int_or_null(json, NULL, stats->count ? durations[i] : ABSENT);
+        rows_int(rows, stats->count ? durations[i] : ABSENT);
 }
 
 static bool pick_sites(Call *call, const Scope *scope, TableKind kind, const bool **sites)
@@ -83,7 +83,7 @@ static bool run(Call *call)
     Rows rows = rows_begin(call, columns, COUNT_OF(columns));
     for (size_t i = 0; i < found.count && !rows.truncated; i++)
         if (rows_next(&rows))
-            write_row(call->reply, call->trace, &found.items[i]);
+            write_row(&rows, call->trace, &found.items[i]);
     rows_end(&rows);
     return true;
 }
