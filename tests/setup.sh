@@ -10,7 +10,8 @@ NODE_22=$TEST_DEPS/node-22
 PATH=$NODE_22/bin:$PATH
 
 BUILD_PACKAGES=(gcc libc6-dev make autoconf automake pkg-config curl libmicrohttpd-dev libcjson-dev
-    liblz4-dev libzstd-dev libsqlite3-dev libyajl-dev zlib1g-dev libxxhash-dev libpcre2-dev)
+    liblz4-dev libzstd-dev libsqlite3-dev libyajl-dev zlib1g-dev libxxhash-dev libpcre2-dev
+    libcapstone-dev)
 TEST_PACKAGES=(check g++ jq iproute2 util-linux procps sqlite3 python3)
 
 # install_packages DEBIAN_PACKAGE...
