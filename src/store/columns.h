@@ -35,6 +35,7 @@ typedef enum {
     /* Each process has one of these. */
     TABLE_EXTRAS,
     TABLE_MESSAGES,
+    TABLE_LINKS,
     TABLE_SECTIONS,
     TABLE_SECTION_CATEGORIES,
     TABLE_APP_INFO,
@@ -107,6 +108,11 @@ typedef enum {
     SEVERITY_FATAL
 } Severity;
 
+/* An arrow that an imported trace draws from a moment on a thread of this process to a moment on
+ * any thread. It starts in the zone that is open at TS. It ends in the zone that is open at TO_TS,
+ * or, if TO_NEXT is set, in the first that begins from then on. */
+enum { LINK_TS, LINK_THREAD, LINK_TO_TS, LINK_TO_THREAD, LINK_TO_NEXT, LINK_NAME, LINK_CATEGORY };
+
 enum { SECTION_TS, SECTION_DUR, SECTION_CATEGORY, SECTION_TEXT };
 enum { CATEGORY_ID, CATEGORY_NAME };
 enum { APP_INFO_TEXT };
@@ -168,7 +174,8 @@ typedef enum {
     LOCK_RELEASE_SHARED
 } LockEventKind;
 
-/* Nested like zones. START and END are GPU times on the capture's clock, ABSENT until reported. */
+/* Nested like zones. START and END are GPU times on the capture's clock, ABSENT until reported.
+ * gpu_work.h says how imported kernels, copies and fills use these columns. */
 enum {
     GPU_CPU_START,
     GPU_CPU_END,

@@ -25,16 +25,20 @@
     /* Imported traces */ \
     X(ODDITY_OVERLAP_WITHOUT_NESTING, "overlap_without_nesting", \
       "events overlapped without nesting, and were moved to an extra lane of their thread") \
+    X(ODDITY_CROSSING_TRIMMED, "crossing_trimmed", \
+      "two zones of a thread crossed, and one was ended early so that no time counts twice") \
     X(ODDITY_MALFORMED_EVENT, "malformed_event", \
-      "an event had no usable phase, time or value, and was skipped") \
+      "an event was unreadable or had no usable phase, time or value, and was skipped") \
     X(ODDITY_ARGS_TOO_LARGE, "args_too_large", "an event was kept without its args of over 1 MiB") \
-    X(ODDITY_SKIPPED_FLOW, "skipped_flow_event", "arrows between events are not imported") \
+    X(ODDITY_SKIPPED_FLOW, "skipped_flow_event", \
+      "an arrow between events lacked its start or end") \
     X(ODDITY_SKIPPED_OBJECT, "skipped_object_event", \
       "object lifetimes and snapshots are not imported") \
-    X(ODDITY_SKIPPED_SAMPLE, "skipped_sample_event", "samples and CPU profiles are not imported") \
+    X(ODDITY_SKIPPED_SAMPLE, "skipped_sample_event", \
+      "a sample was of an idle thread, or had no known call stack") \
     X(ODDITY_SKIPPED_MEMORY_DUMP, "skipped_memory_dump", "memory dumps are not imported") \
     X(ODDITY_SKIPPED_SYSTEM_TRACE, "skipped_system_trace", \
-      "the system trace or samples beside the events are not imported") \
+      "the system trace beside the events is not imported") \
     X(ODDITY_SKIPPED_OTHER, "skipped_other_event", "events of an unknown kind are not imported")
 
 #define X(constant, name, meaning) constant,

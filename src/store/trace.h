@@ -58,9 +58,15 @@ typedef struct {
     uint32_t callstack;
 } Crash;
 
+/* The kind of profiler that measured a process. Advice about Tracy's macros suits only the first.
+ */
+typedef enum { ORIGIN_TRACY, ORIGIN_CHROME, ORIGIN_NSIGHT } Origin;
+
 typedef struct {
     uint64_t pid;
     StringId program, capture_name, host_info;
+    StringId label; /* tells it from other processes of its program; may be 0 */
+    Origin origin;
     uint32_t tracy_version; /* of the file, or the release that speaks the protocol; 0 if neither */
     uint32_t protocol;      /* 0 unless it was captured live */
     bool on_demand;
