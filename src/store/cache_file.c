@@ -15,7 +15,7 @@
 #define CACHE_MAGIC "tracyimg"
 #define CHECKSUM_STEP (16 * MIB)
 
-enum { CACHE_VERSION = 1, WRITE_STEP = 256 << 10 };
+enum { CACHE_VERSION = 2, WRITE_STEP = 256 << 10 };
 
 #define CACHE_ARRAYS(X) \
     TRACE_ARRAYS(X) \

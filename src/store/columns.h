@@ -29,8 +29,10 @@ typedef enum {
 typedef enum {
     /* Each thread has one of these. */
     TABLE_ZONES,
-    TABLE_SAMPLES,
-    TABLE_SWITCH_SAMPLES, /* call stacks taken as the thread left its CPU; columns of SAMPLES */
+    TABLE_SAMPLES, /* only those taken on a CPU */
+    /* Wait stacks, with the columns of SAMPLES. Linux times one at the switch that begins the wait,
+     * and Windows at the switch that ends it. */
+    TABLE_SWITCH_SAMPLES,
     TABLE_SWITCHES,
     /* Each process has one of these. */
     TABLE_EXTRAS,

@@ -6,6 +6,10 @@
 /* Constant, public name and meaning. */
 #define ODDITIES(X) \
     X(ODDITY_END_WITHOUT_BEGIN, "zone_end_without_begin", "a zone ended that had not begun") \
+    X(ODDITY_END_OUT_OF_ORDER, "zone_end_out_of_order", \
+      "a zone ended before one that began inside it; both keep their true times") \
+    X(ODDITY_END_ON_OTHER_THREAD, "zone_end_on_other_thread", \
+      "a zone ended on another thread than it began on") \
     X(ODDITY_NEGATIVE_DURATION, "negative_duration", \
       "something ended before it began, and counts as 0 ns") \
     X(ODDITY_ANNOTATION_WITHOUT_ZONE, "annotation_without_zone", \
