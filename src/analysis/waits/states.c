@@ -1,0 +1,281 @@
+#include "analysis/waits/states.h"
+
+#include "analysis/untimed.h"
+#include "analysis/waits/reasons.h"
+
+#include <sys/param.h>
+
+enum { FIRST_BATCH = 4, SPANS_BETWEEN_MARKS = 48 };
+
+const char *run_state_name(RunState state)
+{
+    static const char *const names[] = {"running", "runnable", "blocked", "unknown"};
+    return names[state];
+}
+
+static int64_t last_switch_time(const Table *switches)
+{
+    uint64_t row = switches->end - 1;
+    int64_t start = table_get(switches, row, SWITCH_START);
+    int64_t dur = table_get(switches, row, SWITCH_DUR);
+    return start == ABSENT ? table_get(switches, row, SWITCH_WAKEUP)
+                           : start + (dur == ABSENT ? 0 : dur);
+}
+
+bool schedule_open(const Scope *scope, Schedule *schedule)
+{
+    const Trace *trace = scope->trace;
+    int64_t *horizons = mem_zeroed(scope->budget, trace->processes.count, sizeof *horizons);
+    if (!horizons)
+        return scope_out_of_memory(scope);
+    *schedule = (Schedule){trace, horizons};
+    for (size_t i = 0; i < trace->processes.count; i++)
+        horizons[i] = ABSENT;
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        const Thread *thread = &trace->threads.items[i];
+        const Table *switches = trace_thread_table(trace, i, TABLE_SWITCHES);
+        if (!thread->is_fiber && table_count(switches))
+            horizons[thread->process] = MAX(horizons[thread->process], last_switch_time(switches));
+    }
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        const Table *slices = trace_process_table(trace, i, TABLE_CPU_SLICES);
+        if (horizons[i] == ABSENT || process_is_untimed(trace, i, TABLE_SWITCHES)) {
+            horizons[i] = ABSENT;
+            continue;
+        }
+        if (table_count(slices))
+            horizons[i] = MAX(horizons[i], vec_last(&slices->chunks)->reach + slices->bias[0]);
+        schedule->is_known |= filter_has_process(&scope->filter, i);
+    }
+    return true;
+}
+
+typedef struct {
+    int64_t wakeup, start, dur, state;
+} Switch;
+
+/* Writes when a stay on a CPU began, when it ended, when the thread was ready again, and when it
+ * ran again. `next` is NULL after the last row. Returns whether the end of the stay was lost. */
+static inline bool find_edges(Switch stay, const Switch *next, int64_t horizon, int64_t edges[4])
+{
+    int64_t start = stay.start != ABSENT ? stay.start : next ? stay.wakeup : horizon;
+    bool runs_again = next && next->start != ABSENT;
+    int64_t again = MAX(start, runs_again ? next->start : horizon);
+    int64_t stop = stay.dur == ABSENT ? again : MIN(start + MAX(stay.dur, 0), again);
+    int64_t ready = again;
+    if (switch_was_preemption(stay.state))
+        ready = stop;
+    else if (switch_was_exit(stay.state))
+        ready = again = stop;
+    else if (next)
+        ready = MIN(MAX(next->wakeup, stop), again);
+    edges[0] = start;
+    edges[1] = stop;
+    edges[2] = ready;
+    edges[3] = again;
+    return next && (stay.dur == ABSENT || stay.start == ABSENT);
+}
+
+static Switch read_switch(const Table *switches, uint64_t row)
+{
+    return (Switch){table_get(switches, row, SWITCH_WAKEUP), table_get(switches, row, SWITCH_START),
+                    table_get(switches, row, SWITCH_DUR), table_get(switches, row, SWITCH_STATE)};
+}
+
+static int64_t horizon_of(const Schedule *schedule, size_t thread)
+{
+    return schedule->horizons[schedule->trace->threads.items[thread].process];
+}
+
+static const RunState order_of_states[SPANS_OF_A_SWITCH] = {ON_CPU, BLOCKED, RUNNABLE};
+
+StateSpan schedule_span(const Schedule *schedule, size_t thread, uint64_t number)
+{
+    const Table *switches = trace_thread_table(schedule->trace, thread, TABLE_SWITCHES);
+    uint64_t row = number / SPANS_OF_A_SWITCH, part = number % SPANS_OF_A_SWITCH;
+    bool has_next = row + 1 < switches->end;
+    Switch next = has_next ? read_switch(switches, row + 1) : (Switch){0};
+    int64_t edges[4];
+    bool is_lost = find_edges(read_switch(switches, row), has_next ? &next : NULL,
+                              horizon_of(schedule, thread), edges);
+    return (StateSpan){edges[part], edges[part + 1], is_lost ? UNTRACED : order_of_states[part],
+                       (uint32_t)thread, row};
+}
+
+/* A row's wake-up lies within the spans of the row before it. */
+uint64_t switch_before(const Table *switches, int64_t ts)
+{
+    uint64_t row = table_seek(switches, ts);
+    return row >= switches->first + 2 ? row - 2 : switches->first;
+}
+
+static void read_batch(const Schedule *schedule, const Table *switches, SwitchReader *reader)
+{
+    static const int wanted[] = {SWITCH_WAKEUP, SWITCH_START, SWITCH_DUR, SWITCH_STATE};
+    int64_t columns[COUNT_OF(wanted)][CHUNK_ROWS];
+    uint64_t first = reader->next_row;
+    uint64_t available = MIN(switches->end - first, CHUNK_ROWS - first % CHUNK_ROWS);
+    Span span = {first, MIN(reader->batch, available)};
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        table_read(switches, span, wanted[i], columns[i]);
+
+    int64_t horizon = horizon_of(schedule, reader->thread), *edges = reader->edges;
+    Switch stay = {columns[0][0], columns[1][0], columns[2][0], columns[3][0]}, next = {0};
+    for (size_t i = 1; i <= span.count; i++, edges += SPANS_OF_A_SWITCH, stay = next) {
+        bool has_next = first + i < switches->end;
+        if (i < span.count)
+            next = (Switch){columns[0][i], columns[1][i], columns[2][i], columns[3][i]};
+        else if (has_next)
+            next = read_switch(switches, first + i);
+        reader->is_lost[i - 1] = find_edges(stay, has_next ? &next : NULL, horizon, edges);
+        /* The system may give the id of a thread that has ended to another. */
+        if (switch_was_exit(stay.state) && has_next) {
+            span.count = i;
+            break;
+        }
+    }
+    reader->first_row = first;
+    reader->next_row = first + span.count;
+    reader->at = 0;
+    reader->count = span.count * SPANS_OF_A_SWITCH;
+    reader->batch = MIN(reader->batch * 2, SWITCHES_AT_ONCE);
+}
+
+static void jump(const Schedule *schedule, const Table *switches, SwitchReader *reader, int64_t ts)
+{
+    reader->next_row = switch_before(switches, ts);
+    reader->batch = FIRST_BATCH;
+    read_batch(schedule, switches, reader);
+}
+
+static StateSpan find_span(const Schedule *schedule, SwitchReader *reader, int64_t ts)
+{
+    const int64_t *edges = reader->edges;
+    if (!reader->count || ts < edges[reader->at] || ts >= edges[reader->count]) {
+        if (!schedule_has_thread(schedule, reader->thread))
+            return (StateSpan){INT64_MIN, INT64_MAX, UNTRACED, reader->thread};
+        const Table *switches = trace_thread_table(schedule->trace, reader->thread, TABLE_SWITCHES);
+        bool goes_on = reader->count && ts >= edges[reader->count];
+        if (!goes_on)
+            jump(schedule, switches, reader, ts);
+        for (int reads = 0; ts >= edges[reader->count] && reader->next_row < switches->end; reads++)
+            if (goes_on && reads == 1)
+                jump(schedule, switches, reader, ts);
+            else
+                read_batch(schedule, switches, reader);
+        if (ts < edges[0])
+            return (StateSpan){ts, edges[0], UNTRACED, reader->thread};
+        if (ts >= edges[reader->count])
+            return (StateSpan){edges[reader->count], INT64_MAX, UNTRACED, reader->thread};
+    }
+    size_t at = reader->at;
+    while (edges[at + 1] <= ts)
+        at++;
+    reader->at = at;
+    size_t row = at / SPANS_OF_A_SWITCH;
+    return (StateSpan){edges[at], edges[at + 1],
+                       reader->is_lost[row] ? UNTRACED : order_of_states[at % SPANS_OF_A_SWITCH],
+                       reader->thread, reader->first_row + row};
+}
+
+void state_walk_begin(StateWalk *walk, const Schedule *schedule, size_t thread)
+{
+    walk->span = (StateSpan){0};
+    walk->schedule = schedule;
+    walk->own.thread = walk->host.thread = (uint32_t)thread;
+    walk->own.count = walk->host.count = 0;
+}
+
+/* Narrows a fiber's turn to the state of the thread that ran it. */
+static void enter_turn(StateWalk *walk, int64_t ts)
+{
+    StateSpan turn = walk->span;
+    const Trace *trace = walk->schedule->trace;
+    int64_t host = table_get(trace_thread_table(trace, turn.thread, TABLE_SWITCHES), turn.row,
+                             SWITCH_FIBER_HOST);
+    if (host == ABSENT) {
+        walk->span.state = UNTRACED;
+        return;
+    }
+    if (walk->host.thread != host)
+        walk->host.count = 0;
+    walk->host.thread = (uint32_t)host;
+    walk->span = find_span(walk->schedule, &walk->host, ts);
+    walk->span.ts = MAX(walk->span.ts, turn.ts);
+    walk->span.end = MIN(walk->span.end, turn.end);
+}
+
+void state_walk_move(StateWalk *walk, int64_t ts)
+{
+    walk->span = find_span(walk->schedule, &walk->own, ts);
+    if (walk->span.state == ON_CPU &&
+        walk->schedule->trace->threads.items[walk->own.thread].is_fiber)
+        enter_turn(walk, ts);
+}
+
+static void add_stretch(StateWalk *walk, StateTimes *times, int64_t ts, int64_t to)
+{
+    while (ts < to) {
+        const StateSpan *span = state_at(walk, ts);
+        int64_t end = MIN(span->end, to);
+        times->ns[span->state] += end - ts;
+        ts = end;
+    }
+}
+
+StateTimes state_times(const Schedule *schedule, size_t thread, TimeRange range)
+{
+    StateWalk walk;
+    StateTimes times = {0};
+    state_walk_begin(&walk, schedule, thread);
+    add_stretch(&walk, &times, range.from, range.to);
+    return times;
+}
+
+bool state_clock_open(const Scope *scope, const Schedule *schedule, size_t thread,
+                      StateClock *clock)
+{
+    state_walk_begin(&clock->walk, schedule, thread);
+    memset(&clock->marks, 0, sizeof clock->marks);
+    StateMark mark = clock->here = (StateMark){-4 * TIME_LIMIT};
+    for (size_t i = 0;; i++) {
+        if (i % SPANS_BETWEEN_MARKS == 0 && !vec_push(scope->budget, &clock->marks, mark))
+            return scope_out_of_memory(scope);
+        const StateSpan *span = state_at(&clock->walk, mark.ts);
+        if (span->end == INT64_MAX)
+            return true;
+        mark.before.ns[span->state] += span->end - mark.ts;
+        mark.ts = span->end;
+    }
+}
+
+static StateTimes clock_reading(StateClock *clock, int64_t ts)
+{
+    StateMark *here = &clock->here;
+    const StateSpan *span = state_at(&clock->walk, here->ts);
+    if (ts >= span->ts && ts < span->end) {
+        here->before.ns[span->state] += ts - here->ts;
+    } else {
+        size_t low = 0;
+        for (size_t high = clock->marks.count; high - low > 1;)
+            *(clock->marks.items[(low + high) / 2].ts <= ts ? &low : &high) = (low + high) / 2;
+        if (ts < here->ts || clock->marks.items[low].ts > here->ts)
+            *here = clock->marks.items[low];
+        add_stretch(&clock->walk, &here->before, here->ts, ts);
+    }
+    here->ts = ts;
+    return here->before;
+}
+
+StateTimes state_clock_between(StateClock *clock, TimeRange range)
+{
+    StateTimes before = clock_reading(clock, range.from), times = clock_reading(clock, range.to);
+    for (size_t i = 0; i < RUN_STATE_COUNT; i++)
+        times.ns[i] -= before.ns[i];
+    return times;
+}
+
+void state_clock_close(StateClock *clock)
+{
+    vec_free(&clock->marks);
+}

@@ -1,0 +1,32 @@
+/* What a thread waited for, in what call, and who ended the wait.
+ *
+ * The waker is the thread that ran on the wake-up's CPU at the wake-up's time. But a timer or a
+ * device interrupts whoever happens to run there, so such a wait has no waker; docs/waits.md tells
+ * how they are told apart. Read-only on the trace. A Waits lives in the scope's budget, remembers
+ * what it has worked out, and is for one caller. */
+#ifndef ANALYSIS_WAITS_WAKERS_H
+#define ANALYSIS_WAITS_WAKERS_H
+
+#include "analysis/waits/cpus.h"
+#include "analysis/waits/reasons.h"
+#include "analysis/waits/states.h"
+
+typedef struct {
+    Schedule schedule;
+    CpuIndex cpus;
+    uint8_t *verdicts;        /* by call stack */
+    uint8_t *has_wakeup_cpus; /* by process */
+} Waits;
+
+bool waits_open(const Scope *scope, Waits *waits);
+
+/* Each takes a span as state_at or schedule_span gave it, and logarithmic time. */
+
+/* The call stack with which the thread left its CPU; 0 if it is running, or none was taken. */
+uint32_t wait_callstack(const Waits *waits, const StateSpan *span);
+/* WAIT_UNEXPLAINED if it is running, or nothing tells. */
+WaitReason wait_reason(Waits *waits, const StateSpan *span, uint32_t callstack);
+/* Nobody unless the span is blocked, and a thread ended it. */
+SystemThreadId wait_waker(Waits *waits, const StateSpan *span, WaitReason reason);
+
+#endif
