@@ -22,23 +22,29 @@ StackWalk stack_walk(const Trace *trace, uint32_t callstack)
     return (StackWalk){.trace = trace, .entry = stack->first, .end = stack->first + stack->count};
 }
 
+WalkedFrame location_frame(const Trace *trace, uint32_t location, uint32_t inlined)
+{
+    const Location *found = &trace->locations.items[location];
+    StackFrame frame = {0};
+    if (found->count)
+        frame = trace->frames.items[found->first + inlined];
+    return (WalkedFrame){
+        .function = known_text(trace, frame.function),
+        .file = known_text(trace, frame.file),
+        .image = known_text(trace, found->image),
+        .line = frame.line,
+        .address = location_address(found),
+        .is_inlined = inlined + 1 < found->count,
+    };
+}
+
 bool stack_next(StackWalk *walk)
 {
     if (walk->entry == walk->end)
         return false;
     const Trace *trace = walk->trace;
-    const Location *location = &trace->locations.items[trace->callstack_entries.items[walk->entry]];
-    StackFrame frame = {0};
-    if (location->count)
-        frame = trace->frames.items[location->first + walk->inlined];
-    walk->frame = (WalkedFrame){
-        .function = known_text(trace, frame.function),
-        .file = known_text(trace, frame.file),
-        .image = known_text(trace, location->image),
-        .line = frame.line,
-        .address = location_address(location),
-        .is_inlined = ++walk->inlined < location->count,
-    };
+    walk->frame =
+        location_frame(trace, trace->callstack_entries.items[walk->entry], walk->inlined++);
     if (!walk->frame.is_inlined) {
         walk->entry++;
         walk->inlined = 0;
@@ -143,9 +149,105 @@ bool stack_frame_is_profiler(const WalkedFrame *frame)
            (frame->image && strstr(source_base_name(frame->image), "TracyClient"));
 }
 
+/* Tracy's Lockable and SharedLockable only pass a call on to the user's own lock. */
+static bool is_lock_wrapper(const WalkedFrame *frame)
+{
+    if (text_after(frame->function, "tracy::") || text_after(frame->function, "bool tracy::"))
+        return strstr(frame->function, "Lockable<") != NULL;
+    return frame->file && strcmp(source_base_name(frame->file), "TracyLock.hpp") == 0 &&
+           (text_after(frame->function, "lock") || text_after(frame->function, "unlock") ||
+            text_after(frame->function, "try_lock"));
+}
+
+static bool contains_any(const char *text, const char *const *parts)
+{
+    for (; text && *parts; parts++)
+        if (strstr(text, *parts))
+            return true;
+    return false;
+}
+
+static bool begins_with_any(const char *text, const char *const *prefixes)
+{
+    for (; text && *prefixes; prefixes++)
+        if (strncasecmp(text, *prefixes, strlen(*prefixes)) == 0)
+            return true;
+    return false;
+}
+
+/* A program that reports its allocations replaces these, but they are never why it allocates. */
+static bool is_allocator(const char *function)
+{
+    static const char *const names[] = {"malloc",        "calloc",         "realloc",  "free",
+                                        "aligned_alloc", "posix_memalign", "memalign", "strdup"};
+    size_t size = strcspn(function, "( ");
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strlen(names[i]) == size && strncmp(function, names[i], size) == 0)
+            return true;
+    static const char *const parts[] = {"operator new", "operator delete", "GlobalAlloc>::", NULL};
+    return contains_any(function, parts);
+}
+
+static bool is_library(const WalkedFrame *frame)
+{
+    static const char *const functions[] = {"std::",  "__gnu_cxx::", "__GI_",   "__libc_",
+                                            "__cxa_", "_Unwind_",    "__rust_", NULL};
+    static const char *const folders[] = {"/include/c++/",  "/usr/include/",
+                                          "/usr/lib/",      "/sysdeps/",
+                                          "/libstdc++-v3/", "/rustc/",
+                                          "/rustlib/src/",  "/lib/zig/",
+                                          "/Tools/MSVC/",   "\\Tools\\MSVC\\",
+                                          "\\vctools\\",    "\\Windows Kits\\",
+                                          "minkernel\\",    NULL};
+    static const char *const images[] = {
+        "libc.so",    "libc-2.",  "libm.so",   "libm-2.",    "libstdc++", "libc++",     "libgcc_s",
+        "libpthread", "ld-linux", "ld-musl",   "linux-vdso", "[vdso]",    "ntdll.",     "kernel32.",
+        "kernelbase", "ucrtbase", "vcruntime", "msvcp",      "msvcrt",    "libsystem_", NULL};
+    for (size_t i = 0; functions[i]; i++)
+        if (text_after(frame->function, functions[i]))
+            return true;
+    return (frame->function && is_allocator(frame->function)) ||
+           contains_any(frame->file, folders) ||
+           (frame->image && begins_with_any(source_base_name(frame->image), images));
+}
+
+FrameOwner stack_frame_owner(const WalkedFrame *frame)
+{
+    if (frame->address >> 63 || (frame->file && strcmp(frame->file, "<kernel>") == 0))
+        return OWNER_KERNEL;
+    if (is_lock_wrapper(frame))
+        return OWNER_LIBRARY;
+    if (stack_frame_is_profiler(frame))
+        return OWNER_PROFILER;
+    if (is_library(frame))
+        return OWNER_LIBRARY;
+    return frame->file && frame->line ? OWNER_USER : OWNER_UNKNOWN;
+}
+
+bool stack_frame_serves_profiler(const WalkedFrame *frame)
+{
+    static const char *const parts[] = {"clock_gettime",
+                                        "_clock::now",
+                                        "QueryPerformanceCounter",
+                                        "backtrace",
+                                        "RtlWalkFrameChain",
+                                        "__tls_get_addr",
+                                        NULL};
+    return stack_frame_owner(frame) != OWNER_USER && contains_any(frame->function, parts);
+}
+
 bool thread_is_profiler(const Trace *trace, size_t thread)
 {
     return text_after(trace_string(trace, trace->threads.items[thread].name), "Tracy ");
+}
+
+void stack_skip_inlined_profiler(StackWalk *walk)
+{
+    if (walk->inlined)
+        return;
+    for (StackWalk ahead = *walk; stack_next(&ahead) && ahead.frame.is_inlined;)
+        if (stack_frame_owner(&ahead.frame) == OWNER_PROFILER)
+            *walk = ahead;
 }
 
 StackWalk stack_walk_from_caller(const Trace *trace, uint32_t callstack)
@@ -159,4 +261,20 @@ StackWalk stack_walk_from_caller(const Trace *trace, uint32_t callstack)
             return after;
     }
     return start;
+}
+
+StackWalk stack_walk_from_user(const Trace *trace, uint32_t callstack)
+{
+    StackWalk start = stack_walk_from_caller(trace, callstack), first_unknown = start;
+    bool has_unknown = false;
+    for (StackWalk before = start, walk = start; stack_next(&walk); before = walk) {
+        FrameOwner owner = stack_frame_owner(&walk.frame);
+        if (owner == OWNER_USER)
+            return before;
+        if (owner == OWNER_UNKNOWN && walk.frame.function && !has_unknown) {
+            first_unknown = before;
+            has_unknown = true;
+        }
+    }
+    return first_unknown;
 }

@@ -24,6 +24,9 @@ typedef struct {
     uint32_t inlined;    /* how many frames of that entry were given */
 } StackWalk;
 
+/* One of the frames at an address, counted from the innermost. Every location has frame 0. */
+WalkedFrame location_frame(const Trace *trace, uint32_t location, uint32_t inlined);
+
 /* Call stack 0 has no frames. An address that was never resolved has one. */
 StackWalk stack_walk(const Trace *trace, uint32_t callstack);
 bool stack_next(StackWalk *walk);
@@ -46,7 +49,23 @@ void stack_add_function(Buffer *out, const WalkedFrame *frame, bool in_full);
 bool stack_frame_is_profiler(const WalkedFrame *frame);
 bool thread_is_profiler(const Trace *trace, size_t thread); /* judged by its name */
 
+/* Whose code a frame is, judged by its name, source file and image. A library is the language's or
+ * the system's, or an allocator. The user's code is any other that has a source line. */
+typedef enum { OWNER_UNKNOWN, OWNER_USER, OWNER_LIBRARY, OWNER_KERNEL, OWNER_PROFILER } FrameOwner;
+
+FrameOwner stack_frame_owner(const WalkedFrame *frame);
+/* Whether it is a clock, an unwinder or another system function that Tracy's inlined code calls. */
+bool stack_frame_serves_profiler(const WalkedFrame *frame);
+
+/* A caller's address is that of the instruction after the call, which may belong to the start or
+ * the end of a zone. If the walk stands before such an address, moves past Tracy's inlined frames,
+ * which called nothing. */
+void stack_skip_inlined_profiler(StackWalk *walk);
+
 /* A walk that starts past the profiler's frames at the inner end, where it took the call stack. */
 StackWalk stack_walk_from_caller(const Trace *trace, uint32_t callstack);
+/* One that starts at the user's first frame. Without source lines, that is the first named function
+ * that is not a library's; without that too, the walk is as above. */
+StackWalk stack_walk_from_user(const Trace *trace, uint32_t callstack);
 
 #endif

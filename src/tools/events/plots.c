@@ -84,8 +84,8 @@ static bool write_points(Call *call, const Scope *scope, size_t plot)
     rows.byte_limit = SIZE_MAX; /* `points` already bounds the reply */
     for (size_t i = 0; i < points.count && !rows.truncated; i++) {
         if (rows_next(&rows)) {
-            rows_int(&summary, points.items[i].ts);
-            rows_real(&summary, points.items[i].value);
+            rows_int(&rows, points.items[i].ts);
+            rows_real(&rows, points.items[i].value);
         }
     }
     rows_end(&rows);

@@ -1,0 +1,217 @@
+#include "analysis/code/code_index.h"
+
+/* The sizes of a call instruction, on x86; Arm's are among them. */
+enum { SHORTEST_CALL = 2, LONGEST_CALL = 7 };
+
+/* The first of CodeIndex.frames stands for an empty call stack. */
+enum { EMPTY_STACK_FRAME = 0 };
+
+struct IndexedLocation {
+    uint32_t first, count; /* in CodeIndex.frames; `count` is 0 until it is indexed */
+    uint32_t in_profiler;  /* how many inner frames are Tracy's, or inlined into Tracy's */
+    uint32_t call;         /* 1 + the location of the call that returns here; 0 until looked up */
+    bool is_kernel, serves_profiler;
+};
+
+/* What a frame's name, file and image say, packed into a map's value. */
+typedef struct {
+    uint32_t function;
+    uint16_t owner, serves_profiler;
+} Meaning;
+
+bool code_function(CodeIndex *index, const char *name, uint32_t *function)
+{
+    Budget *budget = index->scope->budget;
+    uint64_t hash = hash_bytes(name, strlen(name)), *slot;
+    do
+        slot = map_slot(budget, &index->by_name, hash++);
+    while (slot && *slot && strcmp(index->functions.items[*slot - 1], name) != 0);
+    if (slot && !*slot) {
+        const char *copy = mem_string(budget, name);
+        if (copy && vec_push(budget, &index->functions, copy))
+            *slot = index->functions.count;
+    }
+    if (!slot || !*slot)
+        return scope_out_of_memory(index->scope);
+    *function = (uint32_t)*slot - 1;
+    return true;
+}
+
+static bool find_meaning(CodeIndex *index, const WalkedFrame *frame, Meaning *meaning)
+{
+    const uintptr_t texts[] = {(uintptr_t)frame->function, (uintptr_t)frame->file,
+                               (uintptr_t)frame->image, frame->line != 0, frame->address >> 63};
+    uint64_t key = hash_bytes(texts, sizeof texts), packed;
+    const uint64_t *known = map_find(&index->by_texts, key);
+    if (known) {
+        memcpy(meaning, known, sizeof *meaning);
+        return true;
+    }
+    *meaning = (Meaning){0, stack_frame_owner(frame), stack_frame_serves_profiler(frame)};
+    buffer_truncate(&index->name, 0);
+    stack_add_function(&index->name, frame, index->full_names);
+    if (index->name.failed || !code_function(index, buffer_text(&index->name), &meaning->function))
+        return scope_out_of_memory(index->scope);
+    memcpy(&packed, meaning, sizeof packed);
+    return map_put(index->scope->budget, &index->by_texts, key, packed) ||
+           scope_out_of_memory(index->scope);
+}
+
+static bool add_frame(CodeIndex *index, const WalkedFrame *frame, uint32_t location,
+                      Meaning *meaning)
+{
+    if (!find_meaning(index, frame, meaning))
+        return false;
+    CodeFrame added = {frame->file,       frame->image,
+                       frame->line,       meaning->function,
+                       location,          (FrameOwner)meaning->owner,
+                       frame->is_inlined, !frame->function && !frame->image};
+    return vec_push(index->scope->budget, &index->frames, added) ||
+           scope_out_of_memory(index->scope);
+}
+
+static bool index_location(CodeIndex *index, uint32_t location)
+{
+    IndexedLocation *indexed = &index->locations[location];
+    indexed->first = (uint32_t)index->frames.count;
+    WalkedFrame frame;
+    do {
+        Meaning meaning;
+        frame = location_frame(index->scope->trace, location, indexed->count++);
+        if (!add_frame(index, &frame, location, &meaning))
+            return false;
+        if (meaning.owner == OWNER_PROFILER)
+            indexed->in_profiler = indexed->count;
+        indexed->is_kernel = meaning.owner == OWNER_KERNEL;
+        indexed->serves_profiler = meaning.serves_profiler;
+    } while (frame.is_inlined);
+    return true;
+}
+
+/* NULL when out of memory. */
+static inline const IndexedLocation *indexed_location(CodeIndex *index, uint32_t location)
+{
+    const IndexedLocation *indexed = &index->locations[location];
+    return indexed->count || index_location(index, location) ? indexed : NULL;
+}
+
+bool code_index_open(const Scope *scope, bool full_names, CodeIndex *index)
+{
+    const Trace *trace = scope->trace;
+    *index = (CodeIndex){
+        .scope = scope,
+        .full_names = full_names,
+        .locations = mem_zeroed(scope->budget, trace->locations.count, sizeof(IndexedLocation)),
+        .by_address = mem_zeroed(scope->budget, trace->processes.count, sizeof(Map)),
+        .name.budget = scope->budget,
+    };
+    if (!index->locations || !index->by_address)
+        return scope_out_of_memory(scope);
+    for (size_t i = 0; i < trace->locations.count; i++) {
+        const Location *location = &trace->locations.items[i];
+        if (location->count && filter_has_process(&scope->filter, location->process) &&
+            !map_put(scope->budget, &index->by_address[location->process],
+                     location_address(location), i + 1))
+            return scope_out_of_memory(scope);
+    }
+    Meaning unused;
+    return add_frame(index, &(WalkedFrame){0}, NO_LOCATION, &unused);
+}
+
+uint32_t code_location_at(const CodeIndex *index, uint32_t process, uint64_t address)
+{
+    const uint64_t *found = map_find(&index->by_address[process], address);
+    return found ? (uint32_t)*found - 1 : NO_LOCATION;
+}
+
+bool code_first_frame(CodeIndex *index, uint32_t location, uint32_t *frame)
+{
+    const IndexedLocation *indexed = indexed_location(index, location);
+    if (indexed)
+        *frame = indexed->first;
+    return indexed != NULL;
+}
+
+/* The address of the function that holds a location; 0 if it is not known. */
+static uint64_t symbol_of(const Trace *trace, uint32_t location)
+{
+    const Location *found = &trace->locations.items[location];
+    return found->count ? trace->frames.items[found->first + found->count - 1].symbol : 0;
+}
+
+/* The resolved instruction just before a return address, or else that address itself. */
+static uint32_t find_call(const CodeIndex *index, uint32_t location)
+{
+    const Trace *trace = index->scope->trace;
+    const Location *after = &trace->locations.items[location];
+    uint64_t symbol = symbol_of(trace, location);
+    for (uint64_t size = SHORTEST_CALL; symbol && size <= LONGEST_CALL; size++) {
+        uint32_t call = code_location_at(index, after->process, location_address(after) - size);
+        if (call != NO_LOCATION && symbol_of(trace, call) == symbol)
+            return call;
+    }
+    return location;
+}
+
+/* The innermost address is where the thread was, and so is the one at which it entered the kernel.
+ * Any other is a return address. */
+static inline bool is_return_address(const IndexedLocation *callee)
+{
+    return callee && !callee->is_kernel;
+}
+
+static inline const IndexedLocation *entry_at(CodeIndex *index, uint32_t entry,
+                                              const IndexedLocation *callee)
+{
+    uint32_t location = index->scope->trace->callstack_entries.items[entry];
+    if (!is_return_address(callee))
+        return indexed_location(index, location);
+    IndexedLocation *after = &index->locations[location];
+    if (!after->call)
+        after->call = 1 + find_call(index, location);
+    return indexed_location(index, after->call - 1);
+}
+
+/* Tracy's frames are real where the thread was, where one is a function of its own, and where the
+ * callee is a function that Tracy's inlined code does call. */
+static inline bool has_real_profiler(const IndexedLocation *at, const IndexedLocation *callee)
+{
+    return at->in_profiler &&
+           (!is_return_address(callee) || at->in_profiler == at->count || callee->serves_profiler);
+}
+
+bool code_is_profiler_time(CodeIndex *index, uint32_t callstack, bool *is_profiler)
+{
+    const Callstack *stack = &index->scope->trace->callstacks.items[callstack];
+    const IndexedLocation *callee = NULL;
+    *is_profiler = false;
+    for (uint32_t i = 0; i < stack->count && !*is_profiler; i++) {
+        const IndexedLocation *at = entry_at(index, stack->first + i, callee);
+        if (!at)
+            return false;
+        *is_profiler = has_real_profiler(at, callee);
+        callee = at;
+    }
+    return true;
+}
+
+bool code_read_stack(CodeIndex *index, uint32_t callstack)
+{
+    const Scope *scope = index->scope;
+    const Callstack *stack = &scope->trace->callstacks.items[callstack];
+    const IndexedLocation *callee = NULL;
+    index->stack.count = 0;
+    for (uint32_t i = 0; i < stack->count; i++) {
+        const IndexedLocation *at = entry_at(index, stack->first + i, callee);
+        if (!at || !vec_reserve(scope->budget, &index->stack, at->count))
+            return scope_out_of_memory(scope);
+        for (uint32_t j = has_real_profiler(at, callee) ? 0 : at->in_profiler; j < at->count; j++)
+            index->stack.items[index->stack.count++] = at->first + j;
+        callee = at;
+    }
+    /* An unwinder that loses its way ends on addresses that belong to nothing. */
+    while (index->stack.count > 1 && code_stack_frame(index, index->stack.count - 1)->is_nowhere)
+        index->stack.count--;
+    return index->stack.count || vec_push(scope->budget, &index->stack, EMPTY_STACK_FRAME) ||
+           scope_out_of_memory(scope);
+}

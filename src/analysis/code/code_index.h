@@ -1,0 +1,65 @@
+/* The code that samples point at, worked out once for each address so that millions of call stacks
+ * can be read quickly. It gives functions dense numbers, tells whose time a sample is, and corrects
+ * callers. Addresses are indexed when first used. An index belongs to one call, and lives in the
+ * budget of its scope. */
+#ifndef ANALYSIS_CODE_CODE_INDEX_H
+#define ANALYSIS_CODE_CODE_INDEX_H
+
+#include "analysis/code/stacks.h"
+#include "analysis/scope.h"
+#include "base/map.h"
+
+#define NO_LOCATION UINT32_MAX
+
+typedef struct {
+    const char *file, *image; /* NULL where the capture does not know */
+    uint32_t line;            /* likewise 0 */
+    uint32_t function;        /* in CodeIndex.functions */
+    uint32_t location;        /* in Trace.locations */
+    FrameOwner owner;
+    bool is_inlined; /* into the next of CodeIndex.frames */
+    bool is_nowhere; /* it has neither a name nor an image */
+} CodeFrame;
+
+typedef struct IndexedLocation IndexedLocation;
+
+typedef struct {
+    const Scope *scope;
+    bool full_names;
+    VEC(const char *) functions; /* distinct names, as stack_add_function gives them */
+    VEC(CodeFrame) frames;
+    VEC(uint32_t) stack; /* see code_read_stack */
+
+    IndexedLocation *locations;
+    Map *by_address; /* for each process: to 1 + a resolved location */
+    Map by_name;     /* a name's hash to 1 + its function; a collision moves on to the next hash */
+    Map by_texts;    /* the hash of a frame's texts, by address, to what they say */
+    Buffer name;
+} CodeIndex;
+
+/* Each function that returns bool fails only for want of memory, and then sets the scope's error.
+ */
+bool code_index_open(const Scope *scope, bool full_names, CodeIndex *index);
+
+/* The number of the function with this name, which is added if it is new. */
+bool code_function(CodeIndex *index, const char *name, uint32_t *function);
+
+/* The resolved location at exactly this address, or NO_LOCATION. */
+uint32_t code_location_at(const CodeIndex *index, uint32_t process, uint64_t address);
+/* Sets `*frame` to the innermost frame of a location, in `frames`. */
+bool code_first_frame(CodeIndex *index, uint32_t location, uint32_t *frame);
+
+/* Whether a sample with this call stack is time that Tracy spent. */
+bool code_is_profiler_time(CodeIndex *index, uint32_t callstack, bool *is_profiler);
+
+/* Fills `stack` with the frames of a sample, innermost first, as indexes in `frames`. It has at
+ * least one. A caller is shown at its call instruction if the capture has resolved that, and else
+ * without the inlined frames of Tracy that only follow the call. */
+bool code_read_stack(CodeIndex *index, uint32_t callstack);
+
+static inline const CodeFrame *code_stack_frame(const CodeIndex *index, size_t depth)
+{
+    return &index->frames.items[index->stack.items[depth]];
+}
+
+#endif
