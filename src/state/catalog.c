@@ -76,9 +76,8 @@ static bool succeeded(Catalog *catalog, int status)
 {
     if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE)
         return true;
-    /* Our SQL is fixed, so a plain error means that the tables are not ours. */
-    catalog->damaged |=
-        status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR;
+    /* Any other error may pass, or be ours, and is no reason to set a sound catalog aside. */
+    catalog->damaged |= status == SQLITE_CORRUPT || status == SQLITE_NOTADB;
     if (status == SQLITE_BUSY)
         catalog->writes_resume = clock_now() + PAUSE_WHEN_BUSY;
     note_problem(catalog, sqlite3_errmsg(catalog->db));
@@ -121,10 +120,15 @@ static bool migrate(Catalog *catalog)
 
 static bool is_whole(Catalog *catalog)
 {
-    int faults = read_number(catalog, "SELECT count(*) FROM pragma_quick_check(1)"
-                                      " WHERE quick_check <> 'ok'");
-    catalog->damaged |= faults > 0;
-    return faults == 0;
+    sqlite3_stmt *statement = NULL;
+    bool checked = succeeded(catalog, sqlite3_prepare_v2(catalog->db, "PRAGMA quick_check(1)", -1,
+                                                         &statement, NULL)) &&
+                   succeeded(catalog, sqlite3_step(statement));
+    const char *verdict = checked ? (const char *)sqlite3_column_text(statement, 0) : NULL;
+    bool is_sound = verdict && strcmp(verdict, "ok") == 0;
+    catalog->damaged |= verdict && !is_sound;
+    sqlite3_finalize(statement);
+    return is_sound;
 }
 
 static void connect_once(Catalog *catalog)
