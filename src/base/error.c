@@ -56,6 +56,9 @@ static ErrorCode code_for_errno(int number)
         return ERROR_PERMISSION_DENIED;
     case EEXIST:
         return ERROR_ALREADY_EXISTS;
+    case ENOSPC:
+    case EDQUOT:
+        return ERROR_DISK_FULL;
     case ENOMEM:
         return ERROR_OUT_OF_MEMORY;
     case EISDIR:

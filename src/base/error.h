@@ -18,6 +18,8 @@
     X(ERROR_OUT_OF_MEMORY, "out_of_memory", 507) \
     X(ERROR_NOT_READY, "not_ready", 409) \
     X(ERROR_ALREADY_EXISTS, "already_exists", 409) \
+    X(ERROR_ALIAS_IN_USE, "alias_in_use", 409) \
+    X(ERROR_DISK_FULL, "disk_full", 507) \
     X(ERROR_PERMISSION_DENIED, "permission_denied", 403) \
     X(ERROR_UNAUTHORIZED, "unauthorized", 401) \
     X(ERROR_METHOD_NOT_ALLOWED, "method_not_allowed", 405) \

@@ -7,6 +7,9 @@
 #include <unistd.h>
 
 #define MAGIC "tracyd-group "
+#define UTF8_MARK "\xef\xbb\xbf"
+/* An editor may add any of these. Within a value they are always escaped. */
+#define BLANKS " \t\r"
 enum { MANIFEST_VERSION = 1 };
 
 static void add_escaped(Buffer *out, const char *key, const char *text)
@@ -49,11 +52,12 @@ bool manifest_probe(const char *path)
 {
     struct stat status;
     Error unused;
-    char head[sizeof MAGIC] = "";
+    char head[sizeof UTF8_MARK MAGIC] = "";
     int fd = file_open_regular(path, &status, &unused);
     if (fd < 0)
         return false;
-    bool matches = read_at(fd, head, strlen(MAGIC), 0) > 0 && strcmp(head, MAGIC) == 0;
+    bool matches = read_at(fd, head, sizeof head - 1, 0) > 0 &&
+                   text_after(head + utf8_mark_size(head, strlen(head)), MAGIC);
     close(fd);
     return matches;
 }
@@ -62,7 +66,7 @@ static bool read_number(const char *text, int64_t min, int64_t max, int64_t *num
 {
     char *end;
     *number = strtoll(text, &end, 10);
-    return end != text && !*end && *number >= min && *number <= max;
+    return end != text && !end[strspn(end, BLANKS)] && *number >= min && *number <= max;
 }
 
 /* Unknown keys are passed over, so that later versions can add some. */
@@ -87,9 +91,10 @@ static bool set_field(PlannedMember *member, const char *key, const char *value)
 
 static bool read_line(char *line, GroupPlan *plan, PlannedMember *member, bool *is_member)
 {
-    const char *kind = strsep(&line, " ");
-    *is_member = strcmp(kind, "member") == 0;
-    for (char *value; (value = strsep(&line, " "));) {
+    char *rest;
+    const char *kind = strtok_r(line, BLANKS, &rest);
+    *is_member = kind && strcmp(kind, "member") == 0;
+    for (char *value; kind && (value = strtok_r(NULL, BLANKS, &rest));) {
         const char *key = strsep(&value, "=");
         if (!value)
             return false;
@@ -105,13 +110,18 @@ static bool read_line(char *line, GroupPlan *plan, PlannedMember *member, bool *
 
 static bool parse(char *text, const char *path, Budget *budget, GroupPlan *plan, Error *error)
 {
+    text += utf8_mark_size(text, strlen(text));
     const char *first_line = strsep(&text, "\n");
     int64_t version;
     if (!text_after(first_line, MAGIC) ||
-        !read_number(first_line + strlen(MAGIC), MANIFEST_VERSION, MANIFEST_VERSION, &version))
+        !read_number(first_line + strlen(MAGIC), 1, INT64_MAX, &version))
+        return fail(error, ERROR_DAMAGED,
+                    "%s begins with \"%.40s\", and a manifest begins with \"" MAGIC "%d\"", path,
+                    first_line, MANIFEST_VERSION);
+    if (version > MANIFEST_VERSION)
         return fail(error, ERROR_UNSUPPORTED_VERSION,
-                    "%s begins with \"%.40s\", and this tracyd reads version %d; use a newer one",
-                    path, first_line, MANIFEST_VERSION);
+                    "%s has version %" PRId64 ", and this tracyd reads version %d; use a newer one",
+                    path, version, MANIFEST_VERSION);
     size_t number = 2;
     for (char *line; (line = strsep(&text, "\n")); number++) {
         PlannedMember member = {.given_offset = ABSENT};

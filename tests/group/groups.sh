@@ -79,6 +79,10 @@ equal "a manifest of version 1" "$(members sample end_reason exit_code signal me
 equal "fibers and GPU contexts end as their process did" \
     "$(rows sample 'SELECT exit_code, signal FROM gpu_contexts UNION SELECT exit_code, signal FROM threads WHERE is_fiber')" '[[null,9],[3,null]]'
 equal "it loads once" "$(ask load_capture "{\"path\": \"$DATA/sample.tracygroup\"}" '[.instance_id, .already_loaded]')" '["sample",true]'
+{ printf '\xef\xbb\xbf' && sed "s|path=|path=$DATA/|; s| |  |2; s|\$| \t\r|" "$DATA/sample.tracygroup"; } >"$SCRATCH/edited.tracygroup"
+load "$SCRATCH/edited.tracygroup" edited
+equal "an editor's blanks and line ends change nothing" "$(members edited end_reason signal method offset_ns)" \
+    "$(members sample end_reason signal method offset_ns)"
 stop_server
 
 start_server --max-instances 1 --allowed-dirs "$runs"
