@@ -20,9 +20,15 @@ void stream_thread(uint32_t tid)
 
 Decoder *stream_open(uint32_t protocol, size_t limit)
 {
+    return stream_open_with(protocol, limit, 0);
+}
+
+Decoder *stream_open_with(uint32_t protocol, size_t limit, uint8_t welcome_flags)
+{
     Error error;
     Budget *budget = budget_new(test_budget, limit);
     Greeting greeting = {protocol, .welcome = {.timer_mul = 1, .pid = 1, .program = "test"}};
+    greeting.welcome.flags = welcome_flags;
     decoder = decoder_new(&greeting, budget, &error);
     budget_release(budget);
     assert_ok(decoder, &error);
@@ -87,6 +93,13 @@ void stream_text(const char *text)
     add_data(text, version >= 82 ? 1 : 2);
 }
 
+void stream_stack(const uint64_t *addresses, size_t count)
+{
+    STREAM(EVENT_STAGED_STACK, 0);
+    buffer_add(&events, &(uint16_t){(uint16_t)(count * sizeof *addresses)}, sizeof(uint16_t));
+    buffer_add(&events, addresses, count * sizeof *addresses);
+}
+
 void stream_message(int64_t ts, const char *text)
 {
     stream_text(text);
@@ -106,8 +119,15 @@ static void answer(Query query)
         return;
     }
     bool is_thread = query.number == QUERY_THREAD_NAME;
-    if (!is_thread && query.number != QUERY_STRING)
-        ck_abort_msg("an unexpected query");
+    if (query.number == QUERY_FIBER_NAME) {
+        STREAM(EVENT_FIBER_NAME, (int64_t)query.key);
+        add_data("fiber", 2);
+        return;
+    }
+    if (!is_thread && query.number != QUERY_STRING) {
+        STREAM(EVENT_ACK, 0);
+        return;
+    }
     snprintf(name, sizeof name, "%s %" PRIu64, is_thread ? "thread" : "site", query.key);
     STREAM(is_thread ? EVENT_THREAD_NAME : EVENT_STRING, (int64_t)query.key);
     add_data(name, 2);

@@ -7,6 +7,7 @@
 
 /* Starts a stream, and a decoder whose memory has that limit, on thread 1. */
 Decoder *stream_open(uint32_t protocol, size_t limit);
+Decoder *stream_open_with(uint32_t protocol, size_t limit, uint8_t welcome_flags);
 
 /* `fields` holds at least the event's size. */
 void stream_event(EventType type, const void *fields);
@@ -16,7 +17,8 @@ void stream_thread(uint32_t tid);
 /* The site's name becomes "site N", and its address is N. */
 void stream_begin(int64_t ts, uint64_t site);
 void stream_end(int64_t ts);
-void stream_text(const char *text); /* for the next event */
+void stream_text(const char *text);                         /* for the next event */
+void stream_stack(const uint64_t *addresses, size_t count); /* likewise */
 void stream_message(int64_t ts, const char *text);
 void stream_frame(int64_t ts);
 

@@ -6,6 +6,7 @@
 #ifndef TRACY_DECODE_DECODE_H
 #define TRACY_DECODE_DECODE_H
 
+#include "store/stack_writer.h"
 #include "store/zone_writer.h"
 #include "tracy/decode/decoder.h"
 
@@ -58,7 +59,6 @@ typedef struct {
 typedef struct {
     uint32_t fiber; /* 1 + the index of the fiber that it runs */
     uint32_t stack; /* for its next event that has one */
-    uint32_t last_sample;
     uint64_t fiber_turn;
 } ThreadState;
 
@@ -133,7 +133,7 @@ struct Decoder {
     CachedSite site_cache[SITE_CACHE_SIZE];
 
     uint32_t protocol;
-    bool sends_code;
+    bool sends_code, mixes_wait_stacks;
     Builder *builder;
     Budget *scratch;
     jmp_buf exit;
@@ -163,11 +163,11 @@ struct Decoder {
     Map fibers;
 
     /* decode_stacks.c */
-    Map locations, stacks, symbols;
-    VEC(uint32_t) entries;
+    StackWriter stack_writer;
+    Map stacks, symbols;
     VEC(StackFrame) frames;
     VEC(SymbolQuestion) symbol_questions;
-    uint64_t script_locations, frames_address;
+    uint64_t frames_address;
     StringId frames_image;
     size_t frames_left;
 
@@ -317,6 +317,7 @@ void prepare_plain_zones(Decoder *decoder);
 const uint8_t *decode_plain_zones(Decoder *decoder, const uint8_t *at, const uint8_t *stop);
 /* decode_stacks.c: the call stack of an event, or 0 if its type has none. */
 uint32_t take_stack(Decoder *decoder, const Event *event);
+void claim_early_wait_stack(Decoder *decoder, uint64_t tid, int64_t ts);
 /* decode_series.c */
 void start_main_frames(Decoder *decoder);
 void mark_frame(Decoder *decoder, size_t set, EventType type, int64_t ts);

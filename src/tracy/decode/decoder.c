@@ -366,6 +366,8 @@ Decoder *decoder_new(const Greeting *given, Budget *parent, Error *error)
     decoder->first_ticks = greeting.welcome.init_begin;
     decoder->timer_mul = greeting.welcome.timer_mul;
     decoder->sends_code = greeting.welcome.flags & WELCOME_CODE_TRANSFER;
+    decoder->mixes_wait_stacks = greeting.welcome.flags & WELCOME_MIXES_WAIT_STACKS;
+    decoder->stack_writer = (StackWriter){decoder->builder, scratch};
     decoder->status.stored = decoder->store_limit = UINT64_MAX;
     decoder->staged_site = ABSENT;
     decoder->hindmost = INT64_MAX;

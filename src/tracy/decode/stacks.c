@@ -1,62 +1,36 @@
 /* Call stacks, samples, and the frames and symbols that their addresses resolve to. */
 #include "tracy/decode/decode.h"
 
-enum { LARGEST_SYMBOL_CODE = 128 * 1024, DEEPEST_STACK = UINT16_MAX };
+#include "store/zones.h"
 
-/* A location's address has 62 bits. The next one marks a frame of a script, which has none. */
-#define ADDRESS_MASK (UINT64_MAX >> 2)
-#define SCRIPT_BIT (UINT64_C(1) << 62)
+#include <sys/param.h>
 
-static uint32_t native_location(Decoder *decoder, uint64_t address)
+enum { LARGEST_SYMBOL_CODE = 128 * 1024 };
+
+static int64_t native_location(Decoder *decoder, uint64_t address)
 {
-    uint64_t *number = slot_in(decoder, &decoder->locations, address & ADDRESS_MASK);
-    if (!*number) {
-        decoder_ask(decoder, QUERY_LOCATION, address, 0);
-        *number = 1 + require_index(decoder, builder_add_location(decoder->builder, 0,
-                                                                  address & ADDRESS_MASK));
-    }
-    return (uint32_t)*number - 1;
+    int64_t known = stack_writer_find_address(&decoder->stack_writer, address);
+    if (known >= 0)
+        return known;
+    decoder_ask(decoder, QUERY_LOCATION, address, 0);
+    return stack_writer_address(&decoder->stack_writer, address);
 }
 
-static void add_entry(Decoder *decoder, uint32_t location)
+static uint32_t finish_stack(Decoder *decoder)
 {
-    require(decoder, decoder->entries.count == DEEPEST_STACK ||
-                         vec_push(decoder->scratch, &decoder->entries, location));
-}
-
-static void add_entries_of(Decoder *decoder, uint32_t stack)
-{
-    const Trace *trace = decoded_trace(decoder);
-    Callstack found = trace->callstacks.items[stack];
-    for (uint32_t i = 0; i < found.count; i++)
-        add_entry(decoder, trace->callstack_entries.items[found.first + i]);
-}
-
-static uint64_t store_entries(Decoder *decoder)
-{
-    return require_index(decoder, builder_add_callstack(decoder->builder, 0, decoder->entries.items,
-                                                        decoder->entries.count));
-}
-
-/* For stacks that are put together here; the flipped key keeps them apart from those received. */
-static uint32_t stack_of_entries(Decoder *decoder)
-{
-    uint64_t key = ~hash_bytes(decoder->entries.items, decoder->entries.count * sizeof(uint32_t));
-    uint64_t *stack = slot_in(decoder, &decoder->stacks, key);
-    if (!*stack)
-        *stack = store_entries(decoder);
-    return (uint32_t)*stack;
+    return (uint32_t)require_index(decoder, stack_writer_finish(&decoder->stack_writer));
 }
 
 void on_staged_stack(Decoder *decoder, const Event *event)
 {
     uint64_t *stack = slot_in(decoder, &decoder->stacks, hash_bytes(event->data, event->size));
     if (!*stack) {
-        decoder->entries.count = 0;
-        for (size_t at = 0; at + sizeof(uint64_t) <= event->size; at += sizeof(uint64_t))
-            add_entry(decoder,
-                      native_location(decoder, wire_u64((const uint8_t *)event->data + at)));
-        *stack = store_entries(decoder);
+        for (size_t at = 0; at + sizeof(uint64_t) <= event->size; at += sizeof(uint64_t)) {
+            uint64_t address = wire_u64((const uint8_t *)event->data + at);
+            require(decoder,
+                    stack_writer_push(&decoder->stack_writer, native_location(decoder, address)));
+        }
+        *stack = finish_stack(decoder);
     }
     decoder->staged_stack = (uint32_t)*stack;
 }
@@ -76,32 +50,23 @@ static StringId take_name(Decoder *decoder, Event *rest)
     return store_name(decoder, (const char *)take_bytes(decoder, rest, size), size);
 }
 
-static uint32_t take_script_location(Decoder *decoder, Event *rest)
+static int64_t take_script_location(Decoder *decoder, Event *rest)
 {
-    const char *start = rest->data;
     StackFrame frame = {.line = wire_u32(take_bytes(decoder, rest, sizeof(uint32_t)))};
     frame.function = take_name(decoder, rest);
     frame.file = take_name(decoder, rest);
-    uint64_t key = hash_bytes(start, (size_t)(rest->data - start)) | SCRIPT_BIT;
-    uint64_t *number = slot_in(decoder, &decoder->locations, key);
-    if (!*number) {
-        uint64_t address = SCRIPT_BIT | decoder->script_locations++;
-        uint64_t index = require_index(decoder, builder_add_location(decoder->builder, 0, address));
-        require(decoder, builder_resolve_location(decoder->builder, (uint32_t)index, 0, &frame, 1));
-        *number = 1 + index;
-    }
-    return (uint32_t)*number - 1;
+    return stack_writer_frame(&decoder->stack_writer, 0, frame);
 }
 
 /* A script's frames go inside the native stack that was staged just before. */
 void on_staged_script_stack(Decoder *decoder, const Event *event)
 {
     Event rest = *event;
-    decoder->entries.count = 0;
+    StackWriter *stacks = &decoder->stack_writer;
     for (unsigned left = *take_bytes(decoder, &rest, 1); left > 0; left--)
-        add_entry(decoder, take_script_location(decoder, &rest));
-    add_entries_of(decoder, decoder->staged_stack);
-    decoder->staged_stack = stack_of_entries(decoder);
+        require(decoder, stack_writer_push(stacks, take_script_location(decoder, &rest)));
+    require(decoder, stack_writer_push_stack(stacks, decoder->staged_stack));
+    decoder->staged_stack = finish_stack(decoder);
 }
 
 static uint32_t take(uint32_t *stack)
@@ -132,47 +97,85 @@ uint32_t take_stack(Decoder *decoder, const Event *event)
                                                     : stack_of_thread(decoder));
 }
 
-/* Windows sends the kernel's part of a sample and then the program's, both with the same time. */
-static void add_sample(Decoder *decoder, uint32_t thread, int64_t ts, uint32_t stack)
+/* The row, among the last few that are not packed yet, that has `ts` in that column; or NO_ROW. */
+static uint64_t recent_row_at(const Table *table, int column, int64_t ts)
 {
-    Table *samples = builder_thread_table(decoder->builder, thread, TABLE_SAMPLES);
-    uint32_t *last = &decoder->threads.items[thread].last_sample;
-    if (ts == 0 || !table_count(samples) ||
-        table_peek(samples, samples->end - 1, SAMPLE_TS) != ts) {
+    enum { MOST_ROWS_BACK = 256 };
+    for (uint64_t row = table->end; row-- > MAX(table->first, table->packed_end);) {
+        int64_t found = *table_cell(table, row, column);
+        if (found == ts)
+            return row;
+        if ((found < ts && found != ABSENT) || table->end - row == MOST_ROWS_BACK)
+            break;
+    }
+    return NO_ROW;
+}
+
+static bool begins_in_kernel(const Trace *trace, uint32_t stack)
+{
+    Callstack found = trace->callstacks.items[stack];
+    return found.count &&
+           (int64_t)location_address(
+               &trace->locations.items[trace->callstack_entries.items[found.first]]) < 0;
+}
+
+/* Windows sends the kernel's part of a sample and then the program's, both with the same time. */
+static void add_sample(Decoder *decoder, uint32_t thread, TableKind kind, int64_t ts,
+                       uint32_t stack)
+{
+    Table *samples = builder_thread_table(decoder->builder, thread, kind);
+    uint64_t row = ts ? recent_row_at(samples, SAMPLE_TS, ts) : NO_ROW;
+    if (row == NO_ROW) {
         STORE_ROW(decoder, samples, [SAMPLE_TS] = ts, [SAMPLE_CALLSTACK] = stack);
-        *last = stack;
-        const Trace *trace = decoded_trace(decoder);
-        Callstack found = trace->callstacks.items[stack];
-        if (found.count &&
-            (int64_t)location_address(
-                &trace->locations.items[trace->callstack_entries.items[found.first]]) < 0)
-            trace->threads.items[thread].kernel_samples++;
-    } else if (*last && *last != stack) {
-        decoder->entries.count = 0;
-        add_entries_of(decoder, take(last));
-        add_entries_of(decoder, stack);
-        store_value(decoder, samples, samples->end - 1, SAMPLE_CALLSTACK,
-                    stack_of_entries(decoder));
+        Trace *trace = decoded_trace(decoder);
+        trace->threads.items[thread].kernel_samples += begins_in_kernel(trace, stack);
+        return;
+    }
+    int64_t *first_part = table_cell(samples, row, SAMPLE_CALLSTACK);
+    if (*first_part != stack) {
+        require(decoder, stack_writer_push_stack(&decoder->stack_writer, *first_part) &&
+                             stack_writer_push_stack(&decoder->stack_writer, stack));
+        *first_part = finish_stack(decoder);
     }
 }
 
+/* Windows sends a wait stack as a plain sample, timed at the switch that ends the wait. */
 void on_sample(Decoder *decoder, const Event *event)
 {
     const uint8_t *tid = event->fields + (event->opcode->time_at ? 0 : sizeof(int64_t));
     uint32_t thread = decoded_thread(decoder, wire_u32(tid));
-    uint32_t stack = take(&decoder->staged_stack);
-    add_sample(decoder, thread, event->ts, stack);
-    if (event->opcode->family == EVENT_SWITCH_SAMPLE)
-        STORE_ROW(decoder, builder_thread_table(decoder->builder, thread, TABLE_SWITCH_SAMPLES),
-                  [SAMPLE_TS] = event->ts, [SAMPLE_CALLSTACK] = stack);
+    const Table *switches = builder_thread_table(decoder->builder, thread, TABLE_SWITCHES);
+    bool is_wait = event->opcode->family == EVENT_SWITCH_SAMPLE ||
+                   (decoder->mixes_wait_stacks && event->ts &&
+                    recent_row_at(switches, SWITCH_START, event->ts) != NO_ROW);
+    add_sample(decoder, thread, is_wait ? TABLE_SWITCH_SAMPLES : TABLE_SAMPLES, event->ts,
+               take(&decoder->staged_stack));
+}
+
+void claim_early_wait_stack(Decoder *decoder, uint64_t tid, int64_t ts)
+{
+    int64_t thread = ts ? builder_find_thread(decoder->builder, 0, tid) : -1;
+    if (thread < 0)
+        return;
+    Table *samples = builder_thread_table(decoder->builder, (size_t)thread, TABLE_SAMPLES);
+    uint64_t row = recent_row_at(samples, SAMPLE_TS, ts);
+    if (row == NO_ROW)
+        return;
+    STORE_ROW(decoder, builder_thread_table(decoder->builder, (size_t)thread, TABLE_SWITCH_SAMPLES),
+              [SAMPLE_TS] = ts, [SAMPLE_CALLSTACK] = *table_cell(samples, row, SAMPLE_CALLSTACK));
+    samples->end--;
+    for (int column = SAMPLE_TS; column <= SAMPLE_CALLSTACK; column++) {
+        int64_t *cell = table_cell(samples, row, column);
+        memmove(cell, cell + 1, (samples->end - row) * sizeof *cell);
+    }
 }
 
 /* The frames of an address follow this event, one by one. */
 void on_location(Decoder *decoder, const Event *event)
 {
     decoder->frames_address = wire_u64(event->fields);
-    uint64_t number = value_in(&decoder->locations, decoder->frames_address & ADDRESS_MASK);
-    bool is_awaited = number && decoded_trace(decoder)->locations.items[number - 1].count == 0;
+    int64_t index = stack_writer_find_address(&decoder->stack_writer, decoder->frames_address);
+    bool is_awaited = index >= 0 && decoded_trace(decoder)->locations.items[index].count == 0;
     decoder->frames_image = is_awaited ? staged_name(decoder) : 0;
     decoder->frames.count = 0;
     decoder->frames_left = is_awaited ? event->fields[8] : 0;
@@ -205,10 +208,10 @@ void on_stack_frame(Decoder *decoder, const Event *event)
     StackFrame *frames = decoder->frames.items;
     frames[decoder->frames.count] = frame;
     if (decoder->frames_left == 1) {
-        uint64_t number = value_in(&decoder->locations, decoder->frames_address & ADDRESS_MASK);
+        int64_t index = stack_writer_find_address(&decoder->stack_writer, decoder->frames_address);
         require(decoder,
-                builder_resolve_location(decoder->builder, (uint32_t)number - 1,
-                                         decoder->frames_image, frames, decoder->frames.count + 1));
+                builder_resolve_location(decoder->builder, (uint32_t)index, decoder->frames_image,
+                                         frames, decoder->frames.count + 1));
         STORE_ROW(decoder, decoded_table(decoder, TABLE_CODE_SYMBOLS),
                   [CODE_SYMBOL_ADDRESS] = (int64_t)decoder->frames_address,
                   [CODE_SYMBOL_SYMBOL] = (int64_t)frames[0].symbol);

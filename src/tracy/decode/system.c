@@ -143,6 +143,8 @@ void on_context_switch(Decoder *decoder, const Event *event)
     if (!new_tid)
         return;
     switch_in(decoder, new_tid, event->ts, cpu);
+    if (decoder->mixes_wait_stacks)
+        claim_early_wait_stack(decoder, new_tid, event->ts);
     decoder->open_slices[cpu] =
         1 + STORE_ROW(decoder, slices, [SLICE_TS] = event->ts, [SLICE_DUR] = ABSENT,
                       [SLICE_CPU] = cpu, [SLICE_TID] = new_tid);

@@ -27,6 +27,8 @@
     X(CHANGE_TEXTS, "texts_dropped", true, "texts past 16,777,215 different ones are a stand-in") \
     X(CHANGE_HEADER_TEXTS, "header_texts_cut", true, "names in the header were cut to 1023 bytes") \
     X(CHANGE_CALLSTACKS, "callstacks_dropped", true, "call stacks past 16,777,215 are left out") \
+    X(CHANGE_EMPTY_CALLSTACKS, "empty_callstacks_removed", false, \
+      "events had a call stack with no frames, which Tracy cannot show, and now have none") \
     X(CHANGE_SAMPLES, "samples_dropped", true, "samples have no call stack, which Tracy needs") \
     X(CHANGE_SIZES_CLAMPED, "sizes_clamped", true, "allocations were cut to 128 TiB") \
     X(CHANGE_FRAMES_ADDED, "frames_added", false, "start-up frame marks were added for Tracy") \

@@ -174,6 +174,10 @@ void read_messages(Reader *reader);
 void read_thread_messages(Reader *reader, uint32_t thread);
 void forget_message_keys(Reader *reader);
 
+void read_thread_samples(Reader *reader, uint32_t thread);
+/* Once the thread's context switches have been read. */
+void find_unmarked_wait_stacks(Reader *reader, uint32_t thread);
+
 void read_extras(Reader *reader);
 void read_threads(Reader *reader);
 void read_gpu(Reader *reader);

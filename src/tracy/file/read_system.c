@@ -68,6 +68,7 @@ void read_switches(Reader *reader)
         FOR_LIST (reader, left)
             read_switch(reader, switches, &clock);
         reader_seal(reader, switches);
+        find_unmarked_wait_stacks(reader, thread);
     }
 }
 

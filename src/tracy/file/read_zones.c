@@ -1,4 +1,4 @@
-/* The sections of threads, with their zones and samples, and of GPU zones. */
+/* The sections of threads, with their zones, and of GPU zones. */
 #include "store/zone_run.h"
 #include "tracy/file/read.h"
 
@@ -94,18 +94,6 @@ static void read_zones(Reader *reader, ZoneWriter *timeline, uint32_t roots)
     }
 }
 
-static void read_samples(Reader *reader, Table *samples)
-{
-    refuse_second_listing(reader, samples);
-    int64_t clock = 0;
-    FOR_LIST (reader, left) {
-        FileSample sample = READ(reader, FileSample);
-        ADD_ROW(reader, samples, [SAMPLE_TS] = advance(reader, &clock, sample.delta),
-                [SAMPLE_CALLSTACK] = to_callstack(reader, sample.callstack));
-    }
-    reader_seal(reader, samples);
-}
-
 static void read_thread(Reader *reader)
 {
     Builder *builder = reader->builder;
@@ -127,8 +115,7 @@ static void read_thread(Reader *reader)
         reader_seal(reader, timeline->zones);
     }
     read_thread_messages(reader, index);
-    read_samples(reader, builder_thread_table(builder, index, TABLE_SWITCH_SAMPLES));
-    read_samples(reader, builder_thread_table(builder, index, TABLE_SAMPLES));
+    read_thread_samples(reader, index);
 }
 
 void read_threads(Reader *reader)

@@ -217,11 +217,19 @@ FileRef file_ref(Writer *writer, Text text);
 /* A key for a name. Things of one kind that need different keys pass different numbers. */
 uint64_t file_name(Writer *writer, Text text, uint64_t number);
 
-/* Tracy reads the first entry of a call stack without asking whether there is one. */
-static inline uint32_t file_callstack(const Writer *writer, int64_t callstack)
+/* 0 if the file cannot refer to it: Tracy reads a stack's first entry without checking for one. */
+static inline uint32_t file_sample_stack(const Writer *writer, int64_t callstack)
 {
     bool is_usable = callstack <= LARGEST_U24 && writer->trace->callstacks.items[callstack].count;
     return is_usable ? (uint32_t)callstack : 0;
+}
+
+/* The same for any other event, which is saved without its stack. */
+static inline uint32_t file_callstack(Writer *writer, int64_t callstack)
+{
+    if (callstack && !writer->trace->callstacks.items[callstack].count)
+        count_change(writer, CHANGE_EMPTY_CALLSTACKS, 1);
+    return file_sample_stack(writer, callstack);
 }
 
 static inline uint16_t file_thread(int64_t thread)

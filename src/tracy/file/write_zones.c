@@ -185,23 +185,51 @@ static void put_zones(Writer *writer, const Table *zones, Rows rows)
     vec_free(&encoded);
 }
 
-static void put_samples(Writer *writer, const Table *samples)
+/* A walk over samples, one at a time. */
+typedef struct {
+    Walk walk;
+    size_t next;
+} SampleCursor;
+
+static void start_samples(SampleCursor *cursor, Writer *writer, const Table *samples)
+{
+    walk_start(&cursor->walk, writer, samples);
+    walk_next(&cursor->walk);
+    cursor->next = 0;
+}
+
+/* INT64_MAX after the last. */
+static int64_t next_sample_time(const SampleCursor *cursor)
+{
+    return cursor->walk.count ? cursor->walk.columns[SAMPLE_TS][cursor->next] : INT64_MAX;
+}
+
+static int64_t take_sample_stack(SampleCursor *cursor)
+{
+    int64_t stack = cursor->walk.columns[SAMPLE_CALLSTACK][cursor->next++];
+    if (cursor->next == cursor->walk.count) {
+        walk_next(&cursor->walk);
+        cursor->next = 0;
+    }
+    return stack;
+}
+
+/* A file lists a thread's wait stacks twice: alone, with `on_cpu` NULL, and then among its other
+ * samples. Of two with the same time the wait stack goes first, which the reader relies on. */
+static void put_samples(Writer *writer, const Table *waits, const Table *on_cpu)
 {
     size_t count = put_count(writer);
-    int64_t clock = 0;
-    Walk walk;
-    for (walk_start(&walk, writer, samples); walk_next(&walk);) {
-        FileSample records[CHUNK_ROWS];
-        size_t kept = 0;
-        for (size_t i = 0; i < walk.count; i++) {
-            uint32_t callstack = file_callstack(writer, walk.columns[SAMPLE_CALLSTACK][i]);
-            if (callstack)
-                records[kept++] = (FileSample){
-                    delta_to(&clock, file_time(writer, walk.columns[SAMPLE_TS][i])), callstack};
-        }
-        count_change(writer, CHANGE_SAMPLES, walk.count - kept);
-        add_to_count(writer, count, kept);
-        put(writer, records, kept * sizeof *records);
+    SampleCursor cursors[2];
+    start_samples(&cursors[0], writer, waits);
+    start_samples(&cursors[1], writer, on_cpu);
+    for (int64_t clock = 0; cursors[0].walk.count || cursors[1].walk.count;) {
+        SampleCursor *first = &cursors[next_sample_time(&cursors[1]) < next_sample_time(cursors)];
+        int64_t ts = next_sample_time(first);
+        uint32_t callstack = file_sample_stack(writer, take_sample_stack(first));
+        if (callstack)
+            PUT(writer, FileSample, delta_to(&clock, file_time(writer, ts)), callstack);
+        add_to_count(writer, count, callstack != 0);
+        count_change(writer, CHANGE_SAMPLES, on_cpu && !callstack);
     }
 }
 
@@ -224,8 +252,9 @@ void write_threads(Writer *writer)
         if (!writer->rehearsing)
             put_zones(writer, trace_thread_table(trace, i, TABLE_ZONES), tree->rows);
         write_thread_messages(writer, i);
-        put_samples(writer, trace_thread_table(trace, i, TABLE_SWITCH_SAMPLES));
-        put_samples(writer, trace_thread_table(trace, i, TABLE_SAMPLES));
+        const Table *waits = trace_thread_table(trace, i, TABLE_SWITCH_SAMPLES);
+        put_samples(writer, waits, NULL);
+        put_samples(writer, waits, trace_thread_table(trace, i, TABLE_SAMPLES));
     }
 }
 

@@ -68,7 +68,7 @@ typedef struct {
 } Query;
 #pragma pack(pop)
 
-enum { WELCOME_ON_DEMAND = 1, WELCOME_CODE_TRANSFER = 4 };
+enum { WELCOME_ON_DEMAND = 1, WELCOME_CODE_TRANSFER = 4, WELCOME_MIXES_WAIT_STACKS = 16 };
 
 /* Moves a welcome over the wire, in either direction, a part at a time. */
 typedef bool WelcomeTransfer(void *context, void *part, size_t size);
