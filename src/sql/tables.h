@@ -64,6 +64,8 @@ struct SqlColumn {
     SqlOrigin origin;
     unsigned at, size; /* a stored column, or the offset and size of an unsigned field */
     int64_t (*compute)(SqlRow *row);
+    /* Optional, for a computed time: narrows a part's rows to those that may lie in a range. */
+    void (*seek)(const SqlRow *row, TimeRange range, uint64_t *first, uint64_t *end);
     SqlKey key;
     bool required; /* stored rows in which it is NULL are not in the table */
 };
