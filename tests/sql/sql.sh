@@ -58,7 +58,7 @@ contains "a fraction for a percentile" "$(sql game 'SELECT percentile(dur, 0.99)
     'from 0 to 100'
 contains "another dialect" "$(rows game ' SHOW TABLES')" 'the schema tool'
 equal "a link to the page" "$(sql game 'SELECT 1+1' .view 'thread: "worker A"')" \
-    "$URL/#/game/sql?thread=worker+A&sql=SELECT+1%2B1"
+    "$URL/#/game/sql?sql=SELECT+1%2B1&thread=worker+A"
 equal "but none that would swell the reply" "$(sql game "SELECT 1 $(printf '%300s' '')+ 1" .view)" null
 equal "a real name with no rows" "$(sql game "SELECT 1 FROM zones WHERE name = 'fib' AND ts < 0" .hint)" null
 
