@@ -1,7 +1,7 @@
 /* The native analyses as tables. Each runs once, when a statement names its table. */
 #include "analysis/frames/frames.h"
 #include "analysis/waits/locks.h"
-#include "analysis/zones/stats.h"
+#include "analysis/zones/groups.h"
 #include "sql/declare.h"
 
 static Scope scope_of(const SqlSource *source, Budget *budget, Error *error)
@@ -12,93 +12,63 @@ static Scope scope_of(const SqlSource *source, Budget *budget, Error *error)
 /* zone_stats and gpu_zone_stats */
 
 typedef struct {
-    uint32_t process;
-    ZoneRow row;
-} ProcessZoneRow;
-
-typedef VEC(ProcessZoneRow) ProcessZoneRows;
-
-static bool add_process_rows(const SqlSource *source, const Scope *scope, uint32_t process,
-                             ProcessZoneRows *all)
-{
-    ZoneRows rows;
-    if (!zone_rows(scope, source->table->kind, NULL, &rows))
-        return false;
-    zone_rows_sort(source->trace, &rows, SORT_SELF);
-    for (size_t i = 0; i < rows.count; i++) {
-        ZoneRow row = rows.items[i];
-        if (row.stats.count == 0)
-            row.stats.min_ns = row.stats.max_ns = row.mean_ns = row.p50_ns = row.p90_ns =
-                row.p99_ns = ABSENT;
-        if (!vec_push(source->budget, all, (ProcessZoneRow){process, row}))
-            return scope_out_of_memory(scope);
-    }
-    return progress_check(scope->progress, scope->error);
-}
-
-/* Narrows the scope to one process. `masks` has room for the processes and then the threads. */
-static void keep_to_process(Scope *scope, size_t process, bool *masks)
-{
-    const Trace *trace = scope->trace;
-    bool *threads = masks + trace->processes.count;
-    for (size_t i = 0; i < trace->processes.count; i++)
-        masks[i] = i == process;
-    for (size_t i = 0; i < trace->threads.count; i++)
-        threads[i] = trace->threads.items[i].process == process && scope_has_thread(scope, i);
-    scope->filter.processes = masks;
-    scope->filter.threads = scope->filter.threads ? threads : NULL;
-}
+    int64_t process, site;
+    ZoneGroup group;
+} SiteRow;
 
 static bool prepare_zone_stats(SqlSource *source, Error *error)
 {
-    const Trace *trace = source->trace;
-    ProcessZoneRows all = {0};
-    bool *masks = mem_zeroed(source->budget, trace->processes.count + trace->threads.count, 1);
-    bool going = masks || fail_memory(error, source->budget);
-    for (uint32_t process = 0; process < trace->processes.count && going; process++) {
-        if (!filter_has_process(&source->filter, process))
-            continue;
-        Scope scope = scope_of(source, budget_new(source->budget, 0), error);
-        if (!scope.budget)
-            return fail_memory(error, source->budget);
-        if (trace->processes.count > 1)
-            keep_to_process(&scope, process, masks);
-        going = add_process_rows(source, &scope, process, &all);
-        budget_release(scope.budget);
+    GroupQuery query = {source->table->kind,
+                        {{BY_SITE, BY_PROCESS}, 2},
+                        .sort = SORT_SELF,
+                        .most = SIZE_MAX,
+                        .with_percentiles = true};
+    Scope scope = scope_of(source, budget_new(source->budget, 0), error);
+    ZoneGroups groups;
+    bool done =
+        scope.budget ? zone_groups(&scope, &query, &groups) : fail_memory(error, source->budget);
+    SiteRow *rows = done ? mem_zeroed(source->budget, groups.rows.count, sizeof *rows) : NULL;
+    for (size_t i = 0; rows && i < groups.rows.count; i++) {
+        const ZoneGroup *group = &groups.rows.items[i];
+        rows[source->part_count++] =
+            (SiteRow){zone_key_process(&groups.keys, group->code),
+                      zone_key_label(&groups.keys, group->code, BY_SITE)->site, *group};
     }
-    source->prepared = all.items;
-    source->part_count = all.count;
-    return going;
+    source->prepared = rows;
+    budget_release(scope.budget);
+    return done && (rows || fail_memory(error, source->budget));
 }
 
 static SqlPart zone_stats_part(const SqlSource *source, size_t index)
 {
-    const ProcessZoneRow *found = (const ProcessZoneRow *)source->prepared + index;
-    return item_part(found->process, &found->row);
+    const SiteRow *row = (const SiteRow *)source->prepared + index;
+    return item_part(row->process, row);
 }
 
 static const SqlColumn zone_stats_columns[] = {
-    SITE_COLUMNS(FIELD(ZoneRow, site)),
-    {"count", "Finished zones", &as_integer, FIELD(ZoneRow, stats.count)},
-    {"open_count", "Zones that never ended", &as_integer, FIELD(ZoneRow, stats.open_count)},
-    {"total_ns", "Sum of durations", &as_integer, FIELD(ZoneRow, stats.total_ns)},
-    {"self_ns", "The same, less finished children", &as_integer, FIELD(ZoneRow, stats.self_ns)},
+    SITE_COLUMNS(FIELD(SiteRow, site)),
+    {"count", "Finished zones", &as_integer, FIELD(SiteRow, group.stats.count)},
+    {"open_count", "Zones that never ended", &as_integer, FIELD(SiteRow, group.stats.open_count)},
+    {"total_ns", "Sum of durations", &as_integer, FIELD(SiteRow, group.stats.total_ns)},
+    {"self_ns", "The same, less finished children", &as_integer,
+     FIELD(SiteRow, group.stats.self_ns)},
     {"non_reentrant_count", "Those not inside a zone of the same location", &as_integer,
-     FIELD(ZoneRow, stats.non_reentrant_count)},
-    {"non_reentrant_ns", "Their time", &as_integer, FIELD(ZoneRow, stats.non_reentrant_ns)},
-    {"min_ns", "Shortest", &as_integer, FIELD(ZoneRow, stats.min_ns)},
-    {"max_ns", "Longest", &as_integer, FIELD(ZoneRow, stats.max_ns)},
-    {"mean_ns", "Mean", &as_integer, FIELD(ZoneRow, mean_ns)},
-    {"p50_ns", "Median, to within 1/64", &as_integer, FIELD(ZoneRow, p50_ns)},
-    {"p90_ns", "90th percentile, likewise", &as_integer, FIELD(ZoneRow, p90_ns)},
-    {"p99_ns", "99th percentile, likewise", &as_integer, FIELD(ZoneRow, p99_ns)},
+     FIELD(SiteRow, group.stats.non_reentrant_count)},
+    {"non_reentrant_ns", "Their time", &as_integer, FIELD(SiteRow, group.stats.non_reentrant_ns)},
+    {"min_ns", "Shortest", &as_integer, FIELD(SiteRow, group.stats.min_ns)},
+    {"max_ns", "Longest", &as_integer, FIELD(SiteRow, group.stats.max_ns)},
+    {"mean_ns", "Mean", &as_integer, FIELD(SiteRow, group.mean_ns)},
+    {"p50_ns", "Median, to within 1/64", &as_integer, FIELD(SiteRow, group.p50_ns)},
+    {"p90_ns", "90th percentile, likewise", &as_integer, FIELD(SiteRow, group.p90_ns)},
+    {"p99_ns", "99th percentile, likewise", &as_integer, FIELD(SiteRow, group.p99_ns)},
     PROCESS_COLUMN,
     {0},
 };
 
 const SqlTable zone_stats_table = {
     .name = "zone_stats",
-    .help = "Totals for each source location and process: far faster than GROUP BY on zones",
+    .help =
+        "Totals for each source location and process. For other keys: zone_groups('name,parent')",
     .columns = zone_stats_columns,
     .kind = TABLE_ZONES,
     .part = zone_stats_part,
@@ -107,7 +77,7 @@ const SqlTable zone_stats_table = {
 
 const SqlTable gpu_zone_stats_table = {
     .name = "gpu_zone_stats",
-    .help = "The same for GPU zones, by their time on the GPU",
+    .help = "The same for GPU zones, by their start and time on the GPU",
     .columns = zone_stats_columns,
     .kind = TABLE_GPU_ZONES,
     .part = zone_stats_part,

@@ -202,25 +202,48 @@ static bool merge_histogram(Budget *budget, ZoneStats *stats, SiteStats *site,
     return true;
 }
 
+PER_PROCESSOR void zone_stats_add_totals(ZoneStats *stats, ZoneColumns zones, size_t count)
+{
+    SiteStats *sites = stats->sites.items;
+    for (size_t i = 0; i < count; i++) {
+        SiteStats *site = &sites[zones.site[i]];
+        int64_t dur = zones.dur[i];
+        if (RARELY(dur == ABSENT)) {
+            site->open_count++;
+            continue;
+        }
+        if (RARELY(site->count == 0))
+            site->min_ns = site->max_ns = dur;
+        site->min_ns = dur < site->min_ns ? dur : site->min_ns;
+        site->max_ns = dur > site->max_ns ? dur : site->max_ns;
+        add_to_totals(site, dur, zones.self[i], zones.reentrant[i]);
+    }
+}
+
+void site_stats_add(SiteStats *site, const SiteStats *more)
+{
+    site->open_count += more->open_count;
+    if (more->count == 0)
+        return;
+    if (site->count == 0 || more->min_ns < site->min_ns)
+        site->min_ns = more->min_ns;
+    if (site->count == 0 || more->max_ns > site->max_ns)
+        site->max_ns = more->max_ns;
+    site->count += more->count;
+    site->total_ns += more->total_ns;
+    site->self_ns += more->self_ns;
+    site->non_reentrant_count += more->non_reentrant_count;
+    site->non_reentrant_ns += more->non_reentrant_ns;
+}
+
 bool zone_stats_merge(Budget *budget, ZoneStats *stats, size_t index, const ZoneStats *source,
                       size_t source_index)
 {
     SiteStats *site = &stats->sites.items[index];
     const SiteStats *from = &source->sites.items[source_index];
-    site->open_count += from->open_count;
-    if (from->count == 0)
-        return true;
-    if (!merge_histogram(budget, stats, site, source, from))
+    if (from->count && !merge_histogram(budget, stats, site, source, from))
         return false;
-    if (site->count == 0 || from->min_ns < site->min_ns)
-        site->min_ns = from->min_ns;
-    if (site->count == 0 || from->max_ns > site->max_ns)
-        site->max_ns = from->max_ns;
-    site->count += from->count;
-    site->total_ns += from->total_ns;
-    site->self_ns += from->self_ns;
-    site->non_reentrant_count += from->non_reentrant_count;
-    site->non_reentrant_ns += from->non_reentrant_ns;
+    site_stats_add(site, from);
     return true;
 }
 

@@ -37,6 +37,10 @@ typedef struct {
 /* Faster than one by one. Returns how many it added, which is fewer when out of memory. */
 size_t zone_stats_add_many(Budget *budget, ZoneStats *stats, ZoneColumns zones, size_t count);
 
+/* Both leave histograms as they are, so percentiles no longer hold after them. */
+void zone_stats_add_totals(ZoneStats *stats, ZoneColumns zones, size_t count);
+void site_stats_add(SiteStats *site, const SiteStats *more);
+
 /* Adds one site of another set to a site of this one. */
 bool zone_stats_merge(Budget *budget, ZoneStats *stats, size_t index, const ZoneStats *source,
                       size_t source_index);

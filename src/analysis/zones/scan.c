@@ -150,3 +150,15 @@ bool scan_gap_before(Budget *budget, ScanGap *gap, const Track *track, Span span
             return false;
     return true;
 }
+
+bool enclosing_prepare(Budget *budget, Enclosing *enclosing, const Track *track, Span span)
+{
+    if (!scan_gap_before(budget, &enclosing->gap, track, span))
+        return false;
+    if (enclosing->gap.is_new_track)
+        enclosing->by_depth.count = 0;
+    Bounds depths = table_bounds(track->zones, span.first, table_depth_column(track->zones));
+    size_t needed = (size_t)depths.max + 2;
+    return enclosing->by_depth.count >= needed ||
+           vec_extend(budget, &enclosing->by_depth, needed - enclosing->by_depth.count);
+}

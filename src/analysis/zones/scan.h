@@ -33,4 +33,14 @@ typedef struct {
 /* Call it for every span. Returns false when out of memory. */
 bool scan_gap_before(Budget *budget, ScanGap *gap, const Track *track, Span span);
 
+/* A value for each depth, about the zone at that depth that encloses the one at hand. */
+typedef struct {
+    ScanGap gap;
+    VEC(int64_t) by_depth; /* 0 where a window has dropped that zone */
+} Enclosing;
+
+/* Finds the gap, and makes room for the span's depths and one more. The caller then enters the
+ * gap's ancestors and the span's zones. Returns false when out of memory. */
+bool enclosing_prepare(Budget *budget, Enclosing *enclosing, const Track *track, Span span);
+
 #endif

@@ -240,7 +240,7 @@ static int64_t sort_key(const ZoneRow *row, ZoneSort sort)
         [SORT_P50] = row->p50_ns,
         [SORT_P90] = row->p90_ns,
         [SORT_P99] = row->p99_ns,
-        [SORT_NAME] = 0,
+        [SORT_KEYS] = 0,
     };
     return keys[sort];
 }

@@ -2,7 +2,7 @@
 #ifndef ANALYSIS_ZONES_STATS_H
 #define ANALYSIS_ZONES_STATS_H
 
-#include "analysis/scope.h"
+#include "analysis/zones/groups.h"
 
 typedef struct {
     uint32_t site; /* the first with this name, function, file and line */
@@ -11,20 +11,6 @@ typedef struct {
 } ZoneRow;
 
 typedef VEC(ZoneRow) ZoneRows;
-
-typedef enum {
-    SORT_SELF,
-    SORT_TOTAL,
-    SORT_COUNT,
-    SORT_MEAN,
-    SORT_MAX,
-    SORT_P50,
-    SORT_P90,
-    SORT_P99,
-    SORT_NAME
-} ZoneSort;
-
-#define ZONE_SORT_CHOICES "self|total|count|mean|max|p50|p90|p99|name"
 
 /* Fills `rows`, in order of site, for the locations that have a zone in the scope. `kind` is
  * TABLE_ZONES or TABLE_GPU_ZONES. `sites` picks some by index, or is NULL for all. A GPU zone
