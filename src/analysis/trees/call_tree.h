@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_TREES_CALL_TREE_H
 #define ANALYSIS_TREES_CALL_TREE_H
 
-#include "analysis/scope.h"
+#include "analysis/code/samples.h"
 
 typedef enum { TREE_OF_ZONES, TREE_OF_SAMPLES } TreeSource;
 #define TREE_SOURCE_CHOICES "zones|samples"
@@ -19,6 +19,8 @@ typedef struct {
     bool keep_recursion;         /* else a call to oneself stays in the same node */
     bool keep_profiler;          /* else samples in the profiler's own code are left out */
     bool full_names;             /* else functions lose their parameters and template arguments */
+    bool fold_kernel;            /* a run of the kernel's frames becomes one, named by its entry */
+    const char *zone;            /* only the samples taken inside these zones; NULL for all */
 } TreeOptions;
 
 typedef struct {
@@ -34,15 +36,9 @@ typedef struct {
     uint32_t depth;
     int64_t total, self, pruned;
     int64_t count; /* of zones: those at this node, or bottom-up those of its root with this path */
+    const char *file; /* of samples: with `line`, where most of them pass through the function */
+    uint32_t line;    /* 0 if that is not known */
 } TreeNode;
-
-typedef struct {
-    size_t thread;
-    int64_t samples;
-    bool is_hidden; /* as one of the profiler's own */
-} SampledThread;
-
-typedef VEC(SampledThread) SampledThreads;
 
 typedef struct {
     VEC(TreeNode) nodes; /* each is followed by its descendants; siblings heaviest first */

@@ -26,6 +26,8 @@ typedef struct {
     const uint32_t *site_labels;
     VEC(SampledStack) stacks;
     VEC(uint32_t) stack_labels;
+    VEC(uint32_t) stack_frames; /* beside `stack_labels`: each is an index in `code.frames` */
+    CodeIndex code;
     SampledThreads threads;
     int64_t profiler_samples;
 } TreePaths;
