@@ -82,6 +82,7 @@ static inline int64_t stored_value(const SqlRow *row, int column)
     TABLE(samples) \
     TABLE(callstack_frames) \
     TABLE(symbols) \
+    TABLE(thread_states) \
     TABLE(context_switches) \
     TABLE(switch_samples) \
     TABLE(cpu_slices) \

@@ -24,7 +24,8 @@ bool sql_source_open(SqlSource *source, Error *error)
 bool sql_is_seekable(const SqlColumn *column)
 {
     const char *suffix = strrchr(column->name, '_');
-    return column->origin == FROM_STORE && strcmp(suffix ? suffix + 1 : column->name, "ts") == 0;
+    return column->seek ||
+           (column->origin == FROM_STORE && strcmp(suffix ? suffix + 1 : column->name, "ts") == 0);
 }
 
 /* Values */
@@ -198,6 +199,9 @@ static void seek_range(SqlScan *scan, const SqlCondition *range)
         int64_t base = zone_id(scan->row.source->trace, scan->row.part_index, 0);
         rows->next = MAX(rows->next, range->min > base ? (uint64_t)(range->min - base) : 0);
         rows->end = MIN(rows->end, range->max >= base ? (uint64_t)(range->max - base) + 1 : 0);
+    } else if (column->seek) {
+        TimeRange times = {range->min, range->max + (range->max < INT64_MAX)};
+        column->seek(&scan->row, times, &rows->next, &rows->end);
     } else if (column == scan->row.source->time_column && column->origin == FROM_STORE &&
                column->at == 0) {
         rows->next = MAX(rows->next, table_seek(events, range->min));
