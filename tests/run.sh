@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs what is missing, builds tracyd and runs its tests. With CI=true a skipped test fails.
 #
-# usage: tests/run.sh [--sanitize=address|thread] [TEST...]
+# usage: tests/run.sh [--sanitize=address|thread | --current] [TEST...]
+#   --current builds with conda-forge's current GCC and SQLite, as a newer distribution would.
 #   such as tests/run.sh tests/base/base_test tests/server/http/http.sh
 set -euo pipefail
 shopt -s globstar
@@ -17,6 +18,16 @@ if [[ ${1:-} == --sanitize=* ]]; then
     enter_copy "$sanitizers"
     sanitizers=${sanitizers/address/address,undefined,float-cast-overflow}
     flags+=(CFLAGS="-O1 -g -fno-omit-frame-pointer -fsanitize=$sanitizers -fno-sanitize-recover=all")
+    [[ ! -f Makefile ]] || flags=()
+elif [[ ${1:-} == --current ]]; then
+    shift
+    prefix=$TEST_DEPS/current-toolchain system=$(gcc -dumpmachine)
+    [[ -x $prefix/bin/gcc ]] || install_from_conda_forge "$prefix" gcc sqlite
+    enter_copy current
+    # That compiler would use a C library of its own, which the system's other libraries do not fit.
+    flags+=(--enable-werror CC="$prefix/bin/gcc --sysroot=/ -B/usr/lib/$system"
+        CPPFLAGS="-isystem $prefix/include -isystem /usr/include/$system"
+        LDFLAGS="-L$prefix/lib -Wl,-rpath,$prefix/lib -Wl,-rpath-link,/usr/lib/$system")
     [[ ! -f Makefile ]] || flags=()
 elif [[ ${CI:-} == true ]]; then
     # Not with sanitizers, under which GCC gives false warnings.

@@ -55,10 +55,10 @@ enter_copy() {
     cd "$copy" || return
 }
 
-# install_from_conda_forge PREFIX PACKAGE
+# install_from_conda_forge PREFIX PACKAGE...
 install_from_conda_forge() {
-    echo "Installing $2 from conda-forge"
-    micromamba create -y -p "$1" -c conda-forge "$2" >/dev/null
+    echo "Installing ${*:2} from conda-forge"
+    micromamba create -y -p "$1" -c conda-forge "${@:2}" >/dev/null
 }
 
 npm_install() { npm install --loglevel=error --no-audit --no-fund "$@"; }
