@@ -12,7 +12,7 @@
 #define XXH_STATIC_LINKING_ONLY /* for a state on the stack */
 #include <xxhash.h>
 
-#define CACHE_MAGIC "tracyimg"
+#define CACHE_MAGIC UINT64_C(0x676d697963617274) /* "tracyimg" */
 #define CHECKSUM_STEP (16 * MIB)
 
 enum { CACHE_VERSION = 2, WRITE_STEP = 256 << 10 };
@@ -22,7 +22,7 @@ enum { CACHE_VERSION = 2, WRITE_STEP = 256 << 10 };
     X(SiteStats, stats.sites) X(uint32_t, stats.buckets)
 
 typedef struct {
-    char magic[8];
+    uint64_t magic;
     uint64_t version, layout, key;
 } CacheHeader;
 
@@ -243,7 +243,7 @@ static bool check_image(const char *data, size_t size, uint64_t key, Progress *p
     const CacheHeader *header = (const void *)data;
     uint64_t stored;
     if (size < sizeof *header + sizeof stored || padding_after(size) ||
-        memcmp(header->magic, CACHE_MAGIC, sizeof header->magic) != 0)
+        header->magic != CACHE_MAGIC)
         return fail(error, ERROR_DAMAGED, "it is cut short, or no image");
     if (header->version != CACHE_VERSION || header->layout != layout_hash())
         return fail(error, ERROR_UNSUPPORTED_VERSION, "it has the layout of another tracyd");
