@@ -22,7 +22,7 @@ if [[ ${1:-} == --sanitize=* ]]; then
 elif [[ ${1:-} == --current ]]; then
     shift
     prefix=$TEST_DEPS/current-toolchain system=$(gcc -dumpmachine)
-    [[ -x $prefix/bin/gcc ]] || install_from_conda_forge "$prefix" gcc sqlite
+    [[ -x $prefix/bin/gcc ]] || install_from_conda_forge "$prefix" gcc libsqlite
     enter_copy current
     # That compiler would use a C library of its own, which the system's other libraries do not fit.
     flags+=(--enable-werror CC="$prefix/bin/gcc --sysroot=/ -B/usr/lib/$system"
