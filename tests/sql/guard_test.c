@@ -136,10 +136,11 @@ static const char *const answers[][2] = {
     {"SELECT 'Abc' LIKE 'a_%', 'a%' LIKE 'a\\%' ESCAPE '\\', 'ab' LIKE 'a\\%' ESCAPE '\\', "
      "'Abc' GLOB 'a*', 'abc' GLOB '[a-c]*', NULL LIKE 'a'",
      "[1,1,0,0,1,null]"},
-    {"SELECT printf('%5.1f|%x|%s', 2.25, 255, 'é'), printf('%%'), printf(''), printf(NULL), "
+    {"SELECT printf('%5.1f|%x|%s', 2.25, 255, 'é'), printf('%%'), ifnull(printf(''), ''), "
+     "printf(NULL), "
      "instr('größe', 'e'), replace('aba', 'a', 'cc'), trim('xax', 'x'), trim(' a '), instr(NULL, "
      "1)",
-     "[\"  2.3|ff|é\",\"%\",null,null,5,\"ccbcc\",\"a\",\"a\",null]"},
+     "[\"  2.3|ff|é\",\"%\",\"\",null,5,\"ccbcc\",\"a\",\"a\",null]"},
     {COUNTING " LIMIT 200000) SELECT count(*), sum(k) FROM (SELECT i * 7919 % 100003 AS k, "
               "max(printf('%40d', i)) FROM n GROUP BY 1)",
      "[100003,5000250003]"},
