@@ -1,5 +1,7 @@
 #include "analysis/code/code_index.h"
 
+#include "base/text.h"
+
 /* The sizes of a call instruction, on x86; Arm's are among them. */
 enum { SHORTEST_CALL = 2, LONGEST_CALL = 7 };
 
@@ -19,7 +21,8 @@ typedef struct {
     uint16_t owner, serves_profiler;
 } Meaning;
 
-bool code_function(CodeIndex *index, const char *name, uint32_t *function)
+/* The number of the function with this name, which is added if it is new. */
+static bool number_function(CodeIndex *index, const char *name, uint32_t *function)
 {
     Budget *budget = index->scope->budget;
     uint64_t hash = hash_bytes(name, strlen(name)), *slot;
@@ -50,7 +53,8 @@ static bool find_meaning(CodeIndex *index, const WalkedFrame *frame, Meaning *me
     *meaning = (Meaning){0, stack_frame_owner(frame), stack_frame_serves_profiler(frame)};
     buffer_truncate(&index->name, 0);
     stack_add_function(&index->name, frame, index->full_names);
-    if (index->name.failed || !code_function(index, buffer_text(&index->name), &meaning->function))
+    if (index->name.failed ||
+        !number_function(index, buffer_text(&index->name), &meaning->function))
         return scope_out_of_memory(index->scope);
     memcpy(&packed, meaning, sizeof packed);
     return map_put(index->scope->budget, &index->by_texts, key, packed) ||
@@ -132,22 +136,15 @@ bool code_first_frame(CodeIndex *index, uint32_t location, uint32_t *frame)
     return indexed != NULL;
 }
 
-/* The address of the function that holds a location; 0 if it is not known. */
-static uint64_t symbol_of(const Trace *trace, uint32_t location)
-{
-    const Location *found = &trace->locations.items[location];
-    return found->count ? trace->frames.items[found->first + found->count - 1].symbol : 0;
-}
-
 /* The resolved instruction just before a return address, or else that address itself. */
 static uint32_t find_call(const CodeIndex *index, uint32_t location)
 {
     const Trace *trace = index->scope->trace;
     const Location *after = &trace->locations.items[location];
-    uint64_t symbol = symbol_of(trace, location);
+    uint64_t symbol = location_symbol(trace, location);
     for (uint64_t size = SHORTEST_CALL; symbol && size <= LONGEST_CALL; size++) {
         uint32_t call = code_location_at(index, after->process, location_address(after) - size);
-        if (call != NO_LOCATION && symbol_of(trace, call) == symbol)
+        if (call != NO_LOCATION && location_symbol(trace, call) == symbol)
             return call;
     }
     return location;
@@ -214,4 +211,45 @@ bool code_read_stack(CodeIndex *index, uint32_t callstack)
         index->stack.count--;
     return index->stack.count || vec_push(scope->budget, &index->stack, EMPTY_STACK_FRAME) ||
            scope_out_of_memory(scope);
+}
+
+/* Every entry into the kernel passes through some of these, so they do not say which it was. */
+static bool is_kernel_door(const char *function)
+{
+    static const char *const prefixes[] = {
+        "entry_", "do_syscall_",    "x64_sys_call", "asm_",          "el0", "do_el0",
+        "el1",    "invoke_syscall", "KiSystem",     "ret_from_fork", "[",   "irqentry_"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (text_after(function, prefixes[i]))
+            return true;
+    return false;
+}
+
+static bool name_kernel_entry(CodeIndex *index, uint32_t entry, uint32_t *function)
+{
+    const uint64_t *known = map_find(&index->kernel_names, entry);
+    if (known) {
+        *function = (uint32_t)*known;
+        return true;
+    }
+    const char *name = index->functions.items[entry];
+    buffer_truncate(&index->name, 0);
+    buffer_add_text(&index->name, "[kernel]");
+    if (!is_kernel_door(name))
+        buffer_printf(&index->name, " %s", name);
+    return (!index->name.failed && number_function(index, buffer_text(&index->name), function) &&
+            map_put(index->scope->budget, &index->kernel_names, entry, *function)) ||
+           scope_out_of_memory(index->scope);
+}
+
+bool code_fold_kernel(CodeIndex *index, size_t *depth, uint32_t *function)
+{
+    uint32_t entry = code_stack_frame(index, *depth)->function;
+    for (bool is_door = true;
+         *depth > 0 && code_stack_frame(index, *depth - 1)->owner == OWNER_KERNEL;) {
+        --*depth;
+        is_door = is_door && is_kernel_door(index->functions.items[entry]);
+        entry = is_door ? code_stack_frame(index, *depth)->function : entry;
+    }
+    return name_kernel_entry(index, entry, function);
 }

@@ -31,18 +31,16 @@ typedef struct {
     VEC(uint32_t) stack; /* see code_read_stack */
 
     IndexedLocation *locations;
-    Map *by_address; /* for each process: to 1 + a resolved location */
-    Map by_name;     /* a name's hash to 1 + its function; a collision moves on to the next hash */
-    Map by_texts;    /* the hash of a frame's texts, by address, to what they say */
+    Map *by_address;  /* for each process: to 1 + a resolved location */
+    Map by_name;      /* a name's hash to 1 + its function; a collision moves on to the next hash */
+    Map by_texts;     /* the hash of a frame's texts, by address, to what they say */
+    Map kernel_names; /* a function to the name of an entry into the kernel through it */
     Buffer name;
 } CodeIndex;
 
 /* Each function that returns bool fails only for want of memory, and then sets the scope's error.
  */
 bool code_index_open(const Scope *scope, bool full_names, CodeIndex *index);
-
-/* The number of the function with this name, which is added if it is new. */
-bool code_function(CodeIndex *index, const char *name, uint32_t *function);
 
 /* The resolved location at exactly this address, or NO_LOCATION. */
 uint32_t code_location_at(const CodeIndex *index, uint32_t process, uint64_t address);
@@ -56,6 +54,10 @@ bool code_is_profiler_time(CodeIndex *index, uint32_t callstack, bool *is_profil
  * least one. A caller is shown at its call instruction if the capture has resolved that, and else
  * without the inlined frames of Tracy that only follow the call. */
 bool code_read_stack(CodeIndex *index, uint32_t callstack);
+
+/* Given the outermost of a run of kernel frames in `stack`, moves `*depth` to the innermost and
+ * names the run by its system call, fault or interrupt, as in "[kernel] exc_page_fault". */
+bool code_fold_kernel(CodeIndex *index, size_t *depth, uint32_t *function);
 
 static inline const CodeFrame *code_stack_frame(const CodeIndex *index, size_t depth)
 {

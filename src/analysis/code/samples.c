@@ -1,6 +1,7 @@
 #include "analysis/code/samples.h"
 
 #include "analysis/code/zone_samples.h"
+#include "analysis/untimed.h"
 
 static bool is_hidden(const Scope *scope, const SampleCounts *counts, size_t thread)
 {
@@ -100,6 +101,11 @@ bool samples_count(CodeIndex *index, const SampleQuestion *question, SampleCount
         .keep_profiler = question->keep_profiler};
     if (!counts->by_callstack)
         return scope_out_of_memory(scope);
+    if ((question->zone || filter_has_range(&scope->filter)) &&
+        trace_is_untimed(scope->trace, scope->filter.processes, TABLE_SAMPLES))
+        return fail(scope->error, ERROR_INVALID_ARGUMENT,
+                    "these samples have no times, so no zone or time range can select them. %s",
+                    UNTIMED_REMEDY);
     if (question->zone && !zone_samples_find(scope, question->zone, &counts->in_zone))
         return false;
     for (size_t i = 0; i < scope->trace->threads.count; i++) {

@@ -28,6 +28,7 @@ typedef struct {
     bool **in_zone; /* by thread and sample; NULL without a zone, and for a thread with none */
 } SampleCounts;
 
+/* Fails if a zone or a range is asked of samples that have no times. */
 bool samples_count(CodeIndex *index, const SampleQuestion *question, SampleCounts *counts);
 
 /* Counts `threads` again, over only the call stacks that still have a count in `by_callstack`. */

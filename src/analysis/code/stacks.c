@@ -38,6 +38,12 @@ WalkedFrame location_frame(const Trace *trace, uint32_t location, uint32_t inlin
     };
 }
 
+uint64_t location_symbol(const Trace *trace, uint32_t location)
+{
+    const Location *found = &trace->locations.items[location];
+    return found->count ? trace->frames.items[found->first + found->count - 1].symbol : 0;
+}
+
 bool stack_next(StackWalk *walk)
 {
     if (walk->entry == walk->end)

@@ -27,6 +27,9 @@ typedef struct {
 /* One of the frames at an address, counted from the innermost. Every location has frame 0. */
 WalkedFrame location_frame(const Trace *trace, uint32_t location, uint32_t inlined);
 
+/* The address of the function that holds a location; 0 if it is not known. */
+uint64_t location_symbol(const Trace *trace, uint32_t location);
+
 /* Call stack 0 has no frames. An address that was never resolved has one. */
 StackWalk stack_walk(const Trace *trace, uint32_t callstack);
 bool stack_next(StackWalk *walk);

@@ -36,9 +36,11 @@ static void write_node(Rows *rows, const TreeOptions *options, const TreeNode *n
     rows_int(rows, node->pruned);
     if (options->source == TREE_OF_ZONES)
         rows_int(rows, node->count);
-    const char *file = label->file && *label->file ? source_base_name(label->file) : NULL;
-    if (file && label->line)
-        json_printf(rows_cell(rows, CELL_TEXT), NULL, "%s:%u", file, label->line);
+    const char *path = node->line ? node->file : label->file;
+    const char *file = path && *path ? source_base_name(path) : NULL;
+    uint32_t line = node->line ? node->line : label->line;
+    if (file && line)
+        json_printf(rows_cell(rows, CELL_TEXT), NULL, "%s:%u", file, line);
     else
         rows_text(rows, file);
 }
@@ -91,12 +93,18 @@ static void write_summary(Call *call, const TreeOptions *options, const CallTree
         json_string(json, "note", "this capture also has samples: try source=samples");
 }
 
+static TreeSource source_of(const Call *call)
+{
+    if (arg_given(call, "source"))
+        return (TreeSource)arg_choice(call, "source");
+    return arg_given(call, "zone") ? TREE_OF_SAMPLES : tree_default_source(call->trace);
+}
+
 static bool run(Call *call)
 {
     bool has_limit = arg_given(call, "limit");
     TreeOptions options = {
-        .source = arg_given(call, "source") ? (TreeSource)arg_choice(call, "source")
-                                            : tree_default_source(call->trace),
+        .source = source_of(call),
         .bottom_up = arg_choice(call, "direction") == 1,
         .name = arg_string(call, "name"),
         .max_nodes = has_limit ? (size_t)arg_integer(call, "limit") : DEFAULT_NODES,
@@ -105,7 +113,12 @@ static bool run(Call *call)
         .keep_recursion = arg_boolean(call, "keep_recursion"),
         .keep_profiler = arg_boolean(call, "keep_profiler"),
         .full_names = arg_boolean(call, "full_names"),
+        .fold_kernel = !arg_boolean(call, "keep_kernel"),
+        .zone = arg_string(call, "zone"),
     };
+    if (options.zone && options.source == TREE_OF_ZONES)
+        return fail(call->error, ERROR_INVALID_ARGUMENT,
+                    "zone selects samples; to start a tree of zones at one, give it as name");
     Scope scope;
     CallTree tree;
     if (!call_scope(call, call->trace, &scope) || !call_tree_build(&scope, &options, &tree))
@@ -140,12 +153,14 @@ const Tool call_tree_tool = {
              .fallback = "top_down", .choices = "top_down|bottom_up"},
             {"name", ARG_STRING,
              .help = "Start at this zone or function, with all the time inside it"},
+            {"zone", ARG_STRING, .help = "Only samples inside zones with this name"},
             {"limit", ARG_INTEGER, "Most nodes; by default 80", .min = 1, .max = 100000},
             {"max_depth", ARG_INTEGER, "Most levels; 1 gives a flat list", .fallback = "256",
              .min = 1, .max = 100000},
-            {"min_percent", ARG_NUMBER, "Prune lighter nodes", .max = 100},
+            {"min_percent", ARG_NUMBER, "Prune lighter nodes", .fallback = "0.05", .max = 100},
             {"keep_recursion", ARG_BOOLEAN, .help = "Give each call to itself a node of its own"},
             {"keep_profiler", ARG_BOOLEAN, .help = "Include the samples in Tracy's own code"},
+            {"keep_kernel", ARG_BOOLEAN, .help = "Give each kernel function a node of its own"},
             {"full_names", ARG_BOOLEAN, .help = "Keep parameters and template arguments"},
             ARGS_FILTER,
             ARG_ASYNC("false"),

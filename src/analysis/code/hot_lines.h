@@ -1,0 +1,48 @@
+/* The source lines at which samples were taken. Time in libraries and in the kernel is charged to
+ * the user's line that called them. Read-only on the trace; results live in the scope's budget. */
+#ifndef ANALYSIS_CODE_HOT_LINES_H
+#define ANALYSIS_CODE_HOT_LINES_H
+
+#include "analysis/code/samples.h"
+
+enum { MOST_INLINE_SITES = 3 };
+
+typedef struct {
+    uint32_t frame; /* in CodeIndex.frames */
+    int64_t samples;
+} InlineSite;
+
+typedef struct {
+    uint32_t frame;         /* in CodeIndex.frames: the line at its hottest address */
+    uint32_t callstack;     /* the one with most of its samples */
+    int64_t samples;        /* at the line itself */
+    int64_t callee_samples; /* in what it calls, where that has no row of its own */
+    const char *callee;     /* the heaviest of those; NULL without any */
+    /* Where its function was inlined, heaviest first. */
+    InlineSite sites[MOST_INLINE_SITES];
+    size_t site_count; /* may be more than `sites` holds */
+} HotLine;
+
+static inline int64_t hot_line_total(const HotLine *line)
+{
+    return line->samples + line->callee_samples;
+}
+
+typedef struct {
+    int64_t own, in_callees;
+} AddressSamples;
+
+typedef struct {
+    CodeIndex code;
+    SampleCounts counts;
+    VEC(HotLine) lines;          /* hottest first */
+    int64_t total;               /* of the lines */
+    AddressSamples *by_location; /* the same samples, by the address in the line's function */
+} HotLines;
+
+/* With `function` (see name_match.h), only the lines of those functions and of what was inlined
+ * into them. `lines` must not move afterwards. */
+bool hot_lines_find(const Scope *scope, const SampleQuestion *question, const char *function,
+                    HotLines *lines);
+
+#endif
