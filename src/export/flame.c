@@ -53,12 +53,13 @@ static void add_folded_lines(Buffer *out, const Buffer *path, int64_t self, int6
     out->failed |= path->failed;
 }
 
-bool flame_write_folded(const Scope *scope, TreeSource source, int fd, CallTree *tree)
+bool flame_as_folded(const Scope *scope, TreeOptions options, int fd, CallTree *tree)
 {
-    TreeOptions options = {source, .max_nodes = FOLDED_NODES, .max_depth = FOLDED_DEPTH};
+    options.max_nodes = FOLDED_NODES;
+    options.max_depth = FOLDED_DEPTH;
     if (!call_tree_build(scope, &options, tree))
         return false;
-    Writer writer = {scope, source, tree, fd, {.budget = scope->budget}};
+    Writer writer = {scope, options.source, tree, fd, {.budget = scope->budget}};
     Buffer path = {.budget = scope->budget};
     size_t path_sizes[FOLDED_DEPTH + 1] = {0};
     add_folded_lines(&writer.out, &path, 0, tree->pruned);
@@ -170,13 +171,14 @@ static void draw_heading(Writer *writer)
     buffer_add_text(out, "</text>\n");
 }
 
-bool flame_write_svg(const Scope *scope, TreeSource source, int fd, CallTree *tree)
+bool flame_as_svg(const Scope *scope, TreeOptions options, int fd, CallTree *tree)
 {
-    TreeOptions options = {source, .max_nodes = SVG_NODES, .max_depth = SVG_DEPTH,
-                           .min_fraction = 0.5 / WIDTH};
+    options.max_nodes = SVG_NODES;
+    options.max_depth = SVG_DEPTH;
+    options.min_fraction = 0.5 / WIDTH;
     if (!call_tree_build(scope, &options, tree))
         return false;
-    Writer writer = {scope, source, tree, fd, {.budget = scope->budget}};
+    Writer writer = {scope, options.source, tree, fd, {.budget = scope->budget}};
     draw_heading(&writer);
     draw_box(&writer, PRUNED_NAME, 0, tree->total - tree->pruned, tree->pruned);
     int64_t next_start[SVG_DEPTH + 1] = {0};
@@ -193,4 +195,14 @@ bool flame_write_svg(const Scope *scope, TreeSource source, int fd, CallTree *tr
     }
     buffer_add_text(&writer.out, "</svg>\n");
     return flush_from(&writer, 1);
+}
+
+bool flame_write_folded(const Scope *scope, TreeSource source, int fd, CallTree *tree)
+{
+    return flame_as_folded(scope, (TreeOptions){source}, fd, tree);
+}
+
+bool flame_write_svg(const Scope *scope, TreeSource source, int fd, CallTree *tree)
+{
+    return flame_as_svg(scope, (TreeOptions){source}, fd, tree);
 }

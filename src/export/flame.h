@@ -5,8 +5,12 @@
 
 #include "analysis/trees/call_tree.h"
 
-/* Both borrow `fd` and leave the tree that they wrote in `tree`. What the tree prunes is written as
- * a frame named "[pruned]", so that the weights still add up. */
+/* Both set the limits in `options` themselves, borrow `fd` and leave the tree that they wrote in
+ * `tree`. What the tree prunes is written as a frame named "[pruned]", so that the weights still
+ * add up. */
+typedef bool FlameFormat(const Scope *scope, TreeOptions options, int fd, CallTree *tree);
+FlameFormat flame_as_folded, flame_as_svg;
+
 typedef bool FlameWriter(const Scope *scope, TreeSource source, int fd, CallTree *tree);
 FlameWriter flame_write_folded, flame_write_svg;
 

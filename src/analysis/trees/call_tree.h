@@ -8,6 +8,10 @@
 typedef enum { TREE_OF_ZONES, TREE_OF_SAMPLES } TreeSource;
 #define TREE_SOURCE_CHOICES "zones|samples"
 
+/* What makes two zones one node. By text, a zone that has one is labelled "name: text". */
+typedef enum { TREE_BY_SITE, TREE_BY_NAME, TREE_BY_TEXT } TreeGrouping;
+#define TREE_GROUPING_CHOICES "site|name|text"
+
 typedef struct {
     TreeSource source;
     bool bottom_up; /* a node's children are its callers */
@@ -21,13 +25,22 @@ typedef struct {
     bool full_names;             /* else functions lose their parameters and template arguments */
     bool fold_kernel;            /* a run of the kernel's frames becomes one, named by its entry */
     const char *zone;            /* only the samples taken inside these zones; NULL for all */
+    TreeGrouping by;             /* for zones */
+    bool gpu;                    /* for zones: those of GPU queues, with their time on the GPU */
 } TreeOptions;
+
+static inline TableKind tree_track_kind(const TreeOptions *options)
+{
+    return options->gpu ? TABLE_GPU_ZONES : TABLE_ZONES;
+}
 
 typedef struct {
     const char *name;
     const char *file; /* for samples, else the image; may be NULL */
     uint32_t line;    /* 0 for samples */
 } TreeLabel;
+
+typedef VEC(TreeLabel) TreeLabels;
 
 /* Weights are nanoseconds of self time, or samples. `total` is `self`, `pruned` and the totals of
  * the children. In a bottom-up tree, `self` is what has no further caller. */

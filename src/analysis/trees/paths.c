@@ -1,36 +1,17 @@
 #include "analysis/trees/paths.h"
 
 #include "analysis/name_match.h"
-#include "analysis/sites.h"
 #include "analysis/trees/sampled_stacks.h"
+#include "analysis/trees/zone_labels.h"
 #include "analysis/zones/scan.h"
-#include "store/zones.h"
 
-static bool label_sites(TreePaths *paths)
+static bool resolve_function(TreePaths *paths, const char *name)
 {
     const Scope *scope = paths->scope;
-    const Trace *trace = scope->trace;
-    paths->site_labels = sites_canonical(trace, SAME_LOCATION, scope->budget);
-    if (!paths->site_labels || !vec_extend(scope->budget, &paths->labels, trace->sites.count))
-        return scope_out_of_memory(scope);
-    for (size_t i = 0; i < trace->sites.count; i++) {
-        const Site *site = &trace->sites.items[i];
-        paths->labels.items[i] = (TreeLabel){trace_site_name(trace, (int64_t)i),
-                                             trace_string(trace, site->file), site->line};
-    }
-    return true;
-}
-
-static bool resolve_name(TreePaths *paths, const char *name)
-{
-    const Scope *scope = paths->scope;
-    bool of_zones = paths->source == TREE_OF_ZONES;
     NameMatch match = {.near.wanted = name};
-    if (of_zones && !name_offer_sites(scope, TABLE_ZONES, &match))
-        return false;
-    for (size_t i = 0; !of_zones && i < paths->labels.count; i++)
+    for (size_t i = 0; i < paths->labels.count; i++)
         name_offer(&match, paths->labels.items[i].name);
-    if (!name_was_found(&match, of_zones ? "zone" : "sampled function", scope->error))
+    if (!name_was_found(&match, "sampled function", scope->error))
         return false;
     bool *named = mem_zeroed(scope->budget, paths->labels.count, sizeof *named);
     for (size_t i = 0; named && i < paths->labels.count; i++)
@@ -41,10 +22,15 @@ static bool resolve_name(TreePaths *paths, const char *name)
 
 bool tree_paths_open(const Scope *scope, const TreeOptions *options, TreePaths *paths)
 {
-    *paths = (TreePaths){.scope = scope, .source = options->source};
-    bool labelled =
-        options->source == TREE_OF_ZONES ? label_sites(paths) : sampled_stacks(options, paths);
-    return labelled && (!options->name || resolve_name(paths, options->name));
+    *paths =
+        (TreePaths){.scope = scope, .source = options->source, .kind = tree_track_kind(options)};
+    if (options->source == TREE_OF_ZONES) {
+        if (!(paths->labeller = mem_alloc(scope->budget, sizeof *paths->labeller)))
+            return scope_out_of_memory(scope);
+        return tree_labeller_open(scope, options, paths->labeller, &paths->labels, &paths->named);
+    }
+    return sampled_stacks(options, paths) &&
+           (!options->name || resolve_function(paths, options->name));
 }
 
 typedef struct {
@@ -80,8 +66,9 @@ static bool add_missed_ancestors(Walker *walker, const Track *track)
 {
     for (size_t i = walker->gap.ancestors.count; i-- > 0;) {
         uint64_t row = walker->gap.ancestors.items[i];
-        if (!add_step(walker, track_get(track, row, ZONE_DEPTH),
-                      walker->paths->site_labels[track_get(track, row, ZONE_SITE)], 0))
+        int64_t label;
+        tree_labeller_read(walker->paths->labeller, track, (Span){row, 1}, &label);
+        if (!add_step(walker, track_get(track, row, ZONE_DEPTH), (uint32_t)label, 0))
             return false;
     }
     return flush(walker);
@@ -97,13 +84,11 @@ static bool walk_span(void *state, const Track *track, Span span)
         return false;
 
     Steps *steps = &walker->steps;
-    const uint32_t *site_labels = walker->paths->site_labels;
     steps->size = span.count;
     track_read(track, span, ZONE_DEPTH, steps->depth);
-    track_read(track, span, ZONE_SITE, steps->label);
+    tree_labeller_read(walker->paths->labeller, track, span, steps->label);
     track_read(track, span, ZONE_SELF, steps->weight);
     for (size_t i = 0; i < span.count; i++) {
-        steps->label[i] = site_labels[steps->label[i]];
         steps->count[i] = steps->weight[i] != ABSENT;
         steps->weight[i] = steps->count[i] ? steps->weight[i] : 0;
     }
@@ -129,7 +114,7 @@ static bool walk_stacks(Walker *walker)
 
 size_t tree_paths_workers(const TreePaths *paths)
 {
-    return paths->source == TREE_OF_SAMPLES ? 1 : zone_scan_workers(paths->scope, TABLE_ZONES);
+    return paths->source == TREE_OF_SAMPLES ? 1 : zone_scan_workers(paths->scope, paths->kind);
 }
 
 bool tree_paths_walk(const TreePaths *paths, StepsVisit *visit, void *contexts, size_t context_size,
@@ -145,7 +130,7 @@ bool tree_paths_walk(const TreePaths *paths, StepsVisit *visit, void *contexts, 
         walkers[i].restart = true;
     }
     bool done = paths->source == TREE_OF_SAMPLES ? walk_stacks(walkers)
-                                                 : zone_scan(paths->scope, TABLE_ZONES, walk_span,
+                                                 : zone_scan(paths->scope, paths->kind, walk_span,
                                                              walkers, sizeof *walkers, workers);
     mem_free(walkers);
     return done;

@@ -21,9 +21,10 @@ typedef struct {
 typedef struct {
     const Scope *scope;
     TreeSource source;
-    VEC(TreeLabel) labels;
+    TreeLabels labels;
     const bool *named; /* by label: whether TreeOptions.name means it. NULL without a name */
-    const uint32_t *site_labels;
+    TableKind kind;    /* of the zones */
+    struct TreeLabeller *labeller;
     VEC(SampledStack) stacks;
     VEC(uint32_t) stack_labels;
     VEC(uint32_t) stack_frames; /* beside `stack_labels`: each is an index in `code.frames` */

@@ -404,3 +404,21 @@ bool zone_groups(const Scope *scope, const GroupQuery *query, ZoneGroups *groups
     return tally.has_histograms || !query->with_percentiles ||
            add_percentiles(scope, query, from_sites, groups);
 }
+
+void zone_group_figures(const ZoneGroup *group, int64_t figures[ZONE_GROUP_FIGURES])
+{
+    const SiteStats *stats = &group->stats;
+    const int64_t values[ZONE_GROUP_FIGURES] = {stats->count,
+                                                stats->open_count,
+                                                stats->total_ns,
+                                                stats->self_ns,
+                                                stats->non_reentrant_count,
+                                                stats->non_reentrant_ns,
+                                                stats->min_ns,
+                                                stats->max_ns,
+                                                group->mean_ns,
+                                                group->p50_ns,
+                                                group->p90_ns,
+                                                group->p99_ns};
+    memcpy(figures, values, sizeof values);
+}

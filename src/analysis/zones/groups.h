@@ -38,6 +38,11 @@ typedef struct {
     int64_t mean_ns, p50_ns, p90_ns, p99_ns;
 } ZoneGroup;
 
+/* In the order of replies: count, open_count, total, self, the two non-reentrant figures, min, max,
+ * mean and the percentiles. */
+enum { ZONE_GROUP_FIGURES = 12 };
+void zone_group_figures(const ZoneGroup *group, int64_t figures[ZONE_GROUP_FIGURES]);
+
 typedef struct {
     ZoneKeys keys;
     VEC(ZoneGroup) rows; /* the first `most` */

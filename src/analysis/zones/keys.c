@@ -331,6 +331,12 @@ const char *zone_key_name(const ZoneKeys *keys, uint64_t code)
     return zone_key_label(keys, code, keys->digits[BY_NAME].unit ? BY_NAME : BY_SITE)->name;
 }
 
+const char *zone_key_parent(const ZoneKeys *keys, uint64_t code)
+{
+    return zone_key_label(keys, code, keys->digits[BY_PARENT].unit ? BY_PARENT : BY_PARENT_SITE)
+        ->name;
+}
+
 int64_t zone_key_process(const ZoneKeys *keys, uint64_t code)
 {
     int64_t thread = zone_key_value(keys, code, BY_THREAD);

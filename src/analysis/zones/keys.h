@@ -68,6 +68,8 @@ const ZoneLabel *zone_key_label(const ZoneKeys *keys, uint64_t code, ZoneKey key
 int64_t zone_key_value(const ZoneKeys *keys, uint64_t code, ZoneKey key);
 /* The name, or without that key the site's; NULL if it has neither key. */
 const char *zone_key_name(const ZoneKeys *keys, uint64_t code);
+/* The same for the parent. */
+const char *zone_key_parent(const ZoneKeys *keys, uint64_t code);
 /* The process, which a thread also tells; else ABSENT. */
 int64_t zone_key_process(const ZoneKeys *keys, uint64_t code);
 /* Orders codes by each key in turn: labels by name, the others by value. */

@@ -120,6 +120,19 @@ static Wanted label_of_site(const Trace *trace, size_t index, LabelKind kind)
 
 /* Run-time names and texts */
 
+bool trace_has_run_time_names(const Trace *trace)
+{
+    for (size_t process = 0; process < trace->processes.count; process++) {
+        Scan scan = table_scan(trace_process_table(trace, process, TABLE_EXTRAS), ALL_TIME);
+        for (Span span; scan_next(&scan, &span);) {
+            Bounds bounds = table_bounds(scan.table, span.first, EXTRA_NAME);
+            if (bounds.min <= bounds.max)
+                return true;
+        }
+    }
+    return false;
+}
+
 bool run_time_strings(const Scope *scope, int column, StringSet *strings, size_t *count)
 {
     const Trace *trace = scope->trace;

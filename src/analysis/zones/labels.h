@@ -54,6 +54,8 @@ uint32_t labeller_get(const Labeller *labeller, const Track *track, uint64_t row
  * of `load{id=7}` and `load#id=7#`, and the number of `step#6`. */
 size_t name_folded_size(const char *name);
 
+bool trace_has_run_time_names(const Trace *trace);
+
 /* Collects the distinct strings in one EXTRA_ column of the scope's processes. `strings` is left
  * unset if `count` is 0. */
 bool run_time_strings(const Scope *scope, int column, StringSet *strings, size_t *count);

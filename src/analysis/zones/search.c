@@ -18,7 +18,7 @@ static int compare_found(const void *left, const void *right)
     const FoundZone *a = left, *b = right;
     if (a->rank != b->rank)
         return ORDER_OF(b->rank, a->rank);
-    return a->thread != b->thread ? ORDER_OF(a->thread, b->thread) : ORDER_OF(a->row, b->row);
+    return a->track != b->track ? ORDER_OF(a->track, b->track) : ORDER_OF(a->row, b->row);
 }
 
 static void keep_the_best(Finder *finder)

@@ -3,12 +3,13 @@
 #define ANALYSIS_ZONES_SEARCH_H
 
 #include "analysis/scope.h"
+#include "analysis/zones/track.h"
 
 typedef enum { FIND_SLOWEST, FIND_MOST_SELF, FIND_FIRST, FIND_LAST } FindOrder;
 #define FIND_ORDER_CHOICES "slowest|self|first|last"
 
 typedef struct {
-    const char *name;   /* of the site or given at run time, as in name_match.h; NULL for any */
+    const char *name;   /* of the site or given at run time, as in pick.h; NULL for any */
     const char *text;   /* a part of the zone's text, in any case; NULL for any */
     int64_t min_dur_ns; /* above 0, it leaves out the zones that never ended */
     FindOrder order;    /* by duration, zones that never ended come last */
@@ -18,7 +19,7 @@ typedef struct {
 
 typedef struct {
     int64_t rank; /* greater is earlier in the order */
-    size_t thread;
+    size_t track; /* of the search's kind */
     uint64_t row;
 } FoundZone;
 

@@ -1,9 +1,11 @@
-/* One thread's zones in a time range, summed up to the size of a pixel. The cost follows the number
- * of pixels and not the number of zones. No locking. */
+/* One track's zones in a time range, summed up to the size of a pixel. For a thread the cost
+ * follows the number of pixels. A GPU queue is not in order of time, so there it follows the number
+ * of zones in the range. No locking. */
 #ifndef ANALYSIS_ZONES_TIMELINE_SUMMARY_H
 #define ANALYSIS_ZONES_TIMELINE_SUMMARY_H
 
-#include "store/zones.h"
+#include "analysis/zones/track.h"
+#include "store/filter.h"
 
 /* A zone that is at least a pixel long or stands alone, or else a crowd of shorter ones. */
 typedef struct {
@@ -18,8 +20,9 @@ typedef struct {
     uint64_t too_deep; /* zones left out for lying at `max_depth` or below */
 } TimelineSummary;
 
-/* Includes the zones that began earlier and reach into the range. False when out of memory. */
-bool timeline_summary_build(Budget *budget, const Table *zones, TimeRange range, int64_t pixel_ns,
-                            uint32_t max_depth, TimelineSummary *summary);
+/* Includes the zones that began earlier and reach into the filter's range, which must be bounded.
+ * Its threads choose among GPU zones by who launched them. False when out of memory. */
+bool timeline_summary_build(Budget *budget, const Track *track, const Filter *filter,
+                            int64_t pixel_ns, uint32_t max_depth, TimelineSummary *summary);
 
 #endif

@@ -128,11 +128,14 @@ ZoneExtra track_extra(const Track *track, uint64_t row)
     return zone_extra(track->trace, track->index, table_get(track->zones, row, ZONE_EXTRA));
 }
 
+const char *track_site_name(const Track *track, uint64_t row)
+{
+    int64_t site = table_get(track->zones, row, track->is_gpu ? GPU_SITE : ZONE_SITE);
+    return site == ABSENT ? UNKNOWN_NAME : trace_site_name(track->trace, site);
+}
+
 const char *track_zone_name(const Track *track, uint64_t row)
 {
     const char *name = trace_string(track->trace, track_extra(track, row).name);
-    if (name && *name)
-        return name;
-    int64_t site = table_get(track->zones, row, track->is_gpu ? GPU_SITE : ZONE_SITE);
-    return site == ABSENT ? UNKNOWN_NAME : trace_site_name(track->trace, site);
+    return name && *name ? name : track_site_name(track, row);
 }

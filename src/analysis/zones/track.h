@@ -35,7 +35,8 @@ int64_t track_get(const Track *track, uint64_t row, int column);
 /* The thread that ran a zone or launched it; ABSENT if the launch is not in the trace. */
 int64_t track_thread(const Track *track, uint64_t row);
 ZoneExtra track_extra(const Track *track, uint64_t row);
-/* The name given at run time, else the site's. Never NULL. */
+/* Neither is ever NULL. A zone's name is the one given at run time, else its site's. */
+const char *track_site_name(const Track *track, uint64_t row);
 const char *track_zone_name(const Track *track, uint64_t row);
 
 #endif

@@ -1,7 +1,7 @@
 #include "analysis/zones/search.h"
-#include "store/zones.h"
 #include "tools/call_scope.h"
 #include "tools/rows.h"
+#include "tools/zones/zone_args.h"
 
 enum { DEFAULT_ROWS = 20, TEXT_BYTES = 200 };
 
@@ -19,23 +19,19 @@ static const Column columns[] = {
     {"self_dur", CELL_INTEGER, UNIT_NS},
 };
 
-static void write_zone(Rows *rows, const Trace *trace, const FoundZone *found)
+static void write_zone(Rows *rows, const Track *track, uint64_t row)
 {
-    const Thread *thread = &trace->threads.items[found->thread];
-    int64_t zone[TABLE_MAX_COLUMNS];
-    table_get_row(trace_thread_table(trace, found->thread, TABLE_ZONES), found->row, zone);
-    ZoneExtra extra = zone_extra(trace, found->thread, zone[ZONE_EXTRA]);
-    rows_int(rows, zone_id(trace, found->thread, found->row));
-    rows_text(rows, trace_site_name(trace, zone[ZONE_SITE]));
+    const Trace *trace = track->trace;
+    ZoneExtra extra = track_extra(track, row);
+    rows_int(rows, track_zone_id(track, row));
+    rows_text(rows, track_site_name(track, row));
     rows_excerpt(rows, trace_string(trace, extra.name), TEXT_BYTES);
     rows_excerpt(rows, trace_string(trace, extra.text), TEXT_BYTES);
-    rows_int(rows, thread->process);
-    rows_int(rows, (int64_t)thread->tid);
-    rows_text(rows, trace_string(trace, thread->name));
-    rows_int(rows, zone[ZONE_DEPTH]);
-    rows_int(rows, zone[ZONE_TS]);
-    rows_int(rows, zone[ZONE_DUR]);
-    rows_int(rows, zone[ZONE_SELF]);
+    rows_int(rows, track->process);
+    rows_thread(rows, trace, track_thread(track, row));
+    static const int stored[] = {ZONE_DEPTH, ZONE_TS, ZONE_DUR, ZONE_SELF};
+    for (size_t i = 0; i < COUNT_OF(stored); i++)
+        rows_int(rows, track_get(track, row, stored[i]));
 }
 
 static bool run(Call *call)
@@ -48,6 +44,7 @@ static bool run(Call *call)
         .order = (FindOrder)arg_choice(call, "sort"),
         /* One more than the page tells whether another follows. */
         .most = (uint64_t)arg_integer(call, "offset") + limit + 1,
+        .kind = call_track_kind(call),
     };
     Scope scope;
     FoundZones found;
@@ -56,14 +53,14 @@ static bool run(Call *call)
 
     json_int(call->reply, "total_rows", (int64_t)found.matches);
     if (found.matches == 0)
-        json_string(call->reply, "note",
-                    trace_count(call->trace, TABLE_ZONES) ? "no zone meets all these conditions"
-                                                          : "this capture has no zones");
+        json_string(call->reply, "note", why_no_zones(call->trace, search.kind));
     Rows rows = rows_begin(call, columns, COUNT_OF(columns));
     rows.limit = limit;
-    for (size_t i = 0; i < found.zones.count && !rows.truncated; i++)
+    for (size_t i = 0; i < found.zones.count && !rows.truncated; i++) {
+        Track track = track_at(call->trace, search.kind, found.zones.items[i].track);
         if (rows_next(&rows))
-            write_zone(&rows, call->trace, &found.zones.items[i]);
+            write_zone(&rows, &track, found.zones.items[i].row);
+    }
     rows_end(&rows);
     return true;
 }
@@ -77,13 +74,12 @@ const Tool find_zones_tool = {
     .args =
         (const Arg[]){
             ARG_INSTANCE,
-            {"name", ARG_STRING,
-             .help =
-                 "Only zones with this name or run-time name or, if none has it, containing it"},
+            ARG_ZONE_NAME,
             {"text", ARG_STRING, .help = "Only zones whose text contains this, in any case"},
             {"min_dur_ns", ARG_INTEGER, "Only zones that lasted at least this long", .max = 9e15},
             {"sort", ARG_STRING, "By duration, self time or start", .fallback = "slowest",
              .choices = FIND_ORDER_CHOICES},
+            ARG_GPU,
             ARGS_FILTER,
             ARGS_PAGE,
             {0},

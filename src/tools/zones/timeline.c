@@ -1,42 +1,58 @@
 #include "analysis/zones/timeline_summary.h"
 #include "base/text.h"
 #include "tools/rows.h"
+#include "tools/zones/zone_args.h"
+
+#include <sys/param.h>
 
 enum { NAME_BYTES = 100 };
 
 typedef struct {
     Call *call;
-    TimeRange range;
+    Filter filter; /* its range is the one that is drawn */
     int64_t pixel_ns;
-    VEC(size_t) threads; /* one for each lane */
+    VEC(Track) lanes;
     size_t first_lane, end_lane;
 } Drawing;
 
-static bool choose_lanes(Drawing *drawing, const Filter *filter)
+static bool choose_lanes(Drawing *drawing)
 {
     Call *call = drawing->call;
-    const Trace *trace = call->trace;
-    for (size_t i = 0; i < trace->threads.count; i++)
-        if (filter_has_thread(filter, (int64_t)i) &&
-            table_count(trace_thread_table(trace, i, TABLE_ZONES)) &&
-            !vec_push(call->budget, &drawing->threads, i))
+    TableKind kind = call_track_kind(call);
+    for (size_t i = 0; i < track_count(call->trace, kind); i++) {
+        Track track = track_at(call->trace, kind, i);
+        if (table_count(track.zones) && filter_has_process(&drawing->filter, track.process) &&
+            (track.is_gpu || filter_has_thread(&drawing->filter, (int64_t)i)) &&
+            !vec_push(call->budget, &drawing->lanes, track))
             return call_out_of_memory(call);
+    }
     drawing->first_lane = (size_t)arg_integer(call, "first_lane");
     drawing->end_lane = drawing->first_lane + (size_t)arg_integer(call, "lanes");
-    if (drawing->end_lane > drawing->threads.count)
-        drawing->end_lane = drawing->threads.count;
+    if (drawing->end_lane > drawing->lanes.count)
+        drawing->end_lane = drawing->lanes.count;
     return true;
+}
+
+/* A GPU's clock may be set apart from the capture's, so its zones can lie outside the capture. */
+static void cover_queue(const Table *zones, TimeRange *range)
+{
+    for (uint64_t row = zones->first; row < zones->end; row += CHUNK_ROWS - row % CHUNK_ROWS) {
+        Bounds starts = table_bounds(zones, row, GPU_START);
+        range->from = MIN(range->from, starts.min);
+        range->to = MAX(range->to, MAX(starts.max, table_bounds(zones, row, GPU_END).max) + 1);
+    }
 }
 
 /* From the first zone to the end of the capture, unless the caller says otherwise. */
 static TimeRange choose_range(const Drawing *drawing, TimeRange asked)
 {
-    const Trace *trace = drawing->call->trace;
-    TimeRange extent = trace_extent(trace), range = {extent.to - 1, extent.to};
-    for (size_t i = 0; i < drawing->threads.count; i++) {
-        const Table *zones = trace_thread_table(trace, drawing->threads.items[i], TABLE_ZONES);
-        int64_t ts = table_get(zones, zones->first, ZONE_TS);
-        range.from = ts < range.from ? ts : range.from;
+    TimeRange extent = trace_extent(drawing->call->trace), range = {extent.to - 1, extent.to};
+    for (size_t i = 0; i < drawing->lanes.count; i++) {
+        const Track *track = &drawing->lanes.items[i];
+        if (track->is_gpu)
+            cover_queue(track->zones, &range);
+        else
+            range.from = MIN(range.from, track_get(track, track->zones->first, ZONE_TS));
     }
     range.from = asked.from != INT64_MIN ? asked.from : range.from;
     range.to = asked.to != INT64_MAX ? asked.to : range.to;
@@ -47,29 +63,45 @@ static TimeRange choose_range(const Drawing *drawing, TimeRange asked)
     return range;
 }
 
+static void write_owner(Rows *rows, const Track *track)
+{
+    const Trace *trace = track->trace;
+    if (!track->is_gpu) {
+        rows_thread(rows, trace, (int64_t)track->index);
+        return;
+    }
+    const GpuTrack *queue = &trace->gpu_tracks.items[track->index];
+    const GpuContext *context = &trace->gpu_contexts.items[queue->context];
+    rows_int(rows, context->id);
+    rows_text(rows, trace_string(trace, context->name));
+}
+
 static void write_lanes(const Drawing *drawing)
 {
-    static const Column columns[] = {
-        {"lane", CELL_INTEGER, UNIT_ID}, {"process_id", CELL_INTEGER, UNIT_ID},
-        {"program", CELL_TEXT},          {"pid", CELL_INTEGER, UNIT_ID},
-        {"tid", CELL_INTEGER, UNIT_ID},  {"thread", CELL_TEXT},
+    bool of_gpu = call_track_kind(drawing->call) == TABLE_GPU_ZONES;
+    const Column columns[] = {
+        {"lane", CELL_INTEGER, UNIT_ID},
+        {"process_id", CELL_INTEGER, UNIT_ID},
+        {"program", CELL_TEXT},
+        {"pid", CELL_INTEGER, UNIT_ID},
+        {of_gpu ? "context_id" : "tid", CELL_INTEGER, UNIT_ID},
+        {of_gpu ? "queue" : "thread", CELL_TEXT},
     };
     const Trace *trace = drawing->call->trace;
     Json *json = drawing->call->reply;
     json_object(json, "lanes");
-    json_int(json, "total", (int64_t)drawing->threads.count);
+    json_int(json, "total", (int64_t)drawing->lanes.count);
     Rows rows = rows_begin_fixed(drawing->call, columns, COUNT_OF(columns),
                                  (uint64_t)arg_integer(drawing->call, "lanes"));
-    for (size_t lane = drawing->first_lane; lane < drawing->threads.count && rows_next(&rows);
+    for (size_t lane = drawing->first_lane; lane < drawing->lanes.count && rows_next(&rows);
          lane++) {
-        const Thread *thread = &trace->threads.items[drawing->threads.items[lane]];
-        const Process *process = &trace->processes.items[thread->process];
+        const Track *track = &drawing->lanes.items[lane];
+        const Process *process = &trace->processes.items[track->process];
         rows_int(&rows, (int64_t)lane);
-        rows_int(&rows, thread->process);
+        rows_int(&rows, track->process);
         rows_text(&rows, trace_string(trace, process->program));
         rows_int(&rows, (int64_t)process->pid);
-        rows_int(&rows, (int64_t)thread->tid);
-        rows_text(&rows, trace_string(trace, thread->name));
+        write_owner(&rows, track);
     }
     rows_end(&rows);
     json_end_object(json);
@@ -77,21 +109,19 @@ static void write_lanes(const Drawing *drawing)
 
 static void write_piece(Rows *rows, const Drawing *drawing, size_t lane, const Piece *piece)
 {
-    const Trace *trace = drawing->call->trace;
-    size_t thread = drawing->threads.items[lane];
-    const Table *zones = trace_thread_table(trace, thread, TABLE_ZONES);
+    const Track *track = &drawing->lanes.items[lane];
     rows_int(rows, (int64_t)lane);
     rows_int(rows, piece->depth);
     rows_int(rows, piece->ts);
     rows_int(rows, piece->dur);
     rows_int(rows, (int64_t)piece->count);
-    const char *name = trace_site_name(trace, table_get(zones, piece->row, ZONE_SITE));
+    const char *name = track_zone_name(track, piece->row);
     if (piece->count == 1)
         json_text(rows_cell(rows, CELL_TEXT), NULL, name,
                   utf8_prefix(name, strlen(name), NAME_BYTES));
     else
         rows_null(rows);
-    rows_int(rows, zone_id(trace, thread, piece->row));
+    rows_int(rows, track_zone_id(track, piece->row));
 }
 
 static bool write_pieces(const Drawing *drawing)
@@ -112,11 +142,9 @@ static bool write_pieces(const Drawing *drawing)
         TimelineSummary summary;
         if (!progress_check(call->progress, call->error))
             return false;
-        if (!timeline_summary_build(
-                call->budget,
-                trace_thread_table(call->trace, drawing->threads.items[lane], TABLE_ZONES),
-                drawing->range, drawing->pixel_ns, (uint32_t)arg_integer(call, "max_depth"),
-                &summary))
+        if (!timeline_summary_build(call->budget, &drawing->lanes.items[lane], &drawing->filter,
+                                    drawing->pixel_ns, (uint32_t)arg_integer(call, "max_depth"),
+                                    &summary))
             return call_out_of_memory(call);
         for (size_t i = 0; i < summary.pieces.count; i++)
             if (rows_next(&rows))
@@ -132,14 +160,12 @@ static bool write_pieces(const Drawing *drawing)
 static bool timeline(Call *call)
 {
     Drawing drawing = {call};
-    Filter filter;
-    if (!call_filter(call, call->trace, &filter) || !choose_lanes(&drawing, &filter))
+    if (!call_filter(call, call->trace, &drawing.filter) || !choose_lanes(&drawing))
         return false;
-    drawing.range = choose_range(&drawing, filter.range);
-    drawing.pixel_ns =
-        (drawing.range.to - drawing.range.from - 1) / arg_integer(call, "pixels") + 1;
-    json_int(call->reply, "from_ns", drawing.range.from);
-    json_int(call->reply, "to_ns", drawing.range.to);
+    TimeRange range = drawing.filter.range = choose_range(&drawing, drawing.filter.range);
+    drawing.pixel_ns = (range.to - range.from - 1) / arg_integer(call, "pixels") + 1;
+    json_int(call->reply, "from_ns", range.from);
+    json_int(call->reply, "to_ns", range.to);
     json_int(call->reply, "pixel_ns", drawing.pixel_ns);
     write_lanes(&drawing);
     return write_pieces(&drawing);
@@ -148,7 +174,8 @@ static bool timeline(Call *call)
 const Tool timeline_tool = {
     "timeline",
     "Zones over time",
-    "What each thread (a lane) did over a time range, at a chosen resolution. A row is one zone "
+    "What each thread or GPU queue (a lane) did over a time range, at a chosen resolution. A row "
+    "is one zone "
     "(name cut to 100 bytes), or with count above 1 a crowd of zones shorter than a pixel. Narrow "
     "the range to see more.",
     TOOL_READS_TRACE,
@@ -160,6 +187,7 @@ const Tool timeline_tool = {
          .max = 1000},
         {"first_lane", ARG_INTEGER, "Lanes to skip", .max = 1e9},
         {"lanes", ARG_INTEGER, "Most lanes", .fallback = "24", .min = 1, .max = 1000},
+        ARG_GPU,
         ARGS_FILTER,
         ARGS_PAGE,
         {0},

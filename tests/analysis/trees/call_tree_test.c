@@ -226,8 +226,9 @@ static const char *exported(const Scope *scope, bool as_svg)
 {
     int fd = open(scratch_path(as_svg ? "svg" : "folded"), O_RDWR | O_CREAT, 0600);
     CallTree tree;
-    assert_ok((as_svg ? flame_write_svg : flame_write_folded)(scope, TREE_OF_ZONES, fd, &tree),
-              scope->error);
+    assert_ok(
+        (as_svg ? flame_as_svg : flame_as_folded)(scope, (TreeOptions){TREE_OF_ZONES}, fd, &tree),
+        scope->error);
     char *text = mem_zeroed(test_budget, 1, MIB);
     ck_assert_int_gt(read_at(fd, text, MIB - 1, 0), 0);
     close(fd);

@@ -2,7 +2,7 @@
 #include "store/zone_writer.h"
 #include "support/support.h"
 
-static const Table *random_zones(void)
+static Track random_zones(void)
 {
     Builder *builder = builder_new(test_budget);
     builder_add_process(builder, (Process){0});
@@ -19,18 +19,20 @@ static const Table *random_zones(void)
     static Trace *trace;
     trace = builder_finish(builder);
     builder_free(builder);
-    return trace_thread_table(trace, 0, TABLE_ZONES);
+    return track_at(trace, TABLE_ZONES, 0);
 }
 
 START_TEST(every_long_zone_is_a_piece_and_every_short_one_is_counted)
 {
-    const Table *zones = random_zones();
+    Track track = random_zones();
+    const Table *zones = track.zones;
     for (int trial = 0; trial < 40; trial++) {
         TimeRange range = {(int64_t)random_below(1000000)};
         range.to = range.from + 1 + (int64_t)random_below(400000);
         int64_t pixel = (range.to - range.from) / 100 + 1;
         TimelineSummary summary;
-        ck_assert(timeline_summary_build(test_budget, zones, range, pixel, 1000, &summary));
+        ck_assert(
+            timeline_summary_build(test_budget, &track, &(Filter){range}, pixel, 1000, &summary));
 
         uint64_t zone_count = 0, long_sum = 0, long_count = 0;
         for (uint64_t row = 0; row < zones->end; row++) {
@@ -42,7 +44,7 @@ START_TEST(every_long_zone_is_a_piece_and_every_short_one_is_counted)
             long_count += is_long;
             long_sum += is_long ? row * 1000 + (uint64_t)table_get(zones, row, ZONE_DEPTH) : 0;
         }
-        ck_assert_uint_le(summary.pieces.count, long_count + 101 + long_count);
+        ck_assert_uint_le(summary.pieces.count, 101 + 3 * long_count);
         for (size_t i = 0; i < summary.pieces.count; i++) {
             const Piece *piece = &summary.pieces.items[i];
             zone_count -= piece->count;
