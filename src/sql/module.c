@@ -59,6 +59,14 @@ static bool open_source(SqlTables *tables, SqlSource *source, Buffer *declaratio
     return opened;
 }
 
+static bool has_zone_ids(const SqlTable *table)
+{
+    const SqlColumn *column = table->columns;
+    while (column->name && column->key != KEY_ZONE)
+        column++;
+    return column->name != NULL;
+}
+
 static int connect_table(sqlite3 *db, void *data, int count, const char *const *args,
                          sqlite3_vtab **out, char **message)
 {
@@ -68,6 +76,8 @@ static int connect_table(sqlite3 *db, void *data, int count, const char *const *
     while (sqlite3_stricmp(sql_tables[index]->name, args[0]) != 0)
         index++;
     tables->used_tables |= UINT64_C(1) << index;
+
+    tables->reads_zones |= has_zone_ids(sql_tables[index]);
 
     SqlGuard *guard = tables->guard;
     SqlSource source = {sql_tables[index], tables->trace, tables->filter, guard->budget,

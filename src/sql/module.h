@@ -20,6 +20,8 @@ typedef struct {
     uint64_t used_tables; /* a bit for each of sql_tables that the statement names */
     SqlUnknownName unknown;
     uint64_t names_checked, scans;
+    bool reads_zones; /* the statement names a table with a row for each zone, of the CPU or the GPU
+                       */
 } SqlTables;
 
 /* Returns an SQLite result code. */

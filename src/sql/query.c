@@ -1,9 +1,17 @@
 #include "sql/query.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "sql/explain.h"
 #include "sql/functions.h"
-#include "sql/module.h"
+#include "sql/group_rewrite.h"
+#include "sql/zone_groups.h"
+
+#define FAST_GROUPING \
+    "SELECT * FROM zone_groups('parent,name') groups zones natively, many times faster: by any " \
+    "of site, name, text, thread, process, parent and frame, and by time with a bucket's ns as " \
+    "its " \
+    "second argument. To join zones to their parents' names, read zones.parent_name"
 
 typedef struct SqlConnection {
     SqlGuard guard;
@@ -11,6 +19,8 @@ typedef struct SqlConnection {
     const char *sql;
     sqlite3 *db;
     sqlite3_stmt *statement;
+    sqlite3_stmt *as_typed; /* if `statement` is a rewritten one that has given no row yet */
+    int64_t started;
     SqlRefusal refusal;
 } Connection;
 
@@ -41,6 +51,12 @@ static int authorize(void *data, int action, const char *table, const char *name
     return SQLITE_DENY;
 }
 
+/* Whether SQLite itself may be grouping zones, row by row. */
+static bool groups_slowly(const Connection *connection)
+{
+    return connection->tables.reads_zones && strcasestr(connection->sql, "group by");
+}
+
 static void report_failure(Connection *connection, int result, Error *error)
 {
     if (connection->guard.stopped)
@@ -50,6 +66,8 @@ static void report_failure(Connection *connection, int result, Error *error)
     else
         sql_explain(connection->db, connection->sql, connection->refusal,
                     connection->tables.used_tables, error);
+    if (error->code == ERROR_TIMEOUT && groups_slowly(connection))
+        error_append(error, ". " FAST_GROUPING);
 }
 
 static bool only_comments(Connection *connection, const char *rest)
@@ -70,6 +88,8 @@ static bool prepare(Connection *connection, Error *error)
     int result = guard_connect(&connection->db);
     if (result == SQLITE_OK)
         result = sql_add_tables(connection->db, &connection->tables);
+    if (result == SQLITE_OK)
+        result = sql_add_zone_groups(connection->db, &connection->tables);
     if (result == SQLITE_OK)
         result = sql_add_functions(connection->db);
     if (result == SQLITE_OK)
@@ -115,6 +135,24 @@ static bool describe_columns(SqlQuery *query, Error *error)
     return copied || fail_memory(error, budget);
 }
 
+/* The statement as typed has named the columns by now, and is kept to fall back on. */
+static void try_rewrite(Connection *connection)
+{
+    Buffer sql = {.budget = connection->guard.budget};
+    sqlite3_stmt *rewritten = NULL;
+    if (sql_rewrite_grouping(connection->tables.trace, &connection->tables.filter, connection->sql,
+                             &sql)) {
+        guard_enter(&connection->guard);
+        sqlite3_prepare_v2(connection->db, sql.data, -1, &rewritten, NULL);
+        guard_leave();
+    }
+    if (rewritten) {
+        connection->as_typed = connection->statement;
+        connection->statement = rewritten;
+    }
+    buffer_free(&sql);
+}
+
 bool sql_query_open(SqlQuery *query, const SqlRequest *request, Error *error)
 {
     Connection *connection = mem_zeroed(request->budget, 1, sizeof *connection);
@@ -127,12 +165,15 @@ bool sql_query_open(SqlQuery *query, const SqlRequest *request, Error *error)
     if (opened) {
         connection->tables = (SqlTables){request->trace, request->filter, guard};
         connection->sql = request->sql;
+        connection->started = clock_now();
         guard_enter(guard);
         opened = prepare(connection, error);
         guard_leave();
     }
     opened = opened && describe_columns(query, error);
-    if (!opened)
+    if (opened)
+        try_rewrite(connection);
+    else
         sql_query_close(query);
     return opened;
 }
@@ -162,11 +203,31 @@ static int read_values(SqlQuery *query)
     return guard_spend(text_bytes) ? SQLITE_ROW : SQLITE_INTERRUPT;
 }
 
+/* Native groups must fit in memory, while SQLite can sort on disk. */
+static int step(Connection *connection)
+{
+    SqlGuard *guard = &connection->guard;
+    int result = sqlite3_step(connection->statement);
+    sqlite3_stmt *as_typed = connection->as_typed;
+    if (!as_typed)
+        return result;
+    connection->as_typed = NULL;
+    if (!guard->stopped ||
+        (guard->reason.code != ERROR_OUT_OF_MEMORY && guard->reason.code != ERROR_TOO_LARGE)) {
+        sqlite3_finalize(as_typed);
+        return result;
+    }
+    sqlite3_finalize(connection->statement);
+    connection->statement = as_typed;
+    guard->stopped = guard->progress.cancelled = false;
+    return sqlite3_step(as_typed);
+}
+
 SqlStep sql_query_next(SqlQuery *query, Error *error)
 {
     Connection *connection = query->connection;
     guard_enter(&connection->guard);
-    int result = sqlite3_step(connection->statement);
+    int result = step(connection);
     if (result == SQLITE_ROW)
         result = read_values(query);
     bool failed = connection->guard.stopped || (result != SQLITE_ROW && result != SQLITE_DONE);
@@ -181,6 +242,7 @@ void sql_query_close(SqlQuery *query)
     Connection *connection = query->connection;
     guard_enter(&connection->guard);
     sqlite3_finalize(connection->statement);
+    sqlite3_finalize(connection->as_typed);
     sqlite3_close(connection->db);
     guard_leave();
     guard_end(&connection->guard);
@@ -222,6 +284,9 @@ bool sql_query_hint(const SqlQuery *query, Error *hint)
     const SqlDecoder *decoder = tables->unknown.decoder;
     if (!decoder) {
         const char *advice = query->connection->guard.advice;
+        if (!advice && groups_slowly(query->connection) &&
+            clock_now() - query->connection->started > NS_PER_S)
+            advice = FAST_GROUPING;
         if (advice)
             error_set(hint, ERROR_INVALID_ARGUMENT, "%s", advice);
         return advice != NULL;

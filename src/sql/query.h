@@ -31,8 +31,8 @@ void sql_query_close(SqlQuery *query);
 /* Renames columns that share a name, for formats that cannot tell them apart: name, name_2. */
 bool sql_query_distinguish_names(SqlQuery *query, Error *error);
 
-/* If the query has compared a column to a name that the capture lacks, says so in `hint`, with near
- * matches. */
+/* Gives advice, if there is any: near matches for a name that the query compared a column to and
+ * the capture lacks, or the fast way to do what it did slowly. */
 bool sql_query_hint(const SqlQuery *query, Error *hint);
 
 #endif

@@ -1,7 +1,7 @@
 #include "sql/scan.h"
 
+#include "analysis/zones/track.h"
 #include "sql/declare.h"
-#include "store/zones.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -103,17 +103,18 @@ static void limit_parts(SqlScan *scan, int64_t min, int64_t max)
 
 static void limit_to_zone(SqlScan *scan, int64_t id, bool its_descendants)
 {
-    const Trace *trace = scan->row.source->trace;
-    size_t thread;
+    const SqlSource *source = scan->row.source;
+    Track track;
     uint64_t row;
-    if (!zone_locate(trace, id, &thread, &row)) {
+    if (!track_locate(source->trace, id, &track, &row) ||
+        track.zones->kind != source->table->kind) {
         scan->end_part = 0;
         return;
     }
-    limit_parts(scan, (int64_t)thread, (int64_t)thread);
+    limit_parts(scan, (int64_t)track.index, (int64_t)track.index);
     uint64_t end = row + 1;
     if (its_descendants)
-        end = zone_subtree_end(trace_thread_table(trace, thread, TABLE_ZONES), row++);
+        end = zone_subtree_end(track.zones, row++);
     scan->first_row = MAX(scan->first_row, row);
     scan->end_row = MIN(scan->end_row, end);
 }
@@ -195,7 +196,7 @@ static void seek_range(SqlScan *scan, const SqlCondition *range)
     const SqlColumn *column = range->column;
     const Table *events = scan->row.part.events;
     SqlRowRange *rows = &scan->rows;
-    if (column->key == KEY_ZONE) {
+    if (column->key == KEY_ZONE && events->kind == TABLE_ZONES) {
         int64_t base = zone_id(scan->row.source->trace, scan->row.part_index, 0);
         rows->next = MAX(rows->next, range->min > base ? (uint64_t)(range->min - base) : 0);
         rows->end = MIN(rows->end, range->max >= base ? (uint64_t)(range->max - base) + 1 : 0);

@@ -1,6 +1,6 @@
 /* The tables of zones, on the CPU and the GPU, and of their source locations. */
+#include "analysis/zones/track.h"
 #include "sql/declare.h"
-#include "store/zones.h"
 
 /* zones */
 
@@ -36,32 +36,64 @@ static uint64_t run_start(const SqlRow *row, int64_t depth, uint64_t number)
     return holds ? run->from : number;
 }
 
-static int64_t parent_id(SqlRow *row)
+static uint64_t parent_row(const SqlRow *row)
 {
     const Table *zones = row->part.events;
-    int64_t depth = stored_value(row, ZONE_DEPTH);
+    int column = table_depth_column(zones);
+    int64_t depth = stored_value(row, column);
     if (depth == 0)
-        return ABSENT;
+        return NO_ROW;
     uint64_t from = run_start(row, depth, row->number);
     while (from > zones->first) {
         uint64_t before = from - 1;
-        int64_t its_depth = table_get(zones, before, ZONE_DEPTH);
+        int64_t its_depth = table_get(zones, before, column);
         if (its_depth < depth)
             break;
         from = run_start(row, depth, run_start(row, its_depth, before));
-        if (from == before && table_bounds(zones, before, ZONE_DEPTH).min >= depth)
+        if (from == before && table_bounds(zones, before, column).min >= depth)
             from -= from % CHUNK_ROWS;
     }
     SiblingRun *run = run_slot(row, depth);
     if (run->zones != zones || run->depth != depth || run->from != from || run->to < row->number)
         *run = (SiblingRun){zones, depth, from, row->number};
-    return from > zones->first ? zone_id(row->source->trace, row->part_index, from - 1) : ABSENT;
+    return from > zones->first ? from - 1 : NO_ROW;
+}
+
+static Track track_of(const SqlRow *row)
+{
+    return track_at(row->source->trace, row->source->table->kind, row->part_index);
+}
+
+static int64_t parent_id(SqlRow *row)
+{
+    uint64_t parent = parent_row(row);
+    Track track = track_of(row);
+    return parent == NO_ROW ? ABSENT : track_zone_id(&track, parent);
+}
+
+static int64_t parent_site(SqlRow *row)
+{
+    const Table *zones = row->part.events;
+    uint64_t parent = parent_row(row);
+    return parent == NO_ROW
+               ? ABSENT
+               : table_get(zones, parent, zones->kind == TABLE_ZONES ? ZONE_SITE : GPU_SITE);
 }
 
 static int64_t own_id(SqlRow *row)
 {
-    return zone_id(row->source->trace, row->part_index, row->number);
+    Track track = track_of(row);
+    return track_zone_id(&track, row->number);
 }
+
+/* clang-format off */
+#define PARENT_ID_COLUMN \
+    {"parent_id", "The enclosing zone; NULL at the top", &as_integer, COMPUTED(parent_id), \
+     .key = KEY_PARENT_ZONE}
+#define PARENT_NAME_COLUMN \
+    {"parent_name", "The enclosing zone's name, without a join", &as_site_name, \
+     COMPUTED(parent_site)}
+/* clang-format on */
 
 static ZoneExtra extra_of(const SqlRow *row)
 {
@@ -86,8 +118,7 @@ static int64_t zone_callstack(SqlRow *row)
 
 static const SqlColumn zone_columns[] = {
     {"id", "The zone_id that tools take", &as_integer, COMPUTED(own_id), .key = KEY_ZONE},
-    {"parent_id", "The enclosing zone; NULL at the top", &as_integer, COMPUTED(parent_id),
-     .key = KEY_PARENT_ZONE},
+    PARENT_ID_COLUMN,
     THREAD_COLUMNS(PART_INDEX),
     {"depth", "Nesting, from 0", &as_integer, STORED(ZONE_DEPTH)},
     {"ts", "Start, ns", &as_integer, STORED(ZONE_TS)},
@@ -101,6 +132,7 @@ static const SqlColumn zone_columns[] = {
     CALLSTACK_COLUMN(COMPUTED(zone_callstack)),
     SITE_ID_COLUMN(STORED(ZONE_SITE)),
     PROCESS_COLUMN,
+    PARENT_NAME_COLUMN,
     {0},
 };
 
@@ -239,6 +271,12 @@ static int64_t gpu_duration(SqlRow *row)
     return time_between(row, GPU_START, GPU_END);
 }
 
+static int64_t gpu_self_time(SqlRow *row)
+{
+    Track track = track_of(row);
+    return track_get(&track, row->number, ZONE_SELF);
+}
+
 static int64_t cpu_duration(SqlRow *row)
 {
     return time_between(row, GPU_CPU_START, GPU_CPU_END);
@@ -256,6 +294,12 @@ static const SqlColumn gpu_zone_columns[] = {
     CALLSTACK_COLUMN(STORED(GPU_CALLSTACK)),
     SITE_ID_COLUMN(STORED(GPU_SITE)),
     PROCESS_COLUMN,
+    {"id", "The zone_id that tools take; always negative", &as_integer, COMPUTED(own_id),
+     .key = KEY_ZONE},
+    PARENT_ID_COLUMN,
+    PARENT_NAME_COLUMN,
+    {"self_dur", "dur less that of its finished children, ns", &as_integer,
+     COMPUTED(gpu_self_time)},
     {0},
 };
 
@@ -263,6 +307,8 @@ const SqlTable gpu_zones_table = {
     .name = "gpu_zones",
     .help = "Every GPU zone",
     .columns = gpu_zone_columns,
+    .kind = TABLE_GPU_ZONES,
     .part_count = count_gpu_tracks,
     .part = track_part,
+    .prepare = prepare_zones,
 };
