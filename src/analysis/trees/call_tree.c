@@ -6,6 +6,7 @@
 #include "analysis/trees/call_tree.h"
 
 #include "analysis/trees/paths.h"
+#include "analysis/trees/sampled_stacks.h"
 #include "analysis/zones/scan.h"
 #include "base/hot.h"
 
@@ -455,5 +456,7 @@ bool call_tree_build(const Scope *scope, const TreeOptions *options, CallTree *t
         if (!prune(&grower, &is_done))
             return scope_out_of_memory(scope);
     }
-    return lay_out(&grower, &paths, tree) || scope_out_of_memory(scope);
+    if (!lay_out(&grower, &paths, tree))
+        return scope_out_of_memory(scope);
+    return options->source != TREE_OF_SAMPLES || sampled_lines(options, &paths, tree);
 }
