@@ -100,6 +100,8 @@ equal "messages by text, from the end" "$(on $game messages \
     records[0].text[:14]]')" '[6,true,"checkpoint 100"]'
 equal "messages by severity" "$(on $game messages '"min_severity":"warning"' \
     'records | map(.text)')" '["low on handles"]'
+equal "the overview counts plots and frames as its findings do" \
+    "$(on $game overview '' '.counts | [.plots, .plot_points, .frames, .frames_in_other_sets]')" '[4,368,119,120]'
 equal "plots are listed" "$(on $game plots '' 'records[] | select(.name == "temperature") |
     [.count, .min, .max, .mean]')" '[120,20.5,50.25,35.375]'
 equal "and thinned" "$(on $game plots '"name":"entities","points":2' \

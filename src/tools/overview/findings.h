@@ -1,12 +1,13 @@
-/* What the parts of the overview share. There is at most one finding of each kind, which bounds
- * the reply. An Overview belongs to one call. */
+/* What the parts of the overview share. There is at most one finding of each kind. An Overview
+ * belongs to one call. */
 #ifndef TOOLS_OVERVIEW_FINDINGS_H
 #define TOOLS_OVERVIEW_FINDINGS_H
 
 #include "analysis/scope.h"
 #include "tools/call.h"
 
-/* Constant, public name and whether it is a problem, in order of importance. */
+/* Constant, public name and whether it is a problem. Problems come first in the reply: those before
+ * FIRST_COSTED_FINDING, then those with a cost, the greatest first. Otherwise this order holds. */
 #define FINDING_KINDS(X) \
     X(FINDING_CRASH, "crash", true) \
     X(FINDING_INCOMPLETE, "incomplete", true) \
@@ -27,6 +28,7 @@
 #define X(constant, name, is_problem) constant,
 typedef enum { FINDING_KINDS(X) FINDING_KIND_COUNT } FindingKind;
 #undef X
+#define FIRST_COSTED_FINDING FINDING_HITCH
 
 typedef struct {
     Call *call;
@@ -35,6 +37,7 @@ typedef struct {
     int64_t working_ns; /* the time that frames span, or without frames the scope does */
     Buffer summary;     /* of the next finding */
     Json findings[FINDING_KIND_COUNT];
+    int64_t costs_ns[FINDING_KIND_COUNT]; /* 0 if it has none */
 } Overview;
 
 /* A finding is written in four steps. Sentences come first. Then finding_begin returns the object
@@ -42,6 +45,9 @@ typedef struct {
  * one, and finding_end closes what is open. */
 void finding_say(Overview *overview, const char *format, ...) PRINTF_LIKE(2, 3);
 Json *finding_begin(Overview *overview, FindingKind kind);
+/* After finding_begin: the time of the program's run that is at stake, which orders the findings.
+ */
+void finding_cost(Overview *overview, FindingKind kind, int64_t cost_ns);
 /* Passes on the overview's own filters. `process` may be ABSENT. */
 void finding_next(Overview *overview, Json *finding, const char *tool, int64_t process);
 void finding_next_unfiltered(Overview *overview, Json *finding, const char *tool);

@@ -4,6 +4,9 @@
 #include "tools/call_scope.h"
 #include "tools/overview/findings.h"
 
+/* With the fields around them, the reply stays under 6 KB. */
+enum { FINDINGS_BYTES = 5200 };
+
 #define X(constant, name, is_problem) {name, is_problem},
 static const struct {
     const char *name;
@@ -30,6 +33,12 @@ Json *finding_begin(Overview *overview, FindingKind kind)
     json->out.failed |= overview->summary.failed;
     buffer_truncate(&overview->summary, 0);
     return json;
+}
+
+void finding_cost(Overview *overview, FindingKind kind, int64_t cost_ns)
+{
+    overview->costs_ns[kind] = cost_ns;
+    json_int(&overview->findings[kind], "cost_ns", cost_ns);
 }
 
 static bool passes_on(const Call *call, const char *tool_name, const char *argument)
@@ -78,51 +87,116 @@ void finding_end(Json *finding, bool has_next)
         json_end_object(finding);
 }
 
-/* Named as the SQL tables are. */
-static const struct {
-    const char *name;
-    TableKind kind;
-} contents[] = {
-    {"zones", TABLE_ZONES},
-    {"frames", TABLE_FRAMES},
-    {"messages", TABLE_MESSAGES},
-    {"plots", TABLE_PLOT_POINTS},
-    {"allocations", TABLE_ALLOCATIONS},
-    {"lock_events", TABLE_LOCK_EVENTS},
-    {"gpu_zones", TABLE_GPU_ZONES},
-    {"samples", TABLE_SAMPLES},
-    {"context_switches", TABLE_SWITCHES},
-};
-
-/* Tracy makes up frame marks for every capture, so only whole frames count. */
-static int64_t count_of(const Trace *trace, TableKind kind)
+/* Tracy makes up frame marks for every capture, so only whole frames count. The findings speak of
+ * each process's first set that has any. */
+static bool count_frames(Call *call, int64_t *leading, int64_t *others)
 {
-    if (kind != TABLE_FRAMES)
-        return (int64_t)trace_count(trace, kind);
+    const Trace *trace = call->trace;
+    *leading = *others = 0;
+    bool *is_counted = mem_zeroed(call->budget, trace->processes.count + 1, sizeof *is_counted);
+    if (!is_counted)
+        return call_out_of_memory(call);
+    for (size_t i = 0; i < trace->frame_sets.count; i++) {
+        const FrameSet *set = &trace->frame_sets.items[i];
+        int64_t count = frames_count_whole(trace, set);
+        *(is_counted[set->process] ? others : leading) += count;
+        is_counted[set->process] |= count > 0;
+    }
+    return true;
+}
+
+static int64_t count_plots(const Trace *trace)
+{
     int64_t count = 0;
-    for (size_t i = 0; i < trace->frame_sets.count; i++)
-        count += frames_count_whole(trace, &trace->frame_sets.items[i]);
+    for (size_t i = 0; i < trace->plots.count; i++) {
+        const Table *points = trace_table(trace, trace->plots.items[i].points);
+        count += points->end > points->first;
+    }
     return count;
 }
 
-static void write_contents(Json *json, const Trace *trace)
+static bool write_contents(Call *call)
 {
-    int64_t counts[COUNT_OF(contents)];
+    const Trace *trace = call->trace;
+    Json *json = call->reply;
+    int64_t frames, other_frames;
+    if (!count_frames(call, &frames, &other_frames))
+        return false;
+    const struct {
+        const char *name;
+        uint64_t count;
+        bool is_detail; /* of the entry before it, so it is not listed as lacking */
+    } contents[] = {
+        {"zones", trace_count(trace, TABLE_ZONES)},
+        {"frames", (uint64_t)frames},
+        {"frames_in_other_sets", (uint64_t)other_frames, true},
+        {"messages", trace_count(trace, TABLE_MESSAGES)},
+        {"plots", (uint64_t)count_plots(trace)},
+        {"plot_points", trace_count(trace, TABLE_PLOT_POINTS), true},
+        {"allocations", trace_count(trace, TABLE_ALLOCATIONS)},
+        {"lock_events", trace_count(trace, TABLE_LOCK_EVENTS)},
+        {"gpu_zones", trace_count(trace, TABLE_GPU_ZONES)},
+        {"samples", trace_count(trace, TABLE_SAMPLES)},
+        {"context_switches", trace_count(trace, TABLE_SWITCHES)},
+    };
     json_object(json, "counts");
     if (trace->processes.count != 1)
         json_int(json, "processes", (int64_t)trace->processes.count);
     json_int(json, "threads", (int64_t)trace->threads.count);
-    for (size_t i = 0; i < COUNT_OF(contents); i++) {
-        counts[i] = count_of(trace, contents[i].kind);
-        if (counts[i])
-            json_int(json, contents[i].name, counts[i]);
-    }
+    for (size_t i = 0; i < COUNT_OF(contents); i++)
+        if (contents[i].count)
+            json_int(json, contents[i].name, (int64_t)contents[i].count);
     json_end_object(json);
     json_array(json, "lacks");
     for (size_t i = 0; i < COUNT_OF(contents); i++)
-        if (!counts[i])
+        if (!contents[i].count && !contents[i].is_detail)
             json_string(json, NULL, contents[i].name);
     json_end_array(json);
+    return true;
+}
+
+static bool comes_before(const Overview *overview, FindingKind a, FindingKind b)
+{
+    if (kinds[a].is_problem != kinds[b].is_problem)
+        return kinds[a].is_problem;
+    if (a < FIRST_COSTED_FINDING || b < FIRST_COSTED_FINDING ||
+        overview->costs_ns[a] == overview->costs_ns[b])
+        return a < b;
+    return overview->costs_ns[a] > overview->costs_ns[b];
+}
+
+static bool write_findings(const Overview *overview)
+{
+    FindingKind order[FINDING_KIND_COUNT];
+    size_t count = 0, shown = 0, bytes = 0;
+    for (FindingKind kind = 0; kind < FINDING_KIND_COUNT; kind++) {
+        if (overview->findings[kind].out.failed)
+            return call_out_of_memory(overview->call);
+        if (!overview->findings[kind].out.size)
+            continue;
+        size_t at = count++;
+        for (; at > 0 && comes_before(overview, kind, order[at - 1]); at--)
+            order[at] = order[at - 1];
+        order[at] = kind;
+    }
+
+    Json *json = overview->call->reply;
+    json_array(json, "findings");
+    for (; shown < count; shown++) {
+        const Buffer *finding = &overview->findings[order[shown]].out;
+        bytes += finding->size;
+        if (shown && bytes > FINDINGS_BYTES)
+            break;
+        json_raw(json, NULL, finding->data);
+    }
+    json_end_array(json);
+    if (shown < count) {
+        json_array(json, "lesser_findings_left_out");
+        for (; shown < count; shown++)
+            json_string(json, NULL, kinds[order[shown]].name);
+        json_end_array(json);
+    }
+    return true;
 }
 
 static int64_t overlap(TimeRange a, TimeRange b)
@@ -158,17 +232,7 @@ static bool run(Call *call)
         json_string(json, "warning", trace->warning);
     json_int(json, "start_ns", extent.from);
     json_int(json, "duration_ns", extent.to > extent.from ? extent.to - extent.from - 1 : 0);
-    json_array(json, "findings");
-    for (size_t kind = 0; kind < FINDING_KIND_COUNT; kind++) {
-        const Buffer *finding = &overview.findings[kind].out;
-        if (finding->failed)
-            return call_out_of_memory(call);
-        if (finding->size)
-            json_raw(json, NULL, finding->data);
-    }
-    json_end_array(json);
-    write_contents(json, trace);
-    return true;
+    return write_findings(&overview) && write_contents(call);
 }
 
 const Tool overview_tool = {

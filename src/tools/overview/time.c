@@ -25,6 +25,15 @@ static void say_frames(Overview *overview, const FrameStats *stats)
     finding_say(overview, "%s", phrase_in_process(trace, set->process).text);
 }
 
+static int64_t excess_of_hitches(const FrameStats *stats)
+{
+    int64_t excess = 0;
+    for (size_t i = 0; i < stats->frames.count; i++)
+        if (stats->frames.items[i].dur > stats->hitch_ns)
+            excess += stats->frames.items[i].dur - stats->p50_ns;
+    return excess;
+}
+
 static bool write_hitch(Overview *overview, const FrameStats *stats)
 {
     const Trace *trace = overview->scope.trace;
@@ -42,6 +51,7 @@ static bool write_hitch(Overview *overview, const FrameStats *stats)
     describe_frame_cause(&overview->summary, trace, &cause);
 
     Json *json = finding_begin(overview, FINDING_HITCH);
+    finding_cost(overview, FINDING_HITCH, excess_of_hitches(stats));
     json_int(json, "hitches", hitches);
     json_int(json, "max_ns", worst.dur);
     json_int(json, "p50_ns", stats->p50_ns);
