@@ -1,10 +1,87 @@
 /* The tables of what the system tells: samples, call stacks, symbols and scheduling. */
+#include "analysis/untimed.h"
+#include "analysis/waits/reasons.h"
 #include "sql/declare.h"
+#include "store/table_write.h"
+
+/* Rows without times */
+
+static const Table *stored_events(const SqlSource *source, size_t index)
+{
+    TableKind kind = source->table->kind;
+    return kind <= TABLE_SWITCHES ? trace_thread_table(source->trace, index, kind)
+                                  : trace_process_table(source->trace, index, kind);
+}
+
+static const Table *copy_without_times(Budget *budget, const Table *table)
+{
+    Table *copy = table_new(budget, table->kind);
+    for (uint64_t row = table->first; copy && row < table->end; row++) {
+        int64_t values[TABLE_MAX_COLUMNS];
+        table_get_row(table, row, values);
+        if (table->kind == TABLE_SWITCHES && values[SWITCH_START] == ABSENT)
+            continue;
+        if (table->kind == TABLE_SYSTEM_THREADS)
+            values[SYSTEM_RUNNING_NS] = ABSENT;
+        else if (table->kind == TABLE_SWITCHES)
+            values[SWITCH_WAKEUP] = values[SWITCH_START] = values[SWITCH_DUR] = ABSENT;
+        else if (table->kind == TABLE_CPU_SLICES)
+            values[SLICE_TS] = values[SLICE_DUR] = ABSENT;
+        else
+            values[0] = ABSENT;
+        if (!table_append(budget, copy, values))
+            return NULL;
+    }
+    return copy && table_seal(budget, copy) ? copy : NULL;
+}
+
+/* The store keeps a missing time as the client sent it, so that a saved file is the same. Where
+ * that is so, SQL reads a copy that holds NULL. */
+static bool prepare_events(SqlSource *source, Error *error)
+{
+    const Trace *trace = source->trace;
+    TableKind kind = source->table->kind;
+    const Table **parts =
+        (const Table **)mem_zeroed(source->budget, source->part_count, sizeof(Table *));
+    source->prepared = (void *)parts;
+    if (!parts)
+        return fail_memory(error, source->budget);
+    size_t process = SIZE_MAX;
+    bool is_untimed = false;
+    for (size_t i = 0; i < source->part_count; i++) {
+        const Thread *thread = kind <= TABLE_SWITCHES ? &trace->threads.items[i] : NULL;
+        if (process != (thread ? thread->process : i)) {
+            process = thread ? thread->process : i;
+            is_untimed = process_is_untimed(trace, process,
+                                            kind == TABLE_SYSTEM_THREADS ? TABLE_CPU_SLICES : kind);
+        }
+        parts[i] = stored_events(source, i);
+        if (is_untimed && !(thread && thread->is_fiber && kind == TABLE_SWITCHES))
+            parts[i] = copy_without_times(source->budget, parts[i]);
+        if (!parts[i])
+            return fail_memory(error, source->budget);
+    }
+    return true;
+}
+
+static SqlPart system_events(const SqlSource *source, size_t index)
+{
+    TableKind kind = source->table->kind;
+    SqlPart part = (kind <= TABLE_SWITCHES ? thread_events : process_events)(source, index);
+    const Table *events = ((const Table *const *)source->prepared)[index];
+    if (events != part.events)
+        return (SqlPart){part.process, part.item, events, events->first, events->end};
+    /* A thread that was woken and has not run yet has a last row without a start. */
+    while (kind == TABLE_SWITCHES && part.end > part.first &&
+           table_get(events, part.end - 1, SWITCH_START) == ABSENT)
+        part.end--;
+    return part;
+}
 
 /* samples, switch_samples and hardware_samples */
 
 static const SqlColumn sample_columns[] = {
-    {"ts", "Time, ns", &as_integer, STORED(SAMPLE_TS)},
+    {"ts", "Time, ns; NULL if the kernel gave none", &as_integer, STORED(SAMPLE_TS)},
     THREAD_COLUMNS(PART_INDEX),
     CALLSTACK_COLUMN(STORED(SAMPLE_CALLSTACK)),
     PROCESS_COLUMN,
@@ -17,7 +94,8 @@ const SqlTable samples_table = {
     .columns = sample_columns,
     .kind = TABLE_SAMPLES,
     .part_count = count_threads,
-    .part = thread_events,
+    .part = system_events,
+    .prepare = prepare_events,
 };
 
 const SqlTable switch_samples_table = {
@@ -26,7 +104,8 @@ const SqlTable switch_samples_table = {
     .columns = sample_columns,
     .kind = TABLE_SWITCH_SAMPLES,
     .part_count = count_threads,
-    .part = thread_events,
+    .part = system_events,
+    .prepare = prepare_events,
 };
 
 static const char *counter_name(const Trace *trace, int64_t kind)
@@ -54,7 +133,8 @@ const SqlTable hardware_samples_table = {
     .columns = hardware_columns,
     .kind = TABLE_HARDWARE_SAMPLES,
     .part_count = count_processes,
-    .part = process_events,
+    .part = system_events,
+    .prepare = prepare_events,
 };
 
 /* callstack_frames */
@@ -199,16 +279,35 @@ const SqlTable symbols_table = {
 
 /* context_switches, cpu_slices and system_threads */
 
+static const char *state_words(const Trace *trace, int64_t state)
+{
+    (void)trace;
+    return switch_state_name(state);
+}
+
+static const char *reason_words(const Trace *trace, int64_t reason)
+{
+    (void)trace;
+    return switch_reason_name(reason);
+}
+
+static const SqlDecoder as_state = {CELL_TEXT, .text = state_words};
+static const SqlDecoder as_reason = {CELL_TEXT, .text = reason_words};
+
 static const SqlColumn switch_columns[] = {
     THREAD_COLUMNS(PART_INDEX),
-    {"ts", "When it began to run, ns", &as_integer, STORED(SWITCH_START), .required = true},
+    {"ts", "When it began to run, ns", &as_integer, STORED(SWITCH_START)},
     {"dur", "How long it ran, ns; NULL if it still does", &as_integer, STORED(SWITCH_DUR)},
     {"cpu", "The CPU", &as_integer, STORED(SWITCH_CPU)},
-    {"wakeup_ts", "When it became ready, ns", &as_integer, STORED(SWITCH_WAKEUP)},
+    {"wakeup_ts", "When it was woken, ns; after a preemption, the same as ts", &as_integer,
+     STORED(SWITCH_WAKEUP)},
     {"reason", "Why it stopped, in Tracy's numbers", &as_integer, STORED(SWITCH_REASON)},
     {"state", "Its state after that, in Tracy's numbers", &as_integer, STORED(SWITCH_STATE)},
     {"host_tid", "For a fiber, the thread that ran it", &as_tid, STORED(SWITCH_FIBER_HOST)},
     PROCESS_COLUMN,
+    {"state_name", "The state in words", &as_state, STORED(SWITCH_STATE)},
+    {"reason_name", "The reason in words; only Windows gives one", &as_reason,
+     STORED(SWITCH_REASON)},
     {0},
 };
 
@@ -218,7 +317,8 @@ const SqlTable context_switches_table = {
     .columns = switch_columns,
     .kind = TABLE_SWITCHES,
     .part_count = count_threads,
-    .part = thread_events,
+    .part = system_events,
+    .prepare = prepare_events,
 };
 
 static const SqlColumn slice_columns[] = {
@@ -236,7 +336,8 @@ const SqlTable cpu_slices_table = {
     .columns = slice_columns,
     .kind = TABLE_CPU_SLICES,
     .part_count = count_processes,
-    .part = process_events,
+    .part = system_events,
+    .prepare = prepare_events,
 };
 
 static const SqlColumn system_thread_columns[] = {
@@ -257,5 +358,6 @@ const SqlTable system_threads_table = {
     .columns = system_thread_columns,
     .kind = TABLE_SYSTEM_THREADS,
     .part_count = count_processes,
-    .part = process_events,
+    .part = system_events,
+    .prepare = prepare_events,
 };
