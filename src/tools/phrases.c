@@ -66,6 +66,43 @@ Phrase phrase_in_process(const Trace *trace, size_t process)
     return phrase;
 }
 
+Phrase phrase_system_thread(const Waits *waits, size_t process, SystemThreadId who)
+{
+    const Trace *trace = waits->schedule.trace;
+    Phrase phrase;
+    if (who.thread != ABSENT) {
+        size_t own = trace->threads.items[who.thread].process;
+        snprintf(phrase.text, sizeof phrase.text, "%.90s%.69s",
+                 phrase_thread(trace, (size_t)who.thread).text,
+                 own == process ? "" : phrase_in_process(trace, own).text);
+        return phrase;
+    }
+    const char *program = system_thread_info(&waits->cpus, process, who.tid).program;
+    bool is_named = program && strcmp(program, UNKNOWN_NAME) != 0;
+    snprintf(phrase.text, sizeof phrase.text, "thread %lld of %.100s", (long long)who.tid,
+             is_named ? phrase_quoted(program).text : "another program");
+    return phrase;
+}
+
+Phrase phrase_wait_call(const Trace *trace, uint32_t callstack)
+{
+    enum { FILE_BYTES = 50 };
+    Phrase phrase = {""};
+    WalkedFrame call;
+    if (!wait_call(trace, callstack, &call))
+        return phrase;
+    size_t size = strcspn(call.function, "(");
+    int used =
+        snprintf(phrase.text, sizeof phrase.text, " in %.*s",
+                 (int)utf8_prefix(call.function, size ? size : strlen(call.function), NAME_BYTES),
+                 call.function);
+    const char *file = call.file && call.line ? source_base_name(call.file) : NULL;
+    if (file)
+        snprintf(phrase.text + used, sizeof phrase.text - (size_t)used, " (%.*s:%u)",
+                 (int)utf8_prefix(file, strlen(file), FILE_BYTES), file, call.line);
+    return phrase;
+}
+
 static void describe_zone(Buffer *out, const Trace *trace, const FrameCause *cause)
 {
     const FrameZone *zone = &cause->zones.items[0];
@@ -91,6 +128,26 @@ static void describe_zone(Buffer *out, const Trace *trace, const FrameCause *cau
     buffer_add_text(out, ".");
 }
 
+static void describe_time_off_cpu(Buffer *out, const Trace *trace, const FrameCause *cause)
+{
+    const WaitSummary *blocked = &cause->split.blocked;
+    const int64_t *ns = cause->split.times.ns;
+    buffer_printf(out, " For %s of the frame, %s was off the CPU: %s waiting for one",
+                  format_duration(cause->off_cpu_ns).text,
+                  phrase_thread(trace, (size_t)cause->thread).text,
+                  format_duration(ns[RUNNABLE]).text);
+    if (ns[BLOCKED])
+        buffer_printf(out, ", and %s %s%s%s", format_duration(ns[BLOCKED]).text,
+                      blocked->reason_ns < blocked->total_ns ? "mostly " : "",
+                      wait_reason_phrase(blocked->reason),
+                      phrase_wait_call(trace, blocked->callstack).text);
+    if (blocked->waker.tid != ABSENT)
+        buffer_printf(
+            out, ", woken by %s",
+            phrase_system_thread(&cause->split.source, blocked->process, blocked->waker).text);
+    buffer_add_text(out, ". critical_path follows the waits.");
+}
+
 /* Only waiting that accounts for half of the excess is worth a sentence. */
 static void describe_waiting(Buffer *out, const Trace *trace, const FrameCause *cause)
 {
@@ -109,8 +166,7 @@ static void describe_waiting(Buffer *out, const Trace *trace, const FrameCause *
                       phrase_quoted(trace_lock_name(trace, longest->lock)).text, thread.text,
                       format_duration(blocked_ns).text, phrase_thread(trace, longest->holder).text);
     else if (cause->off_cpu_ns >= cause->excess_ns / 2)
-        buffer_printf(out, " For %s of the frame, %s was off the CPU.",
-                      format_duration(cause->off_cpu_ns).text, thread.text);
+        describe_time_off_cpu(out, trace, cause);
 }
 
 void describe_frame_cause(Buffer *out, const Trace *trace, const FrameCause *cause)

@@ -18,6 +18,11 @@ Phrase phrase_thread(const Trace *trace, size_t thread);
 /* ` in process 2 ('server')` in a group, and nothing otherwise. */
 Phrase phrase_in_process(const Trace *trace, size_t process);
 
+/* A thread that may be another program's, as `process` saw it. `who` is somebody. */
+Phrase phrase_system_thread(const Waits *waits, size_t process, SystemThreadId who);
+/* ` in flush (journal.cpp:92)`, or nothing if the wait's call stack does not show the caller. */
+Phrase phrase_wait_call(const Trace *trace, uint32_t callstack);
+
 /* Appends sentences that name the cause, unless there is none. */
 void describe_frame_cause(Buffer *out, const Trace *trace, const FrameCause *cause);
 

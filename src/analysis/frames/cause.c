@@ -1,5 +1,6 @@
 #include "analysis/frames/cause.h"
 
+#include "analysis/frames/frame_thread.h"
 #include "store/zones.h"
 
 enum { MAX_TYPICAL = 15, MAX_FRAMES = 1 + MAX_TYPICAL };
@@ -187,16 +188,23 @@ static int likeliest_first(const void *left, const void *right)
     return ORDER_OF(a->site, b->site);
 }
 
-static CauseKind rank(FrameCause *cause)
+/* A thread that is out of step fills a long frame with more of its usual work, whatever made the
+ * frame long. It is suspected only where none is in step, and it may be the one that marks the
+ * frames, or the caller chose it. */
+static CauseKind rank(FrameCause *cause, FrameThread marker)
 {
     int64_t excess = cause->excess_ns;
     bool any_in_step = false;
-    for (size_t i = 0; i < cause->zones.count; i++)
-        any_in_step |= cause->zones.items[i].in_step;
     for (size_t i = 0; i < cause->zones.count; i++) {
         FrameZone *zone = &cause->zones.items[i];
-        zone->is_suspect =
-            (zone->in_step || !any_in_step) && excess > 0 && frame_zone_excess(zone) > excess / 100;
+        zone->in_step |= marker.is_clear && (int64_t)zone->thread == marker.thread;
+        any_in_step |= zone->in_step;
+    }
+    for (size_t i = 0; i < cause->zones.count; i++) {
+        FrameZone *zone = &cause->zones.items[i];
+        bool may_matter = (int64_t)zone->thread == marker.thread || cause->skips_threads;
+        zone->is_suspect = (zone->in_step || (!any_in_step && may_matter)) && excess > 0 &&
+                           frame_zone_excess(zone) > excess / 100;
     }
     vec_sort(&cause->zones, likeliest_first);
     if (excess <= 0)
@@ -222,24 +230,17 @@ static int64_t likeliest_thread(const FrameCause *cause)
     return ABSENT;
 }
 
-/* ABSENT unless the thread's context switches were traced before the frame and after it. */
-static int64_t time_off_cpu(const Trace *trace, size_t thread, Frame frame)
+static bool measure_waiting(const Scope *inside, FrameCause *cause)
 {
-    const Table *switches = trace_thread_table(trace, thread, TABLE_SWITCHES);
-    uint64_t row = table_seek(switches, frame.ts);
-    if (row == switches->first || trace->threads.items[thread].is_fiber)
-        return ABSENT;
-    int64_t frame_end = frame.ts + frame.dur, off_cpu = frame.dur;
-    for (row--; row < switches->end; row++) {
-        int64_t start = table_get(switches, row, SWITCH_START);
-        if (start == ABSENT)
-            continue;
-        int64_t dur = table_get(switches, row, SWITCH_DUR);
-        off_cpu -= time_in_frame(&frame, start, dur);
-        if (dur == ABSENT || start + dur >= frame_end)
-            return off_cpu > 0 ? off_cpu : 0;
-    }
-    return ABSENT;
+    cause->off_cpu_ns = ABSENT;
+    if (cause->thread == ABSENT)
+        return true;
+    if (!wait_split_measure(inside, (size_t)cause->thread, inside->filter.range, &cause->split))
+        return false;
+    const StateTimes *times = &cause->split.times;
+    if (state_times_known(times) && !times->ns[UNTRACED])
+        cause->off_cpu_ns = times->ns[RUNNABLE] + times->ns[BLOCKED];
+    return true;
 }
 
 bool frame_scope(const Scope *scope, size_t set, Frame frame, Scope *narrowed)
@@ -267,8 +268,10 @@ bool frame_find_cause(const Scope *scope, const FrameStats *stats, Frame frame, 
         return scope_out_of_memory(scope);
 
     Scope inside;
-    if (!frame_scope(scope, stats->set, frame, &inside))
+    Schedule schedule;
+    if (!frame_scope(scope, stats->set, frame, &inside) || !schedule_open(scope, &schedule))
         return false;
+    FrameThread marker = frame_thread_find(&schedule, stats->set);
     for (size_t thread = 0; thread < trace->threads.count; thread++) {
         if (!filter_has_process(&inside.filter, trace->threads.items[thread].process))
             continue;
@@ -279,9 +282,10 @@ bool frame_find_cause(const Scope *scope, const FrameStats *stats, Frame frame, 
     }
     mem_free(search.tally_of_site);
     vec_free(&search.tallies);
-    cause->kind = rank(cause);
+    cause->kind = rank(cause, marker);
     cause->thread = likeliest_thread(cause);
-    cause->off_cpu_ns =
-        cause->thread == ABSENT ? ABSENT : time_off_cpu(trace, (size_t)cause->thread, frame);
-    return locks_measure(&inside, NULL, &cause->locks);
+    if (marker.is_clear && (cause->thread == ABSENT || !cause->zones.items[0].is_suspect) &&
+        scope_has_thread(scope, (size_t)marker.thread))
+        cause->thread = marker.thread;
+    return measure_waiting(&inside, cause) && locks_measure(&inside, NULL, &cause->locks);
 }

@@ -5,6 +5,7 @@
 
 #include "analysis/frames/frames.h"
 #include "analysis/waits/locks.h"
+#include "analysis/waits/report.h"
 
 typedef struct {
     size_t thread, site;
@@ -12,9 +13,7 @@ typedef struct {
     int64_t self_ns, typical_self_ns;
     uint64_t longest_row; /* the zone with the most self time in the frame */
     int64_t longest_ns;
-    /* Whether the thread works frame by frame. One that does not fills a long frame with more of
-     * its usual work, which is an effect and no cause. */
-    bool in_step;
+    bool in_step;    /* the thread marks the frames, or works frame by frame */
     bool is_suspect; /* in step, and accounts for a fair part of the frame's excess */
 } FrameZone;
 
@@ -34,6 +33,7 @@ typedef struct {
     LockReport locks;      /* of what begins in the frame */
     int64_t thread;        /* the likeliest to have held the frame up, or ABSENT */
     int64_t off_cpu_ns;    /* of that thread; ABSENT where no context switches tell */
+    WaitSplit split;       /* of that thread */
 } FrameCause;
 
 static inline int64_t frame_zone_excess(const FrameZone *zone)

@@ -118,6 +118,13 @@ CpuSlice cpu_slice_at(const CpuIndex *index, size_t process, int64_t cpu, int64_
     return (CpuSlice){{tid, thread ? (int64_t)*thread : ABSENT}, start, end};
 }
 
+bool cpu_index_sees(const CpuIndex *index, size_t process, size_t thread)
+{
+    const uint64_t *found =
+        map_find(&index->machines[process]->thread_of_tid, index->trace->threads.items[thread].tid);
+    return found && *found == thread;
+}
+
 SystemThreadInfo system_thread_info(const CpuIndex *index, size_t process, int64_t tid)
 {
     const Machine *machine = index->machines[process];

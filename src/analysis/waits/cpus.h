@@ -32,6 +32,9 @@ bool cpu_index_open(const Scope *scope, CpuIndex *index);
  * group, the threads of other members on that machine are found too. */
 CpuSlice cpu_slice_at(const CpuIndex *index, size_t process, int64_t cpu, int64_t ts);
 
+/* Whether a thread is on the machine of a process that has slices. */
+bool cpu_index_sees(const CpuIndex *index, size_t process, size_t thread);
+
 /* What the system told of a thread. Texts are NULL and `pid` ABSENT where it did not. */
 typedef struct {
     int64_t pid;

@@ -15,6 +15,8 @@ typedef struct {
     const Filter *filter;
     Budget *budget;
     LockReport *report;
+    LockWaits *waits; /* optional: gets those that overlap `waits_range` */
+    TimeRange waits_range;
     bool failed;
     Party *parties;              /* by thread */
     ThreadList waiters, readers; /* oldest first, with room for every thread */
@@ -80,6 +82,11 @@ static void blame(Replay *replay, size_t holder, int64_t since, bool shared)
         party->blamed_until = replay->now;
         if (counts(replay, waiter, party->waiting_since))
             add_blocking(replay, waiter, holder, replay->now - from);
+        if (replay->waits && from < replay->waits_range.to &&
+            replay->now > replay->waits_range.from)
+            replay->failed |= !vec_push(replay->budget, replay->waits,
+                                        (LockWait){from, replay->now, (uint32_t)waiter,
+                                                   (uint32_t)holder, (uint32_t)replay->stats.lock});
     }
 }
 
@@ -249,13 +256,14 @@ static int longest_blocking_first(const void *left, const void *right)
     return memcmp(a, b, offsetof(Blocking, count));
 }
 
-bool locks_measure(const Scope *scope, const bool *wanted, LockReport *report)
+static bool replay_locks(const Scope *scope, const bool *wanted, LockReport *report,
+                         LockWaits *waits, TimeRange waits_range)
 {
     const Trace *trace = scope->trace;
     const Filter *filter = &scope->filter;
     Budget *budget = scope->budget;
     *report = (LockReport){0};
-    Replay replay = {filter, budget, report, .owner = NOBODY};
+    Replay replay = {filter, budget, report, waits, waits_range, .owner = NOBODY};
     replay.parties = mem_zeroed(budget, trace->threads.count, sizeof *replay.parties);
     if (!replay.parties || !vec_reserve(budget, &replay.waiters, trace->threads.count) ||
         !vec_reserve(budget, &replay.readers, trace->threads.count))
@@ -278,4 +286,41 @@ bool locks_measure(const Scope *scope, const bool *wanted, LockReport *report)
     vec_sort(&report->locks, most_blocked_first);
     vec_sort(&report->blockings, longest_blocking_first);
     return !replay.failed || scope_out_of_memory(scope);
+}
+
+bool locks_measure(const Scope *scope, const bool *wanted, LockReport *report)
+{
+    return replay_locks(scope, wanted, report, NULL, ALL_TIME);
+}
+
+static int by_waiter_and_time(const void *left, const void *right)
+{
+    const LockWait *a = left, *b = right;
+    return a->waiter != b->waiter ? ORDER_OF(a->waiter, b->waiter) : ORDER_OF(a->end, b->end);
+}
+
+bool lock_waits_find(const Scope *scope, TimeRange range, LockWaits *waits)
+{
+    /* A wait that overlaps the range may have begun at any time before it. */
+    Scope until_then = *scope;
+    until_then.filter.range = (TimeRange){INT64_MIN, range.to};
+    LockReport unused;
+    *waits = (LockWaits){0};
+    if (!replay_locks(&until_then, NULL, &unused, waits, range))
+        return false;
+    vec_sort(waits, by_waiter_and_time);
+    return true;
+}
+
+const LockWait *lock_wait_from(const LockWaits *waits, size_t thread, int64_t ts)
+{
+    size_t low = 0;
+    for (size_t high = waits->count; low < high;) {
+        const LockWait *middle = &waits->items[(low + high) / 2];
+        if (middle->waiter < thread || (middle->waiter == thread && middle->end <= ts))
+            low = (low + high) / 2 + 1;
+        else
+            high = (low + high) / 2;
+    }
+    return low < waits->count && waits->items[low].waiter == thread ? &waits->items[low] : NULL;
 }

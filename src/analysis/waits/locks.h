@@ -38,4 +38,17 @@ typedef struct {
 /* `wanted` is by index of lock, or NULL for all. */
 bool locks_measure(const Scope *scope, const bool *wanted, LockReport *report);
 
+/* A stretch in which one thread waited for a lock that another held. */
+typedef struct {
+    int64_t ts, end;
+    uint32_t waiter, holder, lock;
+} LockWait;
+
+typedef VEC(LockWait) LockWaits; /* by waiter, then by time */
+
+/* Finds those that overlap a range, on any thread of the scope's processes. */
+bool lock_waits_find(const Scope *scope, TimeRange range, LockWaits *waits);
+/* The thread's first wait that ends after `ts`, or NULL. */
+const LockWait *lock_wait_from(const LockWaits *waits, size_t thread, int64_t ts);
+
 #endif

@@ -1,15 +1,16 @@
 #include "analysis/waits/wakers.h"
 
-#include "analysis/code/stacks.h"
 #include "base/clock.h"
+
+#include <sys/param.h>
 
 /* A remembered verdict is one of these bits, or'ed with the reason. */
 enum { VERDICT_KNOWN = 0x80, VERDICT_TIMER = 0x40, VERDICT_REASON = 0x3f };
 enum { NOT_LOOKED, HAS_THEM, LACKS_THEM };
 
 enum {
-    /* Windows takes the call stack of a wait as the thread runs again. */
-    STACK_TOLERANCE_NS = 1000,
+    /* Linux takes a wait's call stack at the switch or just before; Windows as the wait ends. */
+    STACK_EARLY_NS = 20000,
     /* From the interrupt that wakes a thread to the preemption that it causes. */
     PREEMPTION_DELAY_NS = 50000,
     /* A timeout is counted from just before the switch, and Linux lets it run 50 us over. */
@@ -23,7 +24,8 @@ bool waits_open(const Scope *scope, Waits *waits)
 {
     waits->verdicts = mem_zeroed(scope->budget, scope->trace->callstacks.count, 1);
     waits->has_wakeup_cpus = mem_zeroed(scope->budget, scope->trace->processes.count, 1);
-    if (!waits->verdicts || !waits->has_wakeup_cpus)
+    waits->call_ids = mem_zeroed(scope->budget, scope->trace->callstacks.count, sizeof(uint32_t));
+    if (!waits->verdicts || !waits->call_ids || !waits->has_wakeup_cpus)
         return scope_out_of_memory(scope);
     return schedule_open(scope, &waits->schedule) && cpu_index_open(scope, &waits->cpus);
 }
@@ -43,8 +45,9 @@ static uint32_t stack_within(const Trace *trace, size_t thread, TimeRange range,
 {
     const Table *stacks = trace_thread_table(trace, thread, TABLE_SWITCH_SAMPLES);
     uint64_t row = guess;
-    if (row < stacks->first || row >= stacks->end ||
-        table_get(stacks, row, SAMPLE_TS) != range.from)
+    int64_t guessed =
+        row >= stacks->first && row < stacks->end ? table_get(stacks, row, SAMPLE_TS) : ABSENT;
+    if (guessed < range.from || guessed >= range.to)
         row = table_seek(stacks, range.from);
     return row < stacks->end && table_get(stacks, row, SAMPLE_TS) < range.to
                ? (uint32_t)table_get(stacks, row, SAMPLE_CALLSTACK)
@@ -65,11 +68,11 @@ uint32_t wait_callstack(const Waits *waits, const StateSpan *span)
     int64_t dur = table_get(switches, span->row, SWITCH_DUR);
     if (start == ABSENT || dur == ABSENT)
         return 0;
-    TimeRange range = {start + dur, start + dur + 1};
+    TimeRange range = {start + MAX(dur - STACK_EARLY_NS, dur > 0), start + dur + 1};
     if (table_get(switches, span->row, SWITCH_STATE) < LINUX_UNINTERRUPTIBLE &&
         span->row + 1 < switches->end) {
         int64_t again = table_get(switches, span->row + 1, SWITCH_START);
-        range.to = again == ABSENT ? range.to : again + STACK_TOLERANCE_NS;
+        range.to = again == ABSENT ? range.to : again + 1;
     }
     return stack_within(waits->schedule.trace, span->thread, range, span->row);
 }
@@ -131,7 +134,7 @@ static bool looks_like_timeout(Waits *waits, const StateSpan *span, const CpuSli
         return true;
     if (bystander->end < span->end + PREEMPTION_DELAY_NS) {
         uint32_t stack = stack_within(waits->schedule.trace, (size_t)bystander->who.thread,
-                                      (TimeRange){bystander->end, bystander->end + 1}, 0);
+                                      (TimeRange){span->end, bystander->end + 1}, 0);
         return verdict_of(waits, stack) & VERDICT_TIMER;
     }
     return is_whole_milliseconds(span->end - span->ts) &&
@@ -164,4 +167,35 @@ SystemThreadId wait_waker(Waits *waits, const StateSpan *span, WaitReason reason
           looks_like_timeout(waits, span, &slice))))
         return NO_SYSTEM_THREAD;
     return slice.who;
+}
+
+/* A return address can resolve to the inlined calls of the next statement, so of the user's frames
+ * at the first address that has any, only the outermost is sure. */
+bool wait_call(const Trace *trace, uint32_t callstack, WalkedFrame *call)
+{
+    bool found = false;
+    for (StackWalk walk = stack_walk_from_user(trace, callstack); stack_next(&walk);) {
+        FrameOwner owner = stack_frame_owner(&walk.frame);
+        if (owner == OWNER_USER || (!found && owner == OWNER_UNKNOWN && walk.frame.function)) {
+            *call = walk.frame;
+            found = true;
+        }
+        if (!walk.frame.is_inlined)
+            break;
+    }
+    return found && call->function;
+}
+
+uint32_t wait_call_id(Waits *waits, uint32_t callstack)
+{
+    enum { NO_CALL = 1, SOME_CALL = 2 };
+    uint32_t *id = &waits->call_ids[callstack];
+    WalkedFrame call;
+    if (!*id)
+        *id = wait_call(waits->schedule.trace, callstack, &call)
+                  ? (uint32_t)(hash_bytes(call.function, strlen(call.function)) +
+                               4 * (uint64_t)call.line) |
+                        SOME_CALL
+                  : NO_CALL;
+    return *id == NO_CALL ? 0 : *id;
 }

@@ -7,6 +7,7 @@
 #ifndef ANALYSIS_WAITS_WAKERS_H
 #define ANALYSIS_WAITS_WAKERS_H
 
+#include "analysis/code/stacks.h"
 #include "analysis/waits/cpus.h"
 #include "analysis/waits/reasons.h"
 #include "analysis/waits/states.h"
@@ -15,6 +16,7 @@ typedef struct {
     Schedule schedule;
     CpuIndex cpus;
     uint8_t *verdicts;        /* by call stack */
+    uint32_t *call_ids;       /* by call stack */
     uint8_t *has_wakeup_cpus; /* by process */
 } Waits;
 
@@ -28,5 +30,10 @@ uint32_t wait_callstack(const Waits *waits, const StateSpan *span);
 WaitReason wait_reason(Waits *waits, const StateSpan *span, uint32_t callstack);
 /* Nobody unless the span is blocked, and a thread ended it. */
 SystemThreadId wait_waker(Waits *waits, const StateSpan *span, WaitReason reason);
+
+/* Where the program's own code called what waited. Returns false if the stack has no such frame. */
+bool wait_call(const Trace *trace, uint32_t callstack, WalkedFrame *call);
+/* A number that stacks with the same call share; 0 for those that have none. */
+uint32_t wait_call_id(Waits *waits, uint32_t callstack);
 
 #endif

@@ -2,35 +2,12 @@
 #include "store/zones.h"
 #include "tools/call_scope.h"
 #include "tools/event_rows.h"
+#include "tools/frames/frame_args.h"
 #include "tools/phrases.h"
 #include "tools/rows.h"
+#include "tools/waits/wait_words.h"
 
 enum { DEFAULT_ROWS = 10, SIDE_ROWS = 10, TEXT_BYTES = 200 };
-
-#define ARG_FRAME_SET \
-    { \
-        "frame_set", ARG_STRING, .help = "By default main, or else the first that has frames" \
-    }
-
-/* Sets `*set` to -1 if none of the sets that the call allows has a whole frame. */
-static bool choose_set(Call *call, const Scope *scope, int64_t *set)
-{
-    const Trace *trace = call->trace;
-    const bool *named;
-    if (!call_pick(call, "frame_set", "frame set", trace->frame_sets.count, trace_frame_set_name,
-                   &named))
-        return false;
-    *set = -1;
-    for (size_t i = 0; i < trace->frame_sets.count && *set < 0; i++)
-        if ((!named || named[i]) &&
-            filter_has_process(&scope->filter, trace->frame_sets.items[i].process) &&
-            frames_count_whole(trace, &trace->frame_sets.items[i]))
-            *set = (int64_t)i;
-    return true;
-}
-
-static const char no_frames[] = "there are no whole frames here; they come from FrameMark. "
-                                "find_zones lists the slowest zones";
 
 static void write_set(Json *json, const Trace *trace, size_t set)
 {
@@ -130,12 +107,12 @@ static bool run_frame_stats(Call *call)
     };
     Scope scope;
     int64_t set;
-    if (!call_scope(call, call->trace, &scope) || !choose_set(call, &scope, &set))
+    if (!call_scope(call, call->trace, &scope) || !call_frame_set(call, &scope, &set))
         return false;
     Json *json = call->reply;
     if (set < 0) {
         json_int(json, "count", 0);
-        json_string(json, "note", no_frames);
+        json_string(json, "note", NO_FRAMES);
         Rows none = rows_begin(call, columns, COUNT_OF(columns));
         rows_end(&none);
         return true;
@@ -184,38 +161,6 @@ const Tool frame_stats_tool = {
     .view = "frames",
 };
 
-/* A frame that never ended is taken up to the last event. */
-static bool choose_frame(Call *call, const FrameStats *stats, Frame *frame)
-{
-    const Trace *trace = call->trace;
-    const FrameSet *set = &trace->frame_sets.items[stats->set];
-    const Table *table = trace_table(trace, set->frames);
-    int64_t first = frame_number(trace, set, table->first);
-    uint64_t row = frames_worst(stats).row;
-    if (arg_given(call, "frame") && arg_given(call, "at_ns"))
-        return fail(call->error, ERROR_INVALID_ARGUMENT, "give frame or at_ns, not both");
-    if (arg_given(call, "frame"))
-        row = table->first + (uint64_t)(arg_integer(call, "frame") - first);
-    else if (arg_given(call, "at_ns"))
-        row = table_seek(table, arg_integer(call, "at_ns") + 1) - 1;
-    if (row < table->first || row >= table->end)
-        return fail(call->error, ERROR_NOT_FOUND,
-                    "there is no such frame: %s has frames %lld to %lld, from %lld ns on",
-                    phrase_quoted(trace_frame_set_name(trace, stats->set)).text, (long long)first,
-                    (long long)frame_number(trace, set, table->end - 1),
-                    (long long)table_get(table, table->first, FRAME_TS));
-
-    *frame = (Frame){row, table_get(table, row, FRAME_TS), frame_duration(trace, set, row)};
-    if (frame->dur == ABSENT) {
-        frame->dur = trace->processes.items[set->process].last_time - frame->ts;
-        json_string(call->reply, "note", "this frame never ended: dur runs to the last event");
-    } else if (frame_is_startup(trace, set, row)) {
-        json_string(call->reply, "note", "this is a start-up mark, left out of statistics");
-    }
-    frame->dur = frame->dur > 0 ? frame->dur : 0;
-    return true;
-}
-
 static void write_zone(Rows *rows, const Trace *trace, const FrameZone *zone)
 {
     const Table *zones = trace_thread_table(trace, zone->thread, TABLE_ZONES);
@@ -257,7 +202,12 @@ static bool write_verdict(Call *call, const FrameStats *stats, Frame frame, cons
     json_int(json, "dur", frame.dur);
     json_int(json, "p50_ns", stats->p50_ns);
     json_bool(json, "is_hitch", is_hitch);
+    json_string(json, "thread",
+                cause->thread == ABSENT
+                    ? NULL
+                    : trace_string(trace, trace->threads.items[cause->thread].name));
     json_int_or_null(json, "off_cpu_ns", cause->off_cpu_ns);
+    json_wait_split(call, &cause->split);
     json_int(json, "typical_frames", (int64_t)cause->typical_frames);
     return !summary.failed || call_out_of_memory(call);
 }
@@ -295,14 +245,14 @@ static bool run_explain_frame(Call *call)
     };
     Scope scope;
     int64_t set;
-    if (!call_scope(call, call->trace, &scope) || !choose_set(call, &scope, &set))
+    if (!call_scope(call, call->trace, &scope) || !call_frame_set(call, &scope, &set))
         return false;
     if (set < 0)
-        return fail(call->error, ERROR_NOT_FOUND, "%s", no_frames);
+        return fail(call->error, ERROR_NOT_FOUND, "%s", NO_FRAMES);
     FrameStats stats;
     Frame frame;
     FrameCause cause;
-    if (!frames_measure(&scope, (size_t)set, &stats) || !choose_frame(call, &stats, &frame) ||
+    if (!frames_measure(&scope, (size_t)set, &stats) || !call_frame(call, &stats, &frame) ||
         !frame_find_cause(&scope, &stats, frame, &cause) ||
         !write_verdict(call, &stats, frame, &cause) ||
         !write_events(call, &scope, stats.set, frame, &cause))
@@ -320,14 +270,14 @@ const Tool explain_frame_tool = {
     .name = "explain_frame",
     .title = "Why a frame was slow",
     .description = "One frame's zones against the typical frame, likeliest cause first, with its "
-                   "messages and lock waits. zone_id and text are of the longest call. A thread "
+                   "messages, lock waits and time off the CPU. zone_id and text are of the longest "
+                   "call. A thread "
                    "that is not in_step runs regardless of frames.",
     .flags = TOOL_READS_TRACE,
     .args =
         (const Arg[]){
             ARG_INSTANCE,
-            {"frame", ARG_INTEGER, .help = "Its number; by default the worst frame"},
-            {"at_ns", ARG_INTEGER, .help = "Instead, the last frame to begin by this time"},
+            ARGS_FRAME,
             ARG_FRAME_SET,
             {"thread", ARG_STRING, .help = THREAD_HELP},
             ARG_PROCESS,

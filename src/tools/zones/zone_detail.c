@@ -1,7 +1,9 @@
+#include "analysis/waits/zone_walk.h"
 #include "analysis/zones/search.h"
 #include "store/zones.h"
 #include "tools/call_scope.h"
 #include "tools/rows.h"
+#include "tools/waits/wait_words.h"
 
 #include <inttypes.h>
 
@@ -100,9 +102,12 @@ static bool run(Call *call)
                     trace->windowed ? ", or it has left the window" : "");
     Scope scope;
     ChildGroups children;
-    if (!call_scope(call, trace, &scope) || !zone_children(&scope, thread, row, &children))
+    WaitSplit split;
+    if (!call_scope(call, trace, &scope) || !zone_children(&scope, thread, row, &children) ||
+        !wait_split_measure(&scope, thread, zone_range(trace, thread, row), &split))
         return false;
     write_fields(call->reply, trace, thread, row, limit);
+    json_wait_split(call, &split);
     write_ancestors(call, trace, thread, row, limit);
     write_children(call, trace, thread, &children, limit);
     return true;
@@ -111,7 +116,8 @@ static bool run(Call *call)
 const Tool zone_detail_tool = {
     .name = "zone_detail",
     .title = "One zone in detail",
-    .description = "One zone's text, call stack, ancestors (innermost first) and children (summed "
+    .description = "One zone's text, call stack, time on and off the CPU, ancestors (innermost "
+                   "first) and children (summed "
                    "by source location), beside the median duration of its kind.",
     .flags = TOOL_READS_TRACE,
     .args =

@@ -1,0 +1,222 @@
+#include "analysis/waits/stalls.h"
+
+#include <sys/param.h>
+
+enum {
+    /* A zone that has lasted this long when its thread blocks has work in hand. */
+    WORK_IN_HAND_NS = 50000,
+    /* A wait that ends this close before a frame's mark keeps the frame rate. */
+    PACING_NS = 200000,
+    MOST_ANCESTORS = 32,
+    WAITS_TO_FOLLOW = 200,
+    LONGEST_TO_FOLLOW_NS = 1000000000,
+    FEWEST_TO_RECUR = 4
+};
+
+typedef struct {
+    const Scope *scope;
+    const WaitReport *report;
+    const ThreadRole *roles;
+    PathFinder finder;
+    VEC(const Wait *) chosen;
+} Search;
+
+/* When the piece of work around a wait began: the start of its outermost zone, but for those that
+ * span most of the capture, as around a thread's loop. ABSENT if there is none. */
+static int64_t work_began(const Trace *trace, const Wait *wait)
+{
+    const Process *process = &trace->processes.items[trace->threads.items[wait->thread].process];
+    const Table *zones = trace_thread_table(trace, wait->thread, TABLE_ZONES);
+    int64_t began = ABSENT;
+    uint64_t row = wait->zone;
+    for (int i = 0; i < MOST_ANCESTORS && row != NO_ROW; i++, row = zone_parent(zones, row)) {
+        int64_t dur = table_get(zones, row, ZONE_DUR);
+        if (dur == ABSENT || dur > (process->last_time - process->first_time) / 2)
+            break;
+        began = table_get(zones, row, ZONE_TS);
+    }
+    return began;
+}
+
+static bool has_work_in_hand(const Search *search, const Wait *wait)
+{
+    int64_t began = work_began(search->scope->trace, wait);
+    if (began == ABSENT || wait->range.from - began < WORK_IN_HAND_NS)
+        return false;
+    /* Earlier waits in the same zone, such as of a worker that was woken in vain, are no work. */
+    TimeRange before = {MAX(began, wait->range.from - 100 * (int64_t)WORK_IN_HAND_NS),
+                        wait->range.from};
+    return before.from > began ||
+           state_times(&search->report->source->schedule, wait->thread, before).ns[ON_CPU] >=
+               WORK_IN_HAND_NS;
+}
+
+static bool keeps_frame_rate(const Table *frames, const Wait *wait)
+{
+    uint64_t row = frames ? table_seek(frames, wait->range.to) : 0;
+    return frames && row < frames->end &&
+           table_get(frames, row, FRAME_TS) - wait->range.to < PACING_NS;
+}
+
+/* STALL_KIND_COUNT for a wait that holds nothing up. */
+static StallKind kind_of(const Search *search, const Wait *wait)
+{
+    const ThreadRole *role = &search->roles[wait->thread];
+    bool has_waker = wait->waker.thread != ABSENT;
+    switch (wait->reason) {
+    case WAIT_LOCK:
+    case WAIT_KERNEL_LOCK:
+        return STALL_ON_LOCK;
+    case WAIT_DISK:
+    case WAIT_PAGING:
+        return role->is_driver || wait->zone != NO_ROW ? STALL_ON_SYSTEM : STALL_KIND_COUNT;
+    case WAIT_FIBER:
+    case WAIT_STOPPED:
+        return STALL_KIND_COUNT;
+    default:
+        break;
+    }
+    if (has_waker)
+        return role->is_driver || has_work_in_hand(search, wait) ? STALL_ON_THREAD
+                                                                 : STALL_KIND_COUNT;
+    bool awaits_input = wait->reason == WAIT_POLL || wait->reason == WAIT_SOCKET;
+    bool is_in_frame = role->frames && wait->zone != NO_ROW && !awaits_input;
+    return (is_in_frame || has_work_in_hand(search, wait)) && !keeps_frame_rate(role->frames, wait)
+               ? STALL_ON_SYSTEM
+               : STALL_KIND_COUNT;
+}
+
+static int shortest_first(const void *left, const void *right)
+{
+    const Wait *a = *(const Wait *const *)left, *b = *(const Wait *const *)right;
+    int64_t dur_a = a->range.to - a->range.from, dur_b = b->range.to - b->range.from;
+    return dur_a != dur_b ? ORDER_OF(dur_a, dur_b) : ORDER_OF(a, b);
+}
+
+static bool does_the_same(const PathStep *a, const PathStep *b)
+{
+    return a->state == b->state && a->label == b->label && a->reason == b->reason &&
+           a->call == b->call;
+}
+
+/* Sets the cause, and returns the share of the path in which its threads were not blocked. */
+static double choose_cause(const Path *path, Stall *stall)
+{
+    enum { CANDIDATES = 32 };
+    int64_t total = 0, busy = 0, most = 0;
+    for (size_t i = 0; i < path->steps.count; i++) {
+        const PathStep *step = &path->steps.items[i];
+        total += step->dur;
+        busy += step->state != BLOCKED ? step->dur : 0;
+        int64_t alike = 0, its_own = 0;
+        for (size_t j = i; i < CANDIDATES && j < path->steps.count; j++) {
+            const PathStep *other = &path->steps.items[j];
+            alike += does_the_same(step, other) ? other->dur : 0;
+            its_own += does_the_same(step, other) && other->thread == step->thread ? other->dur : 0;
+        }
+        if (alike > most) {
+            most = alike;
+            stall->cause = *step;
+            stall->cause_has_many_threads = its_own < alike / 4 * 3;
+        }
+    }
+    stall->cause_share = total ? (double)most / (double)total : 0;
+    return total ? (double)busy / (double)total : 0;
+}
+
+/* Follows waits spread evenly over the stall's time. Sets `*is_shared_work` if the thread merely
+ * waits for work that it has handed out, as after a fork or at the program's end. */
+static bool explain(Search *search, Stall *stall, bool *is_shared_work)
+{
+    search->chosen.count = 0;
+    FOR_WAITS_OF(wait, search->report, stall->row)
+    if (kind_of(search, wait) == stall->kind &&
+        !vec_push(search->scope->budget, &search->chosen, wait))
+        return scope_out_of_memory(search->scope);
+    vec_sort(&search->chosen, shortest_first);
+
+    Path path = {0};
+    int64_t passed = 0, step = MAX(stall->summary.total_ns / WAITS_TO_FOLLOW, 1);
+    for (size_t i = 0; i < search->chosen.count; i++) {
+        const Wait *wait = search->chosen.items[i];
+        if (2 * passed < stall->summary.total_ns)
+            stall->typical = wait;
+        /* Each step of the stall's time gets the same share of the path, or the wait's length. */
+        int64_t steps = (passed + wait->weight_ns) / step - passed / step;
+        passed += wait->weight_ns;
+        TimeRange range = wait->range;
+        range.from = MAX(range.from, range.to - LONGEST_TO_FOLLOW_NS);
+        if (steps && stall->kind != STALL_ON_SYSTEM &&
+            !path_follow(&search->finder, wait->thread, range, &path))
+            return false;
+    }
+    path_sort(&path);
+    double busy_share = choose_cause(&path, stall);
+    vec_free(&path.steps);
+    *is_shared_work = stall->kind == STALL_ON_THREAD && busy_share > 0.5 &&
+                      (stall->cause_has_many_threads || stall->count < FEWEST_TO_RECUR);
+    return true;
+}
+
+static bool add_row(Search *search, const WaitRow *row, int64_t least_ns, Stalls *candidates)
+{
+    const Scope *scope = search->scope;
+    Stall found[STALL_KIND_COUNT] = {0};
+    FOR_WAITS_OF(wait, search->report, row)
+    {
+        StallKind kind = kind_of(search, wait);
+        if (kind == STALL_KIND_COUNT)
+            continue;
+        found[kind].count++;
+        if (!wait_summary_add(scope, search->report->source, &found[kind].summary, wait))
+            return false;
+    }
+    for (StallKind kind = 0; kind < STALL_KIND_COUNT; kind++) {
+        map_free(&found[kind].summary.sums);
+        found[kind].kind = kind;
+        found[kind].row = row;
+        if (found[kind].summary.total_ns >= least_ns &&
+            !vec_push(scope->budget, candidates, found[kind]))
+            return scope_out_of_memory(scope);
+    }
+    return progress_check(scope->progress, scope->error);
+}
+
+static int most_costly_first(const void *left, const void *right)
+{
+    const Stall *a = left, *b = right;
+    if (a->summary.total_ns != b->summary.total_ns)
+        return ORDER_OF(b->summary.total_ns, a->summary.total_ns);
+    return a->row != b->row ? ORDER_OF(a->row, b->row) : ORDER_OF(a->kind, b->kind);
+}
+
+bool stalls_find(const Scope *scope, const WaitReport *report, const ThreadRole *roles,
+                 int64_t least_ns, size_t most_of_a_kind, Stalls *stalls)
+{
+    enum { MOST_TO_EXPLAIN = 8 };
+    Search search = {scope, report, roles};
+    Stalls candidates = {0};
+    *stalls = (Stalls){0};
+    least_ns = MAX(least_ns, 1);
+    if (!path_finder_open(scope, report->source, &report->labeller, &search.finder))
+        return false;
+    for (size_t i = 0; i < report->rows.count; i++)
+        if (report->rows.items[i].times.ns[BLOCKED] >= least_ns &&
+            !add_row(&search, &report->rows.items[i], least_ns, &candidates))
+            return false;
+    vec_sort(&candidates, most_costly_first);
+
+    size_t kept[STALL_KIND_COUNT] = {0}, explained[STALL_KIND_COUNT] = {0};
+    for (size_t i = 0; i < candidates.count; i++) {
+        Stall *stall = &candidates.items[i];
+        bool is_shared_work;
+        if (kept[stall->kind] == most_of_a_kind || explained[stall->kind]++ >= MOST_TO_EXPLAIN)
+            continue;
+        if (!explain(&search, stall, &is_shared_work))
+            return false;
+        kept[stall->kind] += !is_shared_work;
+        if (!is_shared_work && !vec_push(scope->budget, stalls, *stall))
+            return scope_out_of_memory(scope);
+    }
+    return true;
+}

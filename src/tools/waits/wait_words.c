@@ -1,0 +1,214 @@
+#include "tools/waits/wait_words.h"
+
+#include "analysis/untimed.h"
+#include "base/clock.h"
+#include "tools/phrases.h"
+
+#include <sys/param.h>
+
+enum { TEXT_BYTES = 200, STALLS_OF_A_KIND = 2 };
+
+/* A stall matters from this fraction of the working time, and waiting for a CPU from this fraction
+ * of both that and the time on one. */
+enum { STALL_FRACTION = 25, QUEUE_FRACTION = 8 };
+
+const char *no_switches_note(const Scope *scope)
+{
+    if (trace_is_untimed(scope->trace, scope->filter.processes, TABLE_SWITCHES))
+        return "The context switches have no times, so running and waiting are "
+               "unknown. " UNTIMED_REMEDY;
+    return "There are no context switches, so running and waiting are unknown. Tracy records them "
+           "when the program runs as root with tracefs mounted on Linux, or as administrator on "
+           "Windows, and TRACY_NO_SYS_TRACE is not set.";
+}
+
+static void write_waker(Json *json, const char *key, const Waits *waits, size_t process,
+                        SystemThreadId waker)
+{
+    const Trace *trace = waits->schedule.trace;
+    const char *name = waker.thread == ABSENT
+                           ? NULL
+                           : trace_string(trace, trace->threads.items[waker.thread].name);
+    json_excerpt(json, key, name ? name : phrase_system_thread(waits, process, waker).text,
+                 TEXT_BYTES);
+}
+
+/* The phrase without its first word; NULL if it is empty. */
+static const char *bare_call(const Phrase *call)
+{
+    return call->text[0] ? call->text + strlen(" in ") : NULL;
+}
+
+void json_wait_split(Call *call, const WaitSplit *split)
+{
+    Json *json = call->reply;
+    const int64_t *ns = split->times.ns;
+    bool is_known = state_times_known(&split->times) > 0;
+    json_int_or_null(json, "cpu_ns", is_known ? ns[ON_CPU] : ABSENT);
+    json_int_or_null(json, "runnable_ns", is_known ? ns[RUNNABLE] : ABSENT);
+    json_int_or_null(json, "blocked_ns", is_known ? ns[BLOCKED] : ABSENT);
+    if (is_known && ns[UNTRACED])
+        json_int(json, "unknown_ns", ns[UNTRACED]);
+    if (!ns[BLOCKED])
+        return;
+    const WaitSummary *blocked = &split->blocked;
+    Phrase place = phrase_wait_call(call->trace, blocked->callstack);
+    if (blocked->waker.tid == ABSENT)
+        json_string(json, "woken_by", NULL);
+    else
+        write_waker(json, "woken_by", &split->source, blocked->process, blocked->waker);
+    json_string(json, "wait_reason", wait_reason_name(blocked->reason));
+    json_string(json, "wait_call", bare_call(&place));
+}
+
+void rows_waker(Rows *rows, const Waits *waits, size_t process, SystemThreadId waker)
+{
+    if (waker.tid == ABSENT)
+        rows_null(rows);
+    else
+        write_waker(rows_cell(rows, CELL_TEXT), NULL, waits, process, waker);
+}
+
+void rows_wait_call(Rows *rows, const Trace *trace, uint32_t callstack)
+{
+    Phrase place = phrase_wait_call(trace, callstack);
+    rows_text(rows, bare_call(&place));
+}
+
+static const WaitRow *find_most_queued(const WaitReport *report, int64_t working_ns)
+{
+    const int64_t *total = report->total.ns;
+    const WaitRow *most = NULL;
+    for (size_t i = 0; i < report->rows.count; i++) {
+        const WaitRow *row = &report->rows.items[i];
+        if (!most || row->times.ns[RUNNABLE] > most->times.ns[RUNNABLE])
+            most = row;
+    }
+    return total[RUNNABLE] >= MAX(MAX(total[ON_CPU], working_ns) / QUEUE_FRACTION, NS_PER_MS)
+               ? most
+               : NULL;
+}
+
+bool wait_findings_make(const Scope *scope, WaitOptions options, int64_t working_ns,
+                        WaitFindings *findings)
+{
+    *findings = (WaitFindings){0};
+    WaitReport *report = &findings->report;
+    ThreadRole *roles;
+    if (!waits_open(scope, &findings->waits) ||
+        !wait_report_build(scope, &findings->waits, options, report))
+        return false;
+    if (report->rows.count == 0)
+        return true;
+    findings->most_queued = find_most_queued(report, working_ns);
+    if (findings->most_queued && !crowding_measure(scope, report, &findings->crowding))
+        return false;
+    return options.by_thread ||
+           (thread_roles_find(scope, &findings->waits.schedule, &roles) &&
+            stalls_find(scope, report, roles, MAX(working_ns / STALL_FRACTION, NS_PER_MS),
+                        STALLS_OF_A_KIND, &findings->stalls));
+}
+
+static void describe_row(Buffer *out, const WaitReport *report, const WaitRow *row)
+{
+    const Trace *trace = report->source->schedule.trace;
+    if (row->label != NO_LABEL)
+        buffer_printf(out, "zone %s on ",
+                      phrase_quoted(report->labels.items[row->label].name).text);
+    if (row->has_many_threads)
+        buffer_add_text(out, "several threads");
+    else
+        buffer_printf(out, "%s%s", phrase_thread(trace, row->thread).text,
+                      phrase_in_process(trace, trace->threads.items[row->thread].process).text);
+}
+
+static void describe_cause(Buffer *out, const WaitFindings *findings, const Stall *stall)
+{
+    const Trace *trace = findings->waits.schedule.trace;
+    const PathStep *cause = &stall->cause;
+    SystemThreadId who = {0, cause->thread};
+    buffer_printf(out, " For %.0f%% of that time the wait led to %s%s, ", 100 * stall->cause_share,
+                  stall->cause_has_many_threads ? "threads such as " : "",
+                  phrase_system_thread(&findings->waits, stall->summary.process, who).text);
+    if (cause->state == BLOCKED)
+        buffer_printf(out, "%s%s", wait_reason_phrase(cause->reason),
+                      phrase_wait_call(trace, cause->callstack).text);
+    else
+        buffer_add_text(out, cause->state == ON_CPU ? "running" : "waiting for a CPU");
+    if (cause->label != NO_LABEL)
+        buffer_printf(out, " in zone %s",
+                      phrase_quoted(findings->report.labels.items[cause->label].name).text);
+    buffer_add_text(out, ".");
+}
+
+void describe_stall(Buffer *out, const WaitFindings *findings, const Stall *stall)
+{
+    const Trace *trace = findings->waits.schedule.trace;
+    const WaitSummary *summary = &stall->summary;
+    buffer_printf(out, "%sFor %s, ", out->size ? " " : "", format_duration(summary->total_ns).text);
+    describe_row(out, &findings->report, stall->row);
+    buffer_printf(out, " was %s%s", wait_reason_phrase(summary->reason),
+                  phrase_wait_call(trace, summary->callstack).text);
+    if (summary->waker.tid != ABSENT)
+        buffer_printf(
+            out, ", %s%s by %s",
+            summary->waker_ns < summary->total_ns / 2        ? "most often "
+            : summary->waker_ns < summary->total_ns / 10 * 9 ? "mostly "
+                                                             : "",
+            stall->kind == STALL_ON_LOCK ? "held" : "woken",
+            phrase_system_thread(&findings->waits, summary->process, summary->waker).text);
+    buffer_add_text(out, ".");
+    bool leads_elsewhere = stall->cause.dur && stall->cause.awaited_by != ABSENT;
+    if (leads_elsewhere && stall->cause.state != UNTRACED)
+        describe_cause(out, findings, stall);
+}
+
+static void describe_taker(Buffer *out, const Crowding *crowding)
+{
+    Phrase share = phrase_share(crowding->taken[crowding->main_taker], crowding->moments);
+    const char *program = crowding->other.program;
+    if (crowding->main_taker == TAKEN_BY_OWN && crowding->wanting > crowding->cpus) {
+        buffer_printf(out, " Threads outnumber CPUs: typically %lld wanted to run at once, on %s.",
+                      (long long)crowding->wanting, phrase_count(crowding->cpus, "CPU").text);
+    } else if (crowding->main_taker == TAKEN_BY_OWN) {
+        buffer_printf(out,
+                      " For %s of that time the program's own threads had the CPU, though they "
+                      "did not outnumber the CPUs: look at affinity and priorities.",
+                      share.text);
+    } else if (crowding->main_taker == TAKEN_BY_PROFILER) {
+        buffer_printf(out, " Tracy's own threads had the CPU for %s of that time.", share.text);
+    } else if (crowding->main_taker == TAKEN_BY_NOBODY) {
+        buffer_printf(out,
+                      " The CPU was idle for %s of that time: it was slow to wake, or a quota "
+                      "held the program back.",
+                      share.text);
+    } else {
+        buffer_printf(out, " Other programs had the CPU for %s of that time, most of all ",
+                      share.text);
+        if (program && strcmp(program, UNKNOWN_NAME) != 0)
+            buffer_printf(out, "%s.", phrase_quoted(program).text);
+        else
+            buffer_printf(out, "thread %lld.", (long long)crowding->other_tid);
+    }
+}
+
+void describe_crowding(Buffer *out, const WaitFindings *findings)
+{
+    const int64_t *total = findings->report.total.ns, *most = findings->most_queued->times.ns;
+    buffer_printf(out, "%sThreads waited %s for a CPU, and ran for %s; most in ",
+                  out->size ? " " : "", format_duration(total[RUNNABLE]).text,
+                  format_duration(total[ON_CPU]).text);
+    describe_row(out, &findings->report, findings->most_queued);
+    buffer_printf(out, ", which waited %s and ran for %s.", format_duration(most[RUNNABLE]).text,
+                  format_duration(most[ON_CPU]).text);
+    Crowding crowding = findings->crowding;
+    if (crowding.moments == 0)
+        return;
+    describe_taker(out, &crowding);
+    /* A busy machine must not hide that there are too many threads, nor the other way round. */
+    Taker second = crowding.main_taker == TAKEN_BY_OWN ? TAKEN_BY_OTHER : TAKEN_BY_OWN;
+    crowding.main_taker = second;
+    if (4 * crowding.taken[second] >= crowding.moments &&
+        (second == TAKEN_BY_OTHER || crowding.wanting > crowding.cpus))
+        describe_taker(out, &crowding);
+}
