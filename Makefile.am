@@ -1,5 +1,5 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -DSOURCE_DIR='"$(srcdir)"' -I. -include src/config.h -iquote $(srcdir)/src -iquote $(srcdir)/tests \
-	$(DEPS_CFLAGS) $(CAPSTONE_CFLAGS) $(CHECK_CFLAGS)
+	$(DEPS_CFLAGS) $(CAPSTONE_CFLAGS) $(CURL_CFLAGS) $(CHECK_CFLAGS)
 # Sums over a damaged capture may overflow; -fwrapv makes that a wrong figure and nothing worse.
 AM_CFLAGS = -std=c11 -pthread -fwrapv -fstack-protector-strong -Wall -Wextra -Wshadow -Wformat=2 \
 	-Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-missing-field-initializers $(WERROR)

@@ -13,8 +13,9 @@ AC_PROG_RANLIB
 PKG_CHECK_MODULES([DEPS],
   [libmicrohttpd >= 0.9.71 libcjson >= 1.7.13 liblz4 libzstd sqlite3 >= 3.38 yajl zlib libxxhash
    libpcre2-8 >= 10.34])
-# Only its headers are needed to build: src/base/instructions.c loads it at its first use.
+# Only their headers are needed to build: src/base/library.c loads them at their first use.
 PKG_CHECK_MODULES([CAPSTONE], [capstone >= 4])
+PKG_CHECK_MODULES([CURL], [libcurl >= 7.88])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_NOTICE([Check is missing: 'make check' needs it])])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])

@@ -11,7 +11,7 @@ PATH=$NODE_22/bin:$PATH
 
 BUILD_PACKAGES=(gcc libc6-dev make autoconf automake pkg-config curl libmicrohttpd-dev libcjson-dev
     liblz4-dev libzstd-dev libsqlite3-dev libyajl-dev zlib1g-dev libxxhash-dev libpcre2-dev
-    libcapstone-dev)
+    libcapstone-dev libcurl4-openssl-dev)
 TEST_PACKAGES=(check g++ jq iproute2 util-linux procps sqlite3 python3)
 
 # install_packages DEBIAN_PACKAGE...
