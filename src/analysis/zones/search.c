@@ -1,7 +1,6 @@
 #include "analysis/zones/search.h"
 
 #include "analysis/name_match.h"
-#include "analysis/sites.h"
 #include "analysis/zones/pick.h"
 #include "analysis/zones/scan.h"
 
@@ -112,30 +111,38 @@ static void add_child(ChildGroup *group, uint64_t row, int64_t dur)
 
 bool zone_children(const Scope *scope, size_t thread, uint64_t row, ChildGroups *groups)
 {
-    const Trace *trace = scope->trace;
-    const uint32_t *canonical = sites_canonical(trace, SAME_LOCATION, scope->budget);
+    Track track = track_at(scope->trace, TABLE_ZONES, thread);
+    return track_children(scope, &track, row, groups);
+}
+
+bool track_children(const Scope *scope, const Track *track, uint64_t row, ChildGroups *groups)
+{
+    ZoneLabels labels = {0};
+    Labeller by_site;
     *groups = (ChildGroups){0};
-    if (!canonical || !vec_extend(scope->budget, groups, trace->sites.count))
+    if (!labeller_open(scope, LABEL_SITE, &labels, &by_site))
+        return false;
+    if (!vec_extend(scope->budget, groups, labels.count))
         return scope_out_of_memory(scope);
 
-    const Table *zones = trace_thread_table(trace, thread, TABLE_ZONES);
-    int64_t child_depth = table_get(zones, row, ZONE_DEPTH) + 1;
-    int64_t depth[CHUNK_ROWS], site[CHUNK_ROWS], dur[CHUNK_ROWS];
-    Scan scan = {zones, ALL_TIME, row + 1, zone_subtree_end(zones, row)};
+    int64_t child_depth = track_get(track, row, ZONE_DEPTH) + 1;
+    int64_t depth[CHUNK_ROWS], label[CHUNK_ROWS], dur[CHUNK_ROWS];
+    Scan scan = {track->zones, ALL_TIME, row + 1, zone_subtree_end(track->zones, row)};
     for (Span span; scan_next(&scan, &span);) {
         if (!progress_check(scope->progress, scope->error))
             return false;
-        table_read(zones, span, ZONE_DEPTH, depth);
-        table_read(zones, span, ZONE_SITE, site);
-        table_read(zones, span, ZONE_DUR, dur);
+        track_read(track, span, ZONE_DEPTH, depth);
+        labeller_read(&by_site, track, span, label);
+        track_read(track, span, ZONE_DUR, dur);
         for (size_t i = 0; i < span.count; i++)
             if (depth[i] == child_depth)
-                add_child(&groups->items[canonical[site[i]]], span.first + i, dur[i]);
+                add_child(&groups->items[label[i]], span.first + i, dur[i]);
     }
 
     size_t kept = 0;
     for (size_t i = 0; i < groups->count; i++) {
-        groups->items[i].site = (uint32_t)i;
+        groups->items[i].name = labels.items[i].name;
+        groups->items[i].site = (uint32_t)labels.items[i].site;
         if (groups->items[i].count)
             groups->items[kept++] = groups->items[i];
     }
