@@ -1,11 +1,12 @@
 /* Findings on where the time goes: frames, zones, samples and the GPU. */
 #include "analysis/trees/call_tree.h"
-#include "analysis/zones/stats.h"
+#include "analysis/zones/groups.h"
+#include "analysis/zones/texts.h"
 #include "base/clock.h"
 #include "tools/overview/findings.h"
 #include "tools/phrases.h"
 
-enum { TOP_NAMES = 3, FEWEST_FRAMES_TO_JUDGE = 4 };
+enum { TOP_NAMES = 3, FEWEST_FRAMES_TO_JUDGE = 4, LEAST_TEXT_PERCENT = 10 };
 
 static void next_for_set(Overview *overview, Json *json, const char *tool, size_t set)
 {
@@ -130,80 +131,120 @@ bool find_no_timing(Overview *overview)
     return true;
 }
 
-typedef struct {
-    ZoneRows rows; /* most self time first */
-    int64_t self_ns, count, open_count;
-} ZoneTotals;
-
-static bool add_up_zones(const Scope *scope, TableKind kind, ZoneTotals *totals)
+static bool add_up_zones(const Scope *scope, TableKind kind, ZoneGroups *groups)
 {
-    *totals = (ZoneTotals){0};
-    if (!zone_rows(scope, kind, NULL, &totals->rows))
-        return false;
-    zone_rows_sort(scope->trace, &totals->rows, SORT_SELF);
-    for (size_t i = 0; i < totals->rows.count; i++) {
-        totals->self_ns += totals->rows.items[i].stats.self_ns;
-        totals->count += totals->rows.items[i].stats.count;
-        totals->open_count += totals->rows.items[i].stats.open_count;
-    }
-    return true;
+    GroupQuery query = {kind, {{BY_NAME}, 1}, .sort = SORT_SELF, .most = TOP_NAMES};
+    return zone_groups(scope, &query, groups);
 }
 
-static void say_top_zones(Overview *overview, const ZoneTotals *totals)
+static void say_top_zones(Overview *overview, const ZoneGroups *groups)
 {
-    for (size_t i = 0; i < totals->rows.count && i < TOP_NAMES; i++) {
-        const ZoneRow *row = &totals->rows.items[i];
+    for (size_t i = 0; i < groups->rows.count; i++) {
+        const ZoneGroup *row = &groups->rows.items[i];
         if (row->stats.count)
             finding_say(overview, "%s %s %s (%s)", i ? "," : "",
-                        phrase_quoted(trace_site_name(overview->scope.trace, row->site)).text,
+                        phrase_quoted(zone_key_name(&groups->keys, row->code)).text,
                         format_duration(row->stats.self_ns).text,
-                        phrase_share(row->stats.self_ns, totals->self_ns).text);
+                        phrase_share(row->stats.self_ns, groups->all.self_ns).text);
     }
     finding_say(overview, ".");
 }
 
+/* Compilers and interpreters put what they work on in a zone's text. Sets `*name` to the hottest
+ * zone's if a few texts stand out in it. */
+static bool say_heavy_texts(Overview *overview, const ZoneGroups *groups, const char **name)
+{
+    const ZoneGroup *hottest = &groups->rows.items[0];
+    HeavyTexts texts;
+    if (!zone_heavy_texts(&overview->scope, &groups->keys.labellers[LABEL_NAME],
+                          (uint32_t)hottest->code, &texts))
+        return false;
+    for (size_t i = 0; i < texts.count && i < TOP_NAMES; i++) {
+        if (texts.items[i].self_ns <= hottest->stats.self_ns / 100 * LEAST_TEXT_PERCENT)
+            break;
+        *name = zone_key_name(&groups->keys, hottest->code);
+        if (i == 0)
+            finding_say(overview, " Within %s, by its text:", phrase_quoted(*name).text);
+        finding_say(overview, "%s %s (%s)", i ? "," : "", phrase_quoted(texts.items[i].text).text,
+                    phrase_share(texts.items[i].self_ns, hottest->stats.self_ns).text);
+    }
+    if (*name)
+        finding_say(overview, ".");
+    return true;
+}
+
+static void write_group_by(Json *json, const char *key)
+{
+    json_array(json, "group_by");
+    json_string(json, NULL, key);
+    json_end_array(json);
+}
+
+/* A table by site, which also tells the file and line, will do if it has the same names. */
+static void next_for_zones(Overview *overview, Json *json, const ZoneGroups *groups)
+{
+    const Trace *trace = overview->scope.trace;
+    finding_next(overview, json, "zone_stats", ABSENT);
+    bool differs = !zone_keys_follow_sites(&groups->keys);
+    for (size_t i = 0; i < trace->sites.count && !differs; i++) {
+        const char *name = trace_site_name(trace, (int64_t)i);
+        differs = name[name_folded_size(name)] != '\0';
+    }
+    if (differs)
+        write_group_by(json, "name");
+}
+
 bool find_self_time(Overview *overview)
 {
-    ZoneTotals totals;
-    if (!add_up_zones(&overview->scope, TABLE_ZONES, &totals))
+    ZoneGroups groups;
+    if (!add_up_zones(&overview->scope, TABLE_ZONES, &groups))
         return false;
-    if (totals.rows.count == 0)
+    if (groups.rows.count == 0)
         return true;
-    if (totals.count) {
+    const char *with_texts = NULL;
+    if (groups.all.count) {
         finding_say(overview, "Zones took %s over all threads, waiting included; most self time:",
-                    format_duration(totals.self_ns).text);
-        say_top_zones(overview, &totals);
+                    format_duration(groups.all.self_ns).text);
+        say_top_zones(overview, &groups);
+        if (!say_heavy_texts(overview, &groups, &with_texts))
+            return false;
     }
-    if (totals.open_count)
+    if (groups.all.open_count)
         finding_say(overview, "%sThat leaves out %s that %s.",
-                    totals.count ? " " : "No zone ended. ",
-                    phrase_count(totals.open_count, "zone").text,
+                    groups.all.count ? " " : "No zone ended. ",
+                    phrase_count(groups.all.open_count, "zone").text,
                     overview->is_recording ? "did not end yet" : "never ended");
     Json *json = finding_begin(overview, FINDING_SELF_TIME);
-    json_int(json, "self_ns", totals.self_ns);
-    finding_next(overview, json, "zone_stats", ABSENT);
+    json_int(json, "self_ns", groups.all.self_ns);
+    if (with_texts && strlen(with_texts) < sizeof(Phrase)) {
+        finding_next(overview, json, "zone_stats", ABSENT);
+        json_string(json, "name", with_texts);
+        write_group_by(json, "text");
+    } else {
+        next_for_zones(overview, json, &groups);
+    }
     finding_end(json, true);
     return true;
 }
 
 bool find_gpu_time(Overview *overview)
 {
-    ZoneTotals totals;
-    if (!add_up_zones(&overview->scope, TABLE_GPU_ZONES, &totals))
+    ZoneGroups groups;
+    if (!add_up_zones(&overview->scope, TABLE_GPU_ZONES, &groups))
         return false;
-    if (totals.rows.count == 0)
+    if (groups.rows.count == 0)
         return true;
-    if (totals.count) {
+    if (groups.all.count) {
         finding_say(overview,
-                    "GPU zones took %s; most self time:", format_duration(totals.self_ns).text);
-        say_top_zones(overview, &totals);
+                    "GPU zones took %s; most self time:", format_duration(groups.all.self_ns).text);
+        say_top_zones(overview, &groups);
     }
-    if (totals.open_count)
-        finding_say(overview, "%sThe GPU gave no time for %s.", totals.count ? " " : "",
-                    phrase_count(totals.open_count, "zone").text);
+    if (groups.all.open_count)
+        finding_say(overview, "%sThe GPU gave no time for %s.", groups.all.count ? " " : "",
+                    phrase_count(groups.all.open_count, "zone").text);
     Json *json = finding_begin(overview, FINDING_GPU);
-    json_int(json, "gpu_ns", totals.self_ns);
-    finding_next(overview, json, "zone_stats", ABSENT);
+    json_int(json, "gpu_ns", groups.all.self_ns);
+    next_for_zones(overview, json, &groups);
     json_bool(json, "gpu", true);
     finding_end(json, true);
     return true;
