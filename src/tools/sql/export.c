@@ -73,14 +73,17 @@ static bool write_chrome(Call *call, const SqlRequest *request, AtomicFile *file
     return true;
 }
 
-static bool write_tree(Call *call, const SqlRequest *request, AtomicFile *file, FlameWriter *writer)
+static bool write_tree(Call *call, const SqlRequest *request, AtomicFile *file, FlameFormat *writer)
 {
     Scope scope = {call->trace, request->filter, call->budget, call->progress, call->error};
-    TreeSource source = arg_given(call, "source") ? (TreeSource)arg_choice(call, "source")
-                                                  : tree_default_source(call->trace);
+    TreeSource source = arg_given(call, "source")  ? (TreeSource)arg_choice(call, "source")
+                        : arg_boolean(call, "gpu") ? TREE_OF_ZONES
+                                                   : tree_default_source(call->trace);
     bool of_zones = source == TREE_OF_ZONES;
     CallTree tree;
-    if (!writer(&scope, source, file->fd, &tree))
+    TreeOptions options = {source, .by = (TreeGrouping)arg_choice(call, "group_by"),
+                           .gpu = arg_boolean(call, "gpu")};
+    if (!writer(&scope, options, file->fd, &tree))
         return false;
     if (tree.total == 0)
         return fail(call->error, ERROR_NOT_FOUND,
@@ -96,12 +99,12 @@ static bool write_tree(Call *call, const SqlRequest *request, AtomicFile *file, 
 
 static bool write_folded(Call *call, const SqlRequest *request, AtomicFile *file)
 {
-    return write_tree(call, request, file, flame_write_folded);
+    return write_tree(call, request, file, flame_as_folded);
 }
 
 static bool write_svg(Call *call, const SqlRequest *request, AtomicFile *file)
 {
-    return write_tree(call, request, file, flame_write_svg);
+    return write_tree(call, request, file, flame_as_svg);
 }
 
 typedef struct {
@@ -194,6 +197,9 @@ const Tool export_tool = {
              .help = "For csv and jsonl (by default all zones) and sqlite (by default all tables)"},
             {"source", ARG_STRING, "For folded and svg; by default zones, if there are any",
              .choices = TREE_SOURCE_CHOICES},
+            {"group_by", ARG_STRING, "For folded and svg, as in call_tree", .fallback = "site",
+             .choices = TREE_GROUPING_CHOICES},
+            {"gpu", ARG_BOOLEAN, .help = "For folded and svg: GPU zones"},
             {"overwrite", ARG_BOOLEAN, .help = "Replace the file if it exists"},
             ARGS_FILTER,
             ARGS_SQL_LIMITS("3600"),
