@@ -8,6 +8,8 @@ typedef struct {
     TimeRange range;       /* an event belongs to it if it begins in it */
     const bool *processes; /* by index; NULL for all */
     const bool *threads;   /* by index; NULL for all. Leaves out the threads of other processes */
+    /* `threads` only repeats `processes`, so an event with no thread goes by its process. */
+    bool keeps_threadless;
 } Filter;
 
 #define NO_FILTER ((Filter){ALL_TIME, NULL, NULL})
@@ -17,10 +19,10 @@ static inline bool filter_has_process(const Filter *filter, size_t process)
     return !filter->processes || filter->processes[process];
 }
 
-/* An ABSENT thread passes only where all do. */
 static inline bool filter_has_thread(const Filter *filter, int64_t thread)
 {
-    return !filter->threads || (thread != ABSENT && filter->threads[thread]);
+    return !filter->threads ||
+           (thread == ABSENT ? filter->keeps_threadless : filter->threads[thread]);
 }
 
 static inline bool filter_has_range(const Filter *filter)
