@@ -27,15 +27,20 @@ static void lay_out_comparison(Page *page, yajl_val reply)
 
 static int judge(FileJob *job, const char *json)
 {
-    if (!flag_value(job->line, "fail-above"))
-        return EXIT_SUCCESS;
+    bool is_gate = flag_value(job->line, "fail-above");
     cJSON *reply = cJSON_Parse(json);
     const char *verdict = cJSON_GetStringValue(cJSON_GetObjectItem(reply, "verdict"));
-    int status =
-        cJSON_IsTrue(cJSON_GetObjectItem(reply, "regressed")) ? EXIT_REGRESSED : EXIT_SUCCESS;
-    if (!verdict || strcmp(verdict, "nothing_in_common") == 0) {
+    bool regressed = cJSON_IsTrue(cJSON_GetObjectItem(reply, "regressed"));
+    int status = is_gate && regressed ? EXIT_REGRESSED : EXIT_SUCCESS;
+    if (is_gate && (!verdict || strcmp(verdict, "nothing_in_common") == 0)) {
         error_set(&job->error, ERROR_INVALID_ARGUMENT,
                   "the gate cannot judge captures that have no zone in common");
+        status = -1;
+    }
+    if (cJSON_IsTrue(cJSON_GetObjectItem(reply, "partial_capture"))) {
+        error_set(
+            &job->error, ERROR_DAMAGED,
+            "a capture is partial, and a regression may lie in what was lost: record it again");
         status = -1;
     }
     cJSON_Delete(reply);
