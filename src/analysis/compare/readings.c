@@ -1,0 +1,152 @@
+#include "analysis/compare/readings.h"
+
+#include "base/vec.h"
+
+#include <math.h>
+
+/* From this many runs on each side, a load that both sides had is taken to cancel. */
+enum { SEVERAL_RUNS = 3 };
+/* One run in this many is set aside at either end, so that a freak run decides nothing. */
+enum { TRIM_ONE_IN = 5 };
+/* With two or three runs in all, t would let no change through. */
+#define GREATEST_T 6.0
+
+typedef struct {
+    double value, excess;
+    double below, above;     /* from the noise within the runs */
+    double squares, degrees; /* of the spread between the runs */
+    double kept;             /* how many runs make up `value` */
+} Side;
+
+double student_99(double degrees)
+{
+    static const double table[] = {63.66, 9.925, 5.841, 4.604, 4.032,
+                                   3.707, 3.499, 3.355, 3.250, 3.169};
+    if (degrees >= 11)
+        return NORMAL_99 + 4.92 / degrees + 10 / (degrees * degrees);
+    return table[degrees >= 2 ? (size_t)degrees - 1 : 0];
+}
+
+static int compare_values(const void *left, const void *right)
+{
+    return ORDER_OF(((const Reading *)left)->value, ((const Reading *)right)->value);
+}
+
+/* Where two or more runs were not disturbed, the others only add doubt. */
+static Readings prefer_quiet(Readings all)
+{
+    size_t quiet = 0;
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i].excess == 0) {
+            Reading first_disturbed = all.items[quiet];
+            all.items[quiet++] = all.items[i];
+            all.items[i] = first_disturbed;
+        }
+    return quiet >= 2 ? (Readings){all.items, quiet} : all;
+}
+
+/* Yuen's method: a trimmed mean, whose spread is that of the values with each end pulled in. */
+static Side measure_side(Readings runs)
+{
+    qsort(runs.items, runs.count, sizeof *runs.items, compare_values);
+    size_t first = runs.count / TRIM_ONE_IN, last = runs.count - 1 - first;
+    Side side = {.kept = (double)(last - first + 1), .degrees = (double)(last - first)};
+    double sum = 0;
+    for (size_t i = first; i <= last; i++) {
+        const Reading *run = &runs.items[i];
+        sum += run->value;
+        side.excess += run->excess / side.kept;
+        side.below += run->below * run->below;
+        side.above += run->above * run->above;
+    }
+    side.value = sum / side.kept;
+    side.below = sqrt(side.below) / side.kept;
+    side.above = sqrt(side.above) / side.kept;
+
+    double least = runs.items[first].value, most = runs.items[last].value;
+    double middle = (sum + (double)first * (least + most)) / (double)runs.count;
+    for (size_t i = 0; i < runs.count; i++) {
+        double deviation = fmin(fmax(runs.items[i].value, least), most) - middle;
+        side.squares += deviation * deviation;
+    }
+    return side;
+}
+
+/* Welch's interval. A single run is taken to vary as the other side's runs do. */
+static double reach_between_runs(const Side *base, const Side *later)
+{
+    double variance, degrees;
+    if (base->degrees > 0 && later->degrees > 0) {
+        double a = base->squares / base->degrees / base->kept;
+        double b = later->squares / later->degrees / later->kept;
+        variance = a + b;
+        degrees = variance * variance / (a * a / base->degrees + b * b / later->degrees);
+    } else {
+        degrees = base->degrees + later->degrees;
+        variance = (base->squares + later->squares) / degrees * (1 / base->kept + 1 / later->kept);
+    }
+    return variance > 0 ? fmin(student_99(degrees), GREATEST_T) * sqrt(variance) : 0;
+}
+
+static double excess_share(const Side *side)
+{
+    return side->value > 0 ? side->excess / side->value : 0;
+}
+
+/* Leaves to the more disturbed side only what the other did not have. */
+static void cancel_common_load(Side *base, Side *later)
+{
+    double common = fmin(excess_share(base), excess_share(later));
+    if (common >= 1)
+        return;
+    base->excess = base->value * (excess_share(base) - common) / (1 - common);
+    later->excess = later->value * (excess_share(later) - common) / (1 - common);
+}
+
+Difference readings_differ(Readings base_runs, Readings later_runs)
+{
+    base_runs = prefer_quiet(base_runs);
+    later_runs = prefer_quiet(later_runs);
+    Side base = measure_side(base_runs), later = measure_side(later_runs);
+    if (base_runs.count >= SEVERAL_RUNS && later_runs.count >= SEVERAL_RUNS)
+        cancel_common_load(&base, &later);
+    Difference difference = {.base = base.value,
+                             .later = later.value,
+                             .below = hypot(later.below, base.above),
+                             .above = hypot(later.above, base.below),
+                             .base_excess = base.excess,
+                             .later_excess = later.excess};
+    if (base.degrees + later.degrees > 0) {
+        /* The spread between runs includes the noise within them, so the wider one counts. */
+        double reach = reach_between_runs(&base, &later);
+        difference.below = fmax(difference.below, reach);
+        difference.above = fmax(difference.above, reach);
+    }
+    return difference;
+}
+
+double difference_change(const Difference *difference)
+{
+    return difference->later / difference->base - 1;
+}
+
+double difference_low(const Difference *difference)
+{
+    double least = difference->later - difference->later_excess - difference->below;
+    return least < 0 ? -1 : least / difference->base - 1;
+}
+
+double difference_high(const Difference *difference)
+{
+    double base = fmax(0, difference->base - difference->base_excess);
+    return (difference->later + difference->above) / base - 1;
+}
+
+int difference_direction(const Difference *difference, double threshold)
+{
+    double change = difference_change(difference);
+    if (change_is_above(change, threshold))
+        return change_is_above(difference_low(difference), threshold / 2);
+    return -(change_is_below(change, threshold) &&
+             change_is_below(difference_high(difference), threshold / 2));
+}
