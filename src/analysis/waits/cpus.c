@@ -46,10 +46,38 @@ static bool share_a_machine(const Trace *trace, const Process *a, const Process 
     return strcmp(hosts[0], hosts[1]) == 0;
 }
 
-static bool add_threads(const Scope *scope, Machine *machine, size_t process)
+static bool add_system_threads(Budget *budget, Machine *machine, const Table *known)
 {
-    const Trace *trace = scope->trace;
+    for (uint64_t row = known->first; row < known->end; row++)
+        if (!map_put(budget, &machine->row_of_tid, (uint64_t)table_get(known, row, SYSTEM_TID),
+                     row))
+            return false;
+    return true;
+}
+
+/* The file of a group keeps its members' ids apart by the bits above these. */
+static uint64_t system_tid(const Thread *thread)
+{
+    return thread->tid % (UINT64_C(1) << 40);
+}
+
+/* Tracy follows a program's children, so a group can hold a thread twice: in its own process, and
+ * as a guest without zones in the parent. The copy with the highest claim stands for both. */
+static int claim_of(const CpuIndex *index, size_t process, size_t thread)
+{
+    const Trace *trace = index->trace;
+    const Thread *found = &trace->threads.items[thread];
+    int64_t pid = system_thread_info(index, process, (int64_t)found->tid).pid;
+    bool is_guest = pid != ABSENT && (uint64_t)pid != trace->processes.items[found->process].pid;
+    bool has_zones = table_count(trace_thread_table(trace, thread, TABLE_ZONES)) > 0;
+    return 4 * has_zones + 2 * !is_guest + (found->process == process);
+}
+
+static bool add_threads(Budget *budget, const CpuIndex *index, size_t process)
+{
+    const Trace *trace = index->trace;
     const Process *processes = trace->processes.items;
+    Map *thread_of_tid = &index->machines[process]->thread_of_tid;
     size_t compared = process;
     bool is_near = true;
     for (size_t i = 0; i < trace->threads.count; i++) {
@@ -57,16 +85,13 @@ static bool add_threads(const Scope *scope, Machine *machine, size_t process)
         if (thread->process != compared)
             is_near = share_a_machine(trace, &processes[process], &processes[thread->process]);
         compared = thread->process;
-        if (is_near && !thread->is_fiber &&
-            (thread->process == process || !map_find(&machine->thread_of_tid, thread->tid)) &&
-            !map_put(scope->budget, &machine->thread_of_tid, thread->tid, i))
+        if (!is_near || thread->is_fiber)
+            continue;
+        const uint64_t *rival = map_find(thread_of_tid, system_tid(thread));
+        if ((!rival || claim_of(index, process, i) > claim_of(index, process, *rival)) &&
+            !map_put(budget, thread_of_tid, system_tid(thread), i))
             return false;
     }
-    const Table *known = trace_process_table(trace, process, TABLE_SYSTEM_THREADS);
-    for (uint64_t row = known->first; row < known->end; row++)
-        if (!map_put(scope->budget, &machine->row_of_tid,
-                     (uint64_t)table_get(known, row, SYSTEM_TID), row))
-            return false;
     return true;
 }
 
@@ -83,8 +108,10 @@ bool cpu_index_open(const Scope *scope, CpuIndex *index)
         if (table_count(slices) == 0)
             continue;
         Machine *machine = index->machines[i] = mem_zeroed(scope->budget, 1, sizeof *machine);
-        if (!machine || !add_threads(scope, machine, i) ||
-            !add_stretches(scope->budget, machine, slices))
+        if (!machine ||
+            !add_system_threads(scope->budget, machine,
+                                trace_process_table(trace, i, TABLE_SYSTEM_THREADS)) ||
+            !add_threads(scope->budget, index, i) || !add_stretches(scope->budget, machine, slices))
             return scope_out_of_memory(scope);
     }
     return true;
@@ -120,9 +147,17 @@ CpuSlice cpu_slice_at(const CpuIndex *index, size_t process, int64_t cpu, int64_
 
 bool cpu_index_sees(const CpuIndex *index, size_t process, size_t thread)
 {
-    const uint64_t *found =
-        map_find(&index->machines[process]->thread_of_tid, index->trace->threads.items[thread].tid);
+    const uint64_t *found = map_find(&index->machines[process]->thread_of_tid,
+                                     system_tid(&index->trace->threads.items[thread]));
     return found && *found == thread;
+}
+
+bool cpu_index_is_guest(const CpuIndex *index, size_t thread)
+{
+    size_t process = index->trace->threads.items[thread].process;
+    return index->machines[process] && !index->trace->threads.items[thread].is_fiber &&
+           !cpu_index_sees(index, process, thread) &&
+           !table_count(trace_thread_table(index->trace, thread, TABLE_ZONES));
 }
 
 SystemThreadInfo system_thread_info(const CpuIndex *index, size_t process, int64_t tid)

@@ -34,6 +34,8 @@ CpuSlice cpu_slice_at(const CpuIndex *index, size_t process, int64_t cpu, int64_
 
 /* Whether a thread is on the machine of a process that has slices. */
 bool cpu_index_sees(const CpuIndex *index, size_t process, size_t thread);
+/* Whether it is only a parent process's copy of a thread that the trace also holds in its own. */
+bool cpu_index_is_guest(const CpuIndex *index, size_t thread);
 
 /* What the system told of a thread. Texts are NULL and `pid` ABSENT where it did not. */
 typedef struct {

@@ -10,7 +10,6 @@ typedef struct {
     const Scope *scope;
     const Waits *waits;
     Map times_of_program;
-    uint64_t most_times;
     bool used_cpus[CPU_LIMIT];
     VEC(const QueuedMoment *) crowded;
 } Tally;
@@ -24,14 +23,16 @@ static int64_t awaited_cpu(const Trace *trace, const StateSpan *span)
     return table_get(switches, span->row + ran, SWITCH_CPU);
 }
 
-static bool add_other(Tally *tally, Crowding *crowding, SystemThreadInfo info, int64_t tid)
+/* A program that ended soon has no name. */
+static bool add_other(Tally *tally, Crowding *crowding, const char *program)
 {
-    uint64_t key = info.program ? hash_bytes(info.program, strlen(info.program)) : (uint64_t)tid;
-    uint64_t *times = map_slot(tally->scope->budget, &tally->times_of_program, key);
-    if (times && ++*times > tally->most_times) {
-        tally->most_times = *times;
-        crowding->other = info;
-        crowding->other_tid = tid;
+    if (!program || strcmp(program, UNKNOWN_NAME) == 0)
+        return true;
+    uint64_t *times = map_slot(tally->scope->budget, &tally->times_of_program,
+                               hash_bytes(program, strlen(program)));
+    if (times && (int64_t)++ * times > crowding->taken_by_program) {
+        crowding->taken_by_program = (int64_t)*times;
+        crowding->program = program;
     }
     return times != NULL;
 }
@@ -57,7 +58,7 @@ static bool add_moment(Tally *tally, Crowding *crowding, const QueuedMoment *mom
     crowding->taken[taker]++;
     if (taker == TAKEN_BY_OWN)
         return vec_push(tally->scope->budget, &tally->crowded, moment);
-    return taker != TAKEN_BY_OTHER || add_other(tally, crowding, info, who.tid);
+    return taker != TAKEN_BY_OTHER || add_other(tally, crowding, info.program);
 }
 
 static int64_t count_wanting(Tally *tally, const QueuedMoment *moment)

@@ -17,9 +17,8 @@ typedef struct {
     int64_t moments; /* 0 if nothing tells */
     int64_t taken[TAKER_COUNT];
     Taker main_taker;
-    /* The other program that had it most often. */
-    SystemThreadInfo other;
-    int64_t other_tid;
+    const char *program; /* the other program that had it most often, or NULL */
+    int64_t taken_by_program;
     /* When a thread of the capture had it: the median number of those that were running or
      * runnable, and on how many CPUs they ever ran at such moments. */
     int64_t wanting, cpus;

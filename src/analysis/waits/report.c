@@ -141,10 +141,11 @@ static bool add_thread(Sweep *sweep, size_t thread)
     return true;
 }
 
-static bool is_wanted(const Scope *scope, const Schedule *schedule, size_t thread)
+static bool is_wanted(const Scope *scope, const Waits *waits, size_t thread)
 {
-    return scope_has_thread(scope, thread) && schedule_has_thread(schedule, thread) &&
-           (scope->filter.threads || !thread_is_profiler(scope->trace, thread));
+    return scope_has_thread(scope, thread) && schedule_has_thread(&waits->schedule, thread) &&
+           (scope->filter.threads || (!thread_is_profiler(scope->trace, thread) &&
+                                      !cpu_index_is_guest(&waits->cpus, thread)));
 }
 
 static int most_waiting_first(const void *left, const void *right)
@@ -174,14 +175,18 @@ bool wait_report_build(const Scope *scope, Waits *waits, WaitOptions options, Wa
         return scope_out_of_memory(scope);
 
     uint64_t switches = 0;
+    report->covers_all_zones = true;
     for (size_t i = 0; i < trace->threads.count; i++) {
+        if (scope_has_thread(scope, i) && !schedule_has_thread(&waits->schedule, i) &&
+            table_count(trace_thread_table(trace, i, TABLE_ZONES)))
+            report->covers_all_zones = false;
         Scan scan = table_scan(trace_thread_table(trace, i, TABLE_SWITCHES), scope->filter.range);
-        if (is_wanted(scope, &waits->schedule, i) && scan.next < scan.end)
+        if (is_wanted(scope, waits, i) && scan.next < scan.end)
             switches += scan.end - scan.next;
     }
     sweep.examines_all = switches <= MOST_SWITCHES_FOR_ALL_WAITS;
     for (size_t i = 0; i < trace->threads.count; i++)
-        if (is_wanted(scope, &waits->schedule, i) && !add_thread(&sweep, i))
+        if (is_wanted(scope, waits, i) && !add_thread(&sweep, i))
             return false;
     for (size_t i = 0; i < report->rows.count; i++)
         for (size_t state = 0; state < RUN_STATE_COUNT; state++)

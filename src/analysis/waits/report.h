@@ -44,7 +44,8 @@ typedef struct {
     Labeller labeller;
     VEC(WaitRow) rows; /* most time off a CPU first */
     VEC(Wait) waits;
-    bool is_estimate; /* not every wait was examined */
+    bool is_estimate;      /* not every wait was examined */
+    bool covers_all_zones; /* no thread with zones lacks context switches */
     StateTimes total;
     /* Evenly spread over all runnable time. */
     QueuedMoment queued[QUEUED_MOMENTS];

@@ -3,9 +3,9 @@
 #include <sys/param.h>
 
 enum {
-    /* A zone that has lasted this long when its thread blocks has work in hand. */
+    /* A thread that has run this long in a zone when it blocks has work in hand. */
     WORK_IN_HAND_NS = 50000,
-    /* A wait that ends this close before a frame's mark keeps the frame rate. */
+    /* A wait with less work than this between it and a frame's mark keeps the frame rate. */
     PACING_NS = 200000,
     MOST_ANCESTORS = 32,
     WAITS_TO_FOLLOW = 200,
@@ -38,24 +38,39 @@ static int64_t work_began(const Trace *trace, const Wait *wait)
     return began;
 }
 
-static bool has_work_in_hand(const Search *search, const Wait *wait)
+/* How long a thread ran in a range, and whether it blocked. Stops looking after `most_ns`. */
+static int64_t time_running(const Search *search, size_t thread, TimeRange range, int64_t most_ns,
+                            bool *blocked)
 {
-    int64_t began = work_began(search->scope->trace, wait);
-    if (began == ABSENT || wait->range.from - began < WORK_IN_HAND_NS)
-        return false;
-    /* Earlier waits in the same zone, such as of a worker that was woken in vain, are no work. */
-    TimeRange before = {MAX(began, wait->range.from - 100 * (int64_t)WORK_IN_HAND_NS),
-                        wait->range.from};
-    return before.from > began ||
-           state_times(&search->report->source->schedule, wait->thread, before).ns[ON_CPU] >=
-               WORK_IN_HAND_NS;
+    enum { MOST_SPANS = 64 };
+    StateWalk walk;
+    state_walk_begin(&walk, &search->report->source->schedule, thread);
+    int64_t ran = 0, ts = range.from;
+    for (int i = 0; i < MOST_SPANS && ts < range.to && ran < most_ns; i++, ts = walk.span.end) {
+        const StateSpan *span = state_at(&walk, ts);
+        ran += span->state == ON_CPU ? MIN(span->end, range.to) - ts : 0;
+        *blocked |= span->state == BLOCKED;
+    }
+    return ran;
 }
 
-static bool keeps_frame_rate(const Table *frames, const Wait *wait)
+static bool has_work_in_hand(const Search *search, const Wait *wait)
 {
+    TimeRange before = {work_began(search->scope->trace, wait), wait->range.from};
+    bool blocked = false;
+    return before.from != ABSENT && before.to - before.from >= WORK_IN_HAND_NS &&
+           time_running(search, wait->thread, before, WORK_IN_HAND_NS, &blocked) >= WORK_IN_HAND_NS;
+}
+
+static bool keeps_frame_rate(const Search *search, const Wait *wait)
+{
+    const Table *frames = search->roles[wait->thread].frames;
     uint64_t row = frames ? table_seek(frames, wait->range.to) : 0;
-    return frames && row < frames->end &&
-           table_get(frames, row, FRAME_TS) - wait->range.to < PACING_NS;
+    if (!frames || row == frames->end)
+        return false;
+    TimeRange rest = {wait->range.to, table_get(frames, row, FRAME_TS)};
+    bool blocked = false;
+    return time_running(search, wait->thread, rest, PACING_NS, &blocked) < PACING_NS && !blocked;
 }
 
 /* STALL_KIND_COUNT for a wait that holds nothing up. */
@@ -81,7 +96,7 @@ static StallKind kind_of(const Search *search, const Wait *wait)
                                                                  : STALL_KIND_COUNT;
     bool awaits_input = wait->reason == WAIT_POLL || wait->reason == WAIT_SOCKET;
     bool is_in_frame = role->frames && wait->zone != NO_ROW && !awaits_input;
-    return (is_in_frame || has_work_in_hand(search, wait)) && !keeps_frame_rate(role->frames, wait)
+    return (is_in_frame || has_work_in_hand(search, wait)) && !keeps_frame_rate(search, wait)
                ? STALL_ON_SYSTEM
                : STALL_KIND_COUNT;
 }
@@ -99,28 +114,34 @@ static bool does_the_same(const PathStep *a, const PathStep *b)
            a->call == b->call;
 }
 
-/* Sets the cause, and returns the share of the path in which its threads were not blocked. */
-static double choose_cause(const Path *path, Stall *stall)
+/* Sets the causes, and returns the share of the path in which its threads were not blocked. */
+static double choose_causes(const Path *path, StallCause causes[2])
 {
     enum { CANDIDATES = 32 };
-    int64_t total = 0, busy = 0, most = 0;
+    const PathStep *steps = path->steps.items;
+    int64_t total = 0, busy = 0;
     for (size_t i = 0; i < path->steps.count; i++) {
-        const PathStep *step = &path->steps.items[i];
-        total += step->dur;
-        busy += step->state != BLOCKED ? step->dur : 0;
+        total += steps[i].dur;
+        busy += steps[i].state != BLOCKED ? steps[i].dur : 0;
+    }
+    for (size_t i = 0; i < MIN(path->steps.count, CANDIDATES); i++) {
         int64_t alike = 0, its_own = 0;
-        for (size_t j = i; i < CANDIDATES && j < path->steps.count; j++) {
-            const PathStep *other = &path->steps.items[j];
-            alike += does_the_same(step, other) ? other->dur : 0;
-            its_own += does_the_same(step, other) && other->thread == step->thread ? other->dur : 0;
+        bool is_first = true;
+        for (size_t j = 0; j < path->steps.count; j++) {
+            if (!does_the_same(&steps[i], &steps[j]))
+                continue;
+            is_first &= j >= i;
+            alike += steps[j].dur;
+            its_own += steps[j].thread == steps[i].thread ? steps[j].dur : 0;
         }
-        if (alike > most) {
-            most = alike;
-            stall->cause = *step;
-            stall->cause_has_many_threads = its_own < alike / 4 * 3;
+        StallCause cause = {steps[i], (double)alike / (double)total, its_own < alike / 4 * 3};
+        if (is_first && cause.share > causes[0].share) {
+            causes[1] = causes[0];
+            causes[0] = cause;
+        } else if (is_first && cause.share > causes[1].share) {
+            causes[1] = cause;
         }
     }
-    stall->cause_share = total ? (double)most / (double)total : 0;
     return total ? (double)busy / (double)total : 0;
 }
 
@@ -141,7 +162,6 @@ static bool explain(Search *search, Stall *stall, bool *is_shared_work)
         const Wait *wait = search->chosen.items[i];
         if (2 * passed < stall->summary.total_ns)
             stall->typical = wait;
-        /* Each step of the stall's time gets the same share of the path, or the wait's length. */
         int64_t steps = (passed + wait->weight_ns) / step - passed / step;
         passed += wait->weight_ns;
         TimeRange range = wait->range;
@@ -151,10 +171,10 @@ static bool explain(Search *search, Stall *stall, bool *is_shared_work)
             return false;
     }
     path_sort(&path);
-    double busy_share = choose_cause(&path, stall);
+    double busy_share = choose_causes(&path, stall->causes);
     vec_free(&path.steps);
     *is_shared_work = stall->kind == STALL_ON_THREAD && busy_share > 0.5 &&
-                      (stall->cause_has_many_threads || stall->count < FEWEST_TO_RECUR);
+                      (stall->causes[0].has_many_threads || stall->count < FEWEST_TO_RECUR);
     return true;
 }
 
@@ -162,11 +182,14 @@ static bool add_row(Search *search, const WaitRow *row, int64_t least_ns, Stalls
 {
     const Scope *scope = search->scope;
     Stall found[STALL_KIND_COUNT] = {0};
+    int64_t idle_ns = 0;
     FOR_WAITS_OF(wait, search->report, row)
     {
         StallKind kind = kind_of(search, wait);
-        if (kind == STALL_KIND_COUNT)
+        if (kind == STALL_KIND_COUNT) {
+            idle_ns += wait->weight_ns;
             continue;
+        }
         found[kind].count++;
         if (!wait_summary_add(scope, search->report->source, &found[kind].summary, wait))
             return false;
@@ -175,8 +198,11 @@ static bool add_row(Search *search, const WaitRow *row, int64_t least_ns, Stalls
         map_free(&found[kind].summary.sums);
         found[kind].kind = kind;
         found[kind].row = row;
-        if (found[kind].summary.total_ns >= least_ns &&
-            !vec_push(scope->budget, candidates, found[kind]))
+        /* Where a zone mostly idles, the few waits that look otherwise are chance. */
+        int64_t ns = found[kind].summary.total_ns;
+        bool is_chance = row->label != NO_LABEL && ns < idle_ns / 2 && kind != STALL_ON_LOCK &&
+                         found[kind].summary.reason != WAIT_DISK;
+        if (ns >= least_ns && !is_chance && !vec_push(scope->budget, candidates, found[kind]))
             return scope_out_of_memory(scope);
     }
     return progress_check(scope->progress, scope->error);

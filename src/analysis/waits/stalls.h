@@ -14,17 +14,20 @@ typedef enum {
     STALL_KIND_COUNT
 } StallKind;
 
+/* What takes up much of the critical paths of a stall's waits. */
+typedef struct {
+    PathStep step;
+    double share;          /* from 0, where there is no such cause, to 1 */
+    bool has_many_threads; /* others did the same as the step's */
+} StallCause;
+
 typedef struct {
     StallKind kind;
     const WaitRow *row;
-    WaitSummary summary; /* its total_ns is the cost */
-    size_t count;        /* of the waits that were examined */
-    const Wait *typical; /* half of the time is in longer ones */
-    /* Where the critical paths of these waits spend most, and what share, from 0 to 1. The step is
-     * of several threads if they did the same. Its `dur` is 0 for a stall on the system. */
-    PathStep cause;
-    double cause_share;
-    bool cause_has_many_threads;
+    WaitSummary summary;  /* its total_ns is the cost */
+    size_t count;         /* of the waits that were examined */
+    const Wait *typical;  /* half of the time is in longer ones */
+    StallCause causes[2]; /* the greatest first; none for a stall on the system */
 } Stall;
 
 typedef VEC(Stall) Stalls;

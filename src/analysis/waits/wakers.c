@@ -25,7 +25,8 @@ bool waits_open(const Scope *scope, Waits *waits)
     waits->verdicts = mem_zeroed(scope->budget, scope->trace->callstacks.count, 1);
     waits->has_wakeup_cpus = mem_zeroed(scope->budget, scope->trace->processes.count, 1);
     waits->call_ids = mem_zeroed(scope->budget, scope->trace->callstacks.count, sizeof(uint32_t));
-    if (!waits->verdicts || !waits->call_ids || !waits->has_wakeup_cpus)
+    waits->has_slices = mem_zeroed(scope->budget, scope->trace->threads.count, 1);
+    if (!waits->has_slices || !waits->verdicts || !waits->call_ids || !waits->has_wakeup_cpus)
         return scope_out_of_memory(scope);
     return schedule_open(scope, &waits->schedule) && cpu_index_open(scope, &waits->cpus);
 }
@@ -121,6 +122,40 @@ static bool tells_wakeup_cpus(const Trace *trace, size_t process)
     return has_one_cpu;
 }
 
+/* The file of a group holds the slices of one machine, which need not be this thread's. */
+static bool appears_in_slices(const Waits *waits, size_t index)
+{
+    enum { TRIES = 8 };
+    const Table *switches = trace_thread_table(waits->schedule.trace, index, TABLE_SWITCHES);
+    const Thread *thread = &waits->schedule.trace->threads.items[index];
+    for (uint64_t i = 0; i < TRIES; i++) {
+        uint64_t row = switches->first + i * table_count(switches) / TRIES;
+        int64_t start = table_get(switches, row, SWITCH_START),
+                dur = table_get(switches, row, SWITCH_DUR);
+        if (start == ABSENT || dur == ABSENT)
+            continue;
+        SystemThreadId who = cpu_slice_at(&waits->cpus, thread->process,
+                                          table_get(switches, row, SWITCH_CPU), start + dur / 2)
+                                 .who;
+        if (who.thread == (int64_t)index || who.tid == (int64_t)thread->tid)
+            return true;
+    }
+    return false;
+}
+
+bool waits_tell_wakers(const Waits *waits, size_t thread)
+{
+    if (!schedule_has_thread(&waits->schedule, thread))
+        return false;
+    size_t process = waits->schedule.trace->threads.items[thread].process;
+    uint8_t *has_cpus = &waits->has_wakeup_cpus[process], *has_slices = &waits->has_slices[thread];
+    if (*has_cpus == NOT_LOOKED)
+        *has_cpus = tells_wakeup_cpus(waits->schedule.trace, process) ? HAS_THEM : LACKS_THEM;
+    if (*has_slices == NOT_LOOKED)
+        *has_slices = appears_in_slices(waits, thread) ? HAS_THEM : LACKS_THEM;
+    return *has_cpus == HAS_THEM && *has_slices == HAS_THEM;
+}
+
 static bool is_whole_milliseconds(int64_t dur)
 {
     int64_t shifted = dur + TIMEOUT_EARLY_NS;
@@ -150,16 +185,15 @@ SystemThreadId wait_waker(Waits *waits, const StateSpan *span, WaitReason reason
     if (span->state != BLOCKED || ending == ENDED_BY_INTERRUPT || span->row + 1 >= switches->end)
         return NO_SYSTEM_THREAD;
     size_t process = trace->threads.items[span->thread].process;
-    if (waits->has_wakeup_cpus[process] == NOT_LOOKED)
-        waits->has_wakeup_cpus[process] = tells_wakeup_cpus(trace, process) ? HAS_THEM : LACKS_THEM;
-    if (waits->has_wakeup_cpus[process] == LACKS_THEM)
+    if (!waits_tell_wakers(waits, span->thread))
         return NO_SYSTEM_THREAD;
 
     /* Where the wake-up was not recorded, the thread finds itself on the CPU. */
     int64_t cpu = table_get(switches, span->row + 1, SWITCH_WAKEUP_CPU);
     CpuSlice slice =
         cpu_slice_at(&waits->cpus, process, cpu, table_get(switches, span->row + 1, SWITCH_WAKEUP));
-    if (slice.who.tid == ABSENT || slice.who.thread == span->thread)
+    if (slice.who.tid == ABSENT || slice.who.thread == span->thread ||
+        slice.who.tid == (int64_t)trace->threads.items[span->thread].tid)
         return NO_SYSTEM_THREAD;
     if (ending == ENDED_BY_EITHER &&
         ((slice.who.thread != ABSENT && thread_is_profiler(trace, (size_t)slice.who.thread)) ||

@@ -18,9 +18,13 @@ typedef struct {
     uint8_t *verdicts;        /* by call stack */
     uint32_t *call_ids;       /* by call stack */
     uint8_t *has_wakeup_cpus; /* by process */
+    uint8_t *has_slices;      /* by thread */
 } Waits;
 
 bool waits_open(const Scope *scope, Waits *waits);
+
+/* Whether the capture can name a thread's wakers at all. */
+bool waits_tell_wakers(const Waits *waits, size_t thread);
 
 /* Each takes a span as state_at or schedule_span gave it, and logarithmic time. */
 

@@ -59,8 +59,10 @@ static bool write_summary(Call *call, const Scope *scope, const WaitFindings *fi
         json_string(call->reply, "summary", buffer_text(&summary));
     if (!findings->waits.schedule.is_known)
         json_string(call->reply, "note", no_switches_note(scope));
-    else if (findings->report.is_estimate)
-        json_string(call->reply, "note",
+    else if (!findings->report.covers_all_zones)
+        json_string(call->reply, "note", "Threads without context switches are left out.");
+    if (findings->report.is_estimate)
+        json_string(call->reply, "estimated",
                     "Times are exact. Wakers, reasons and calls go by a sample of the short waits; "
                     "a narrower range examines them all.");
     return !summary.failed || call_out_of_memory(call);

@@ -8,9 +8,11 @@
 
 enum { TEXT_BYTES = 200, STALLS_OF_A_KIND = 2 };
 
+#define LEAST_CAUSE_SHARE 0.2
+
 /* A stall matters from this fraction of the working time, and waiting for a CPU from this fraction
  * of both that and the time on one. */
-enum { STALL_FRACTION = 25, QUEUE_FRACTION = 8 };
+enum { STALL_FRACTION = 50, QUEUE_FRACTION = 8 };
 
 const char *no_switches_note(const Scope *scope)
 {
@@ -94,7 +96,6 @@ bool wait_findings_make(const Scope *scope, WaitOptions options, int64_t working
 {
     *findings = (WaitFindings){0};
     WaitReport *report = &findings->report;
-    ThreadRole *roles;
     if (!waits_open(scope, &findings->waits) ||
         !wait_report_build(scope, &findings->waits, options, report))
         return false;
@@ -104,8 +105,8 @@ bool wait_findings_make(const Scope *scope, WaitOptions options, int64_t working
     if (findings->most_queued && !crowding_measure(scope, report, &findings->crowding))
         return false;
     return options.by_thread ||
-           (thread_roles_find(scope, &findings->waits.schedule, &roles) &&
-            stalls_find(scope, report, roles, MAX(working_ns / STALL_FRACTION, NS_PER_MS),
+           (thread_roles_find(scope, &findings->waits.schedule, &findings->roles) &&
+            stalls_find(scope, report, findings->roles, MAX(working_ns / STALL_FRACTION, NS_PER_MS),
                         STALLS_OF_A_KIND, &findings->stalls));
 }
 
@@ -122,23 +123,49 @@ static void describe_row(Buffer *out, const WaitReport *report, const WaitRow *r
                       phrase_in_process(trace, trace->threads.items[row->thread].process).text);
 }
 
-static void describe_cause(Buffer *out, const WaitFindings *findings, const Stall *stall)
+static void describe_causes(Buffer *out, const WaitFindings *findings, const Stall *stall)
 {
     const Trace *trace = findings->waits.schedule.trace;
-    const PathStep *cause = &stall->cause;
-    SystemThreadId who = {0, cause->thread};
-    buffer_printf(out, " For %.0f%% of that time the wait led to %s%s, ", 100 * stall->cause_share,
-                  stall->cause_has_many_threads ? "threads such as " : "",
-                  phrase_system_thread(&findings->waits, stall->summary.process, who).text);
-    if (cause->state == BLOCKED)
-        buffer_printf(out, "%s%s", wait_reason_phrase(cause->reason),
-                      phrase_wait_call(trace, cause->callstack).text);
-    else
-        buffer_add_text(out, cause->state == ON_CPU ? "running" : "waiting for a CPU");
-    if (cause->label != NO_LABEL)
-        buffer_printf(out, " in zone %s",
-                      phrase_quoted(findings->report.labels.items[cause->label].name).text);
-    buffer_add_text(out, ".");
+    size_t told = 0;
+    for (size_t i = 0; i < COUNT_OF(stall->causes); i++) {
+        const StallCause *cause = &stall->causes[i];
+        const PathStep *step = &cause->step;
+        if (cause->share < LEAST_CAUSE_SHARE || step->awaited_by == ABSENT ||
+            step->state == UNTRACED)
+            continue;
+        buffer_printf(out, "%s %.0f%% %s %s%s, ", told ? ", and for" : " For", 100 * cause->share,
+                      told ? "to" : "of that time the wait led to",
+                      cause->has_many_threads ? "threads such as " : "",
+                      phrase_system_thread(&findings->waits, stall->summary.process,
+                                           (SystemThreadId){0, step->thread})
+                          .text);
+        if (step->state == BLOCKED)
+            buffer_printf(out, "%s%s", wait_reason_phrase(step->reason),
+                          phrase_wait_call(trace, step->callstack).text);
+        else
+            buffer_add_text(out, step->state == ON_CPU ? "running" : "waiting for a CPU");
+        if (step->label != NO_LABEL)
+            buffer_printf(out, " in zone %s",
+                          phrase_quoted(findings->report.labels.items[step->label].name).text);
+        told++;
+    }
+    buffer_add_text(out, told ? "." : "");
+}
+
+/* For waits that a thread could have ended, but none is named for. */
+static const char *lack_of_waker(const WaitFindings *findings, const Stall *stall)
+{
+    const Waits *waits = &findings->waits;
+    const Wait *wait = stall->typical;
+    if (wait->range.to >= waits->schedule.horizons[stall->summary.process])
+        return ", and still was at the last event";
+    if (wait_reason_ending(stall->summary.reason) == ENDED_BY_INTERRUPT)
+        return "";
+    if (!waits_tell_wakers(waits, wait->thread))
+        return "; the capture does not tell who woke it";
+    return wait_reason_ending(stall->summary.reason) == ENDED_BY_EITHER
+               ? ", until a timeout or a device woke it"
+               : "";
 }
 
 void describe_stall(Buffer *out, const WaitFindings *findings, const Stall *stall)
@@ -157,16 +184,15 @@ void describe_stall(Buffer *out, const WaitFindings *findings, const Stall *stal
                                                              : "",
             stall->kind == STALL_ON_LOCK ? "held" : "woken",
             phrase_system_thread(&findings->waits, summary->process, summary->waker).text);
+    else
+        buffer_add_text(out, lack_of_waker(findings, stall));
     buffer_add_text(out, ".");
-    bool leads_elsewhere = stall->cause.dur && stall->cause.awaited_by != ABSENT;
-    if (leads_elsewhere && stall->cause.state != UNTRACED)
-        describe_cause(out, findings, stall);
+    describe_causes(out, findings, stall);
 }
 
 static void describe_taker(Buffer *out, const Crowding *crowding)
 {
     Phrase share = phrase_share(crowding->taken[crowding->main_taker], crowding->moments);
-    const char *program = crowding->other.program;
     if (crowding->main_taker == TAKEN_BY_OWN && crowding->wanting > crowding->cpus) {
         buffer_printf(out, " Threads outnumber CPUs: typically %lld wanted to run at once, on %s.",
                       (long long)crowding->wanting, phrase_count(crowding->cpus, "CPU").text);
@@ -183,12 +209,11 @@ static void describe_taker(Buffer *out, const Crowding *crowding)
                       "held the program back.",
                       share.text);
     } else {
-        buffer_printf(out, " Other programs had the CPU for %s of that time, most of all ",
-                      share.text);
-        if (program && strcmp(program, UNKNOWN_NAME) != 0)
-            buffer_printf(out, "%s.", phrase_quoted(program).text);
-        else
-            buffer_printf(out, "thread %lld.", (long long)crowding->other_tid);
+        buffer_printf(out, " Other programs had the CPU for %s of that time", share.text);
+        if (crowding->program)
+            buffer_printf(out, " (%s for %s)", phrase_quoted(crowding->program).text,
+                          phrase_share(crowding->taken_by_program, crowding->moments).text);
+        buffer_add_text(out, ".");
     }
 }
 

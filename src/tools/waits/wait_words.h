@@ -17,13 +17,13 @@ void rows_waker(Rows *rows, const Waits *waits, size_t process, SystemThreadId w
 void rows_wait_call(Rows *rows, const Trace *trace, uint32_t callstack);
 
 /* What is wrong with the waiting in a scope. It must not move, since its parts point at it. */
-typedef struct {
+typedef struct WaitFindings {
     Waits waits;
     WaitReport report;
+    ThreadRole *roles; /* by thread; NULL if stalls were not looked for */
     Stalls stalls;
     Crowding crowding;
-    /* Runnable time counts as a problem only if the work would end sooner without it. This is the
-     * row with most of it, or NULL where it is too little to matter. */
+    /* The row with most runnable time, or NULL where there is too little to matter. */
     const WaitRow *most_queued;
 } WaitFindings;
 
