@@ -16,6 +16,11 @@
     X(FINDING_ERRORS, "error_messages", true) \
     X(FINDING_LEAK, "leak", true) \
     X(FINDING_CONTENTION, "lock_contention", true) \
+    X(FINDING_BLOCKED, "blocked_on_lock", true) \
+    X(FINDING_DEPENDENCY, "waits_for_thread", true) \
+    X(FINDING_SYSTEM_WAIT, "waits_for_system", true) \
+    X(FINDING_CPU_QUEUE, "waits_for_cpu", true) \
+    X(FINDING_UNTIMED, "untimed", false) \
     X(FINDING_NO_TIMING, "no_timing", false) \
     X(FINDING_SELF_TIME, "self_time", false) \
     X(FINDING_SAMPLES, "samples", false) \
@@ -38,6 +43,7 @@ typedef struct {
     Buffer summary;     /* of the next finding */
     Json findings[FINDING_KIND_COUNT];
     int64_t costs_ns[FINDING_KIND_COUNT]; /* 0 if it has none */
+    const struct WaitFindings *waits;     /* from find_waits */
 } Overview;
 
 /* A finding is written in four steps. Sentences come first. Then finding_begin returns the object
@@ -60,10 +66,14 @@ bool find_oddities(Overview *overview);
 bool find_error_messages(Overview *overview);
 bool find_frames(Overview *overview);
 bool find_no_timing(Overview *overview);
+bool find_waits(Overview *overview); /* after frames, and before self time */
 bool find_self_time(Overview *overview);
 bool find_samples(Overview *overview);
 bool find_gpu_time(Overview *overview);
 bool find_memory(Overview *overview);
 bool find_locks(Overview *overview);
+
+/* Names the zones that ran longest on a CPU. Returns false if context switches do not tell. */
+bool say_cpu_time(Overview *overview);
 
 #endif

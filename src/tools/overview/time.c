@@ -203,9 +203,12 @@ bool find_self_time(Overview *overview)
         return true;
     const char *with_texts = NULL;
     if (groups.all.count) {
-        finding_say(overview, "Zones took %s over all threads, waiting included; most self time:",
-                    format_duration(groups.all.self_ns).text);
-        say_top_zones(overview, &groups);
+        if (!say_cpu_time(overview)) {
+            finding_say(overview,
+                        "Zones took %s over all threads, waiting included; most self time:",
+                        format_duration(groups.all.self_ns).text);
+            say_top_zones(overview, &groups);
+        }
         if (!say_heavy_texts(overview, &groups, &with_texts))
             return false;
     }
