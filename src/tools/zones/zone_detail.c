@@ -1,6 +1,6 @@
 #include "analysis/waits/zone_walk.h"
 #include "analysis/zones/search.h"
-#include "store/zones.h"
+#include "store/gpu_work.h"
 #include "tools/call_scope.h"
 #include "tools/rows.h"
 #include "tools/waits/wait_words.h"
@@ -9,41 +9,47 @@
 
 enum { TEXT_BYTES = 4000 };
 
-static void write_fields(Json *json, const Trace *trace, size_t thread_index, uint64_t row,
-                         size_t limit)
+static void write_fields(Json *json, const Track *track, uint64_t row, size_t limit)
 {
-    const Thread *thread = &trace->threads.items[thread_index];
-    int64_t zone[TABLE_MAX_COLUMNS];
-    table_get_row(trace_thread_table(trace, thread_index, TABLE_ZONES), row, zone);
-    const Site *site = &trace->sites.items[zone[ZONE_SITE]];
-    ZoneExtra extra = zone_extra(trace, thread_index, zone[ZONE_EXTRA]);
-    json_int(json, "zone_id", zone_id(trace, thread_index, row));
-    json_string(json, "name", trace_site_name(trace, zone[ZONE_SITE]));
+    const Trace *trace = track->trace;
+    size_t index = (size_t)track_get(track, row, ZONE_SITE);
+    const Site *site = index < trace->sites.count ? &trace->sites.items[index] : NULL;
+    int64_t thread_index = track_thread(track, row);
+    const Thread *thread = thread_index == ABSENT ? NULL : &trace->threads.items[thread_index];
+    ZoneExtra extra = track_extra(track, row);
+    json_int(json, "zone_id", track_zone_id(track, row));
+    json_string(json, "name", track_site_name(track, row));
     json_excerpt(json, "custom_name", trace_string(trace, extra.name), TEXT_BYTES);
     json_excerpt(json, "text", trace_string(trace, extra.text), TEXT_BYTES);
-    json_string(json, "function", trace_string(trace, site->function));
-    json_string(json, "file", trace_string(trace, site->file));
-    json_int(json, "line", site->line);
-    json_int(json, "process_id", thread->process);
-    json_int(json, "tid", (int64_t)thread->tid);
-    json_string(json, "thread", trace_string(trace, thread->name));
-    json_int(json, "depth", zone[ZONE_DEPTH]);
-    json_int(json, "ts", zone[ZONE_TS]);
-    json_int_or_null(json, "dur", zone[ZONE_DUR]);
-    json_int_or_null(json, "self_dur", zone[ZONE_SELF]);
-    json_bool(json, "reentrant", zone[ZONE_REENTRANT]);
+    json_string(json, "function", site ? trace_string(trace, site->function) : NULL);
+    json_string(json, "file", site ? trace_string(trace, site->file) : NULL);
+    json_int_or_null(json, "line", site ? site->line : ABSENT);
+    json_int(json, "process_id", track->process);
+    json_int_or_null(json, "tid", thread ? (int64_t)thread->tid : ABSENT);
+    json_string(json, "thread", thread ? trace_string(trace, thread->name) : NULL);
+    json_int(json, "depth", track_get(track, row, ZONE_DEPTH));
+    json_int_or_null(json, "ts", track_get(track, row, ZONE_TS));
+    json_int_or_null(json, "dur", track_get(track, row, ZONE_DUR));
+    json_int_or_null(json, "self_dur", track_get(track, row, ZONE_SELF));
+    if (track->is_gpu) {
+        int64_t stored[TABLE_MAX_COLUMNS];
+        table_get_row(track->zones, row, stored);
+        json_bool(json, "gpu", true);
+        json_int_or_null(json, "cpu_ts", gpu_launch_time(stored));
+    } else {
+        json_bool(json, "reentrant", track_get(track, row, ZONE_REENTRANT));
+    }
 
-    size_t index = (size_t)zone[ZONE_SITE];
-    /* In a window, these would count zones that are not here. */
-    int64_t peers = trace->windowed ? ABSENT : trace->stats.sites.items[index].count;
+    /* In a window, these would count zones that are not here. The trace has none for the GPU. */
+    int64_t peers =
+        trace->windowed || track->is_gpu ? ABSENT : trace->stats.sites.items[index].count;
     json_int_or_null(json, "site_count", peers);
     json_int_or_null(json, "site_p50_ns",
                      peers > 0 ? zone_stats_percentile(&trace->stats, index, 0.5) : ABSENT);
     json_callstack(json, "callstack", trace, extra.callstack, limit);
 }
 
-static void write_ancestors(Call *call, const Trace *trace, size_t thread, uint64_t row,
-                            size_t limit)
+static void write_ancestors(Call *call, const Track *track, uint64_t row, size_t limit)
 {
     static const Column columns[] = {
         {"zone_id", CELL_INTEGER, UNIT_ID},
@@ -52,22 +58,20 @@ static void write_ancestors(Call *call, const Trace *trace, size_t thread, uint6
         {"ts", CELL_INTEGER, UNIT_MOMENT},
         {"dur", CELL_INTEGER, UNIT_NS},
     };
-    const Table *zones = trace_thread_table(trace, thread, TABLE_ZONES);
     json_object(call->reply, "ancestors");
     Rows rows = rows_begin_fixed(call, columns, COUNT_OF(columns), limit);
-    while ((row = zone_parent(zones, row)) != NO_ROW && rows_next(&rows)) {
-        rows_int(&rows, zone_id(trace, thread, row));
-        rows_text(&rows, trace_site_name(trace, table_get(zones, row, ZONE_SITE)));
-        rows_int(&rows, table_get(zones, row, ZONE_DEPTH));
-        rows_int(&rows, table_get(zones, row, ZONE_TS));
-        rows_int(&rows, table_get(zones, row, ZONE_DUR));
+    while ((row = zone_parent(track->zones, row)) != NO_ROW && rows_next(&rows)) {
+        rows_int(&rows, track_zone_id(track, row));
+        rows_text(&rows, track_site_name(track, row));
+        rows_int(&rows, track_get(track, row, ZONE_DEPTH));
+        rows_int(&rows, track_get(track, row, ZONE_TS));
+        rows_int(&rows, track_get(track, row, ZONE_DUR));
     }
     rows_end(&rows);
     json_end_object(call->reply);
 }
 
-static void write_children(Call *call, const Trace *trace, size_t thread, const ChildGroups *groups,
-                           size_t limit)
+static void write_children(Call *call, const Track *track, const ChildGroups *groups, size_t limit)
 {
     static const Column columns[] = {
         {"name", CELL_TEXT},
@@ -80,11 +84,11 @@ static void write_children(Call *call, const Trace *trace, size_t thread, const 
     Rows rows = rows_begin_fixed(call, columns, COUNT_OF(columns), limit);
     for (size_t i = 0; i < groups->count && rows_next(&rows); i++) {
         const ChildGroup *group = &groups->items[i];
-        rows_text(&rows, trace_site_name(trace, group->site));
+        rows_text(&rows, group->name);
         rows_int(&rows, group->count);
         rows_int(&rows, group->total_ns);
         rows_int(&rows, group->max_ns);
-        rows_int(&rows, zone_id(trace, thread, group->slowest_row));
+        rows_int(&rows, track_zone_id(track, group->slowest_row));
     }
     rows_end(&rows);
     json_end_object(call->reply);
@@ -94,22 +98,25 @@ static bool run(Call *call)
 {
     const Trace *trace = call->trace;
     int64_t id = arg_integer(call, "zone_id");
-    size_t limit = (size_t)arg_integer(call, "limit"), thread;
+    size_t limit = (size_t)arg_integer(call, "limit");
+    Track track;
     uint64_t row;
-    if (!zone_locate(trace, id, &thread, &row))
+    if (!track_locate(trace, id, &track, &row))
         return fail(call->error, ERROR_NOT_FOUND,
                     "no zone has the id %" PRId64 "%s. Take one from find_zones.", id,
                     trace->windowed ? ", or it has left the window" : "");
     Scope scope;
     ChildGroups children;
     WaitSplit split;
-    if (!call_scope(call, trace, &scope) || !zone_children(&scope, thread, row, &children) ||
-        !wait_split_measure(&scope, thread, zone_range(trace, thread, row), &split))
+    if (!call_scope(call, trace, &scope) || !track_children(&scope, &track, row, &children) ||
+        (!track.is_gpu &&
+         !wait_split_measure(&scope, track.index, zone_range(trace, track.index, row), &split)))
         return false;
-    write_fields(call->reply, trace, thread, row, limit);
-    json_wait_split(call, &split);
-    write_ancestors(call, trace, thread, row, limit);
-    write_children(call, trace, thread, &children, limit);
+    write_fields(call->reply, &track, row, limit);
+    if (!track.is_gpu)
+        json_wait_split(call, &split);
+    write_ancestors(call, &track, row, limit);
+    write_children(call, &track, &children, limit);
     return true;
 }
 
