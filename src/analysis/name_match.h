@@ -22,10 +22,4 @@ MatchKind name_compare(const char *typed, const char *name); /* `name` may be NU
 /* Fails, with near matches, unless something matched. `what` is a noun, such as "zone". */
 bool name_was_found(const NameMatch *match, const char *what, Error *error);
 
-/* Offers the names of the sites that have zones in tables of that kind, anywhere in the trace. */
-bool name_offer_sites(const Scope *scope, TableKind kind, NameMatch *match);
-
-/* The sites that a name means, by index, after all was offered. NULL when out of memory. */
-bool *name_site_mask(const Scope *scope, const NameMatch *match);
-
 #endif

@@ -196,13 +196,3 @@ bool flame_as_svg(const Scope *scope, TreeOptions options, int fd, CallTree *tre
     buffer_add_text(&writer.out, "</svg>\n");
     return flush_from(&writer, 1);
 }
-
-bool flame_write_folded(const Scope *scope, TreeSource source, int fd, CallTree *tree)
-{
-    return flame_as_folded(scope, (TreeOptions){source}, fd, tree);
-}
-
-bool flame_write_svg(const Scope *scope, TreeSource source, int fd, CallTree *tree)
-{
-    return flame_as_svg(scope, (TreeOptions){source}, fd, tree);
-}

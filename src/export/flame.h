@@ -11,7 +11,4 @@
 typedef bool FlameFormat(const Scope *scope, TreeOptions options, int fd, CallTree *tree);
 FlameFormat flame_as_folded, flame_as_svg;
 
-typedef bool FlameWriter(const Scope *scope, TreeSource source, int fd, CallTree *tree);
-FlameWriter flame_write_folded, flame_write_svg;
-
 #endif

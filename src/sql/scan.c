@@ -14,7 +14,7 @@ bool sql_source_open(SqlSource *source, Error *error)
     for (const SqlColumn *column = table->columns; column->name; column++) {
         if (strcmp(column->name, "ts") == 0)
             source->time_column = column;
-        if (strcmp(column->name, "tid") == 0 && column->decoder == &as_tid)
+        if (strcmp(column->name, "tid") == 0 && column->decoder->is_tid)
             source->thread_column = column;
     }
     source->part_count = table->part_count ? table->part_count(source->trace) : 0;
@@ -231,7 +231,7 @@ static bool chunk_may_pass(const SqlScan *scan, const SqlCondition *condition)
 {
     const SqlColumn *column = condition->column;
     if (column->origin != FROM_STORE || column->decoder->type != CELL_INTEGER ||
-        (column->decoder->integer && column->decoder != &as_callstack))
+        (column->decoder->integer && !column->decoder->only_hides))
         return true;
     Bounds bounds = table_bounds(scan->row.part.events, scan->span_first, (int)column->at);
     if (condition->test == SQL_IS_NULL)

@@ -118,8 +118,9 @@ static const char *lock_name(const Trace *trace, int64_t lock)
 const SqlDecoder as_integer = {CELL_INTEGER};
 const SqlDecoder as_real = {CELL_REAL};
 const SqlDecoder as_string = {CELL_TEXT, .text = trace_string};
-const SqlDecoder as_callstack = {CELL_INTEGER, callstack_id, .domain = count_callstacks};
-const SqlDecoder as_tid = {CELL_INTEGER, thread_tid, .domain = count_threads};
+const SqlDecoder as_callstack = {CELL_INTEGER, callstack_id, .domain = count_callstacks,
+                                 .only_hides = true};
+const SqlDecoder as_tid = {CELL_INTEGER, thread_tid, .domain = count_threads, .is_tid = true};
 const SqlDecoder as_thread_name = {CELL_TEXT, NULL, thread_name, count_threads, "thread name"};
 const SqlDecoder as_site_id = {CELL_INTEGER, .domain = count_sites};
 const SqlDecoder as_site_name = {CELL_TEXT, NULL, trace_site_name, count_sites, "zone name"};

@@ -50,6 +50,8 @@ typedef struct {
     const char *(*text)(const Trace *trace, int64_t raw); /* NULL for NULL */
     size_t (*domain)(const Trace *trace); /* if set, raw numbers from this on are NULL */
     const char *noun; /* for names that people misspell, such as "thread name" */
+    bool is_tid;      /* the raw number is a thread's index, which the filter on threads tests */
+    bool only_hides;  /* `integer` turns some numbers into NULL, and leaves the rest as they are */
 } SqlDecoder;
 
 /* The first three are the same in all rows of a part. */

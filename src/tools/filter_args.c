@@ -40,7 +40,6 @@ static MatchKind match_thread(const Trace *trace, const Thread *thread, const ch
 {
     char tid[24];
     snprintf(tid, sizeof tid, "%" PRId64, (int64_t)thread->tid); /* as replies show it */
-    ;
     MatchKind kind = name_compare(wanted, trace_string(trace, thread->name));
     if (strcmp(tid, wanted) == 0)
         return MATCH_EXACT;
@@ -97,6 +96,7 @@ bool call_filter(Call *call, const Trace *trace, Filter *filter)
     for (size_t i = 0; i < trace->threads.count; i++)
         threads[i] = filter_has_process(filter, trace->threads.items[i].process);
     filter->threads = threads;
+    filter->keeps_threadless = !arg_given(call, "thread");
     return !arg_given(call, "thread") || read_thread(call, trace, filter, threads);
 }
 

@@ -1,6 +1,7 @@
 /* Push-down and joins, against SQLite's own answers on a plain copy of a random group. */
 #include "export/database_sink.h"
 #include "sql/export.h"
+#include "sql/group_rewrite.h"
 #include "store/view.h"
 #include "store/zone_writer.h"
 #include "store/zones.h"
@@ -54,6 +55,12 @@ static void add_things(Builder *builder)
     builder_add_gpu_track(builder, (GpuTrack){0});
 }
 
+static int64_t step_depth(Builder *builder)
+{
+    const Table *zones = builder_table(builder, builder->trace->gpu_tracks.items->zones);
+    return zones->end ? below(2 + (uint64_t)table_peek(zones, zones->end - 1, GPU_DEPTH)) : 0;
+}
+
 /* `late` puts some tables out of order. */
 static void add_events(Builder *builder, size_t thread, int64_t ts)
 {
@@ -73,7 +80,7 @@ static void add_events(Builder *builder, size_t thread, int64_t ts)
     builder_add_row(builder, builder_table(builder, trace->locks.items->events), ts, who, below(6),
                     sometimes(below(SITES)));
     builder_add_row(builder, builder_table(builder, trace->gpu_tracks.items->zones), ts, ts + 2,
-                    sometimes(late), sometimes(ts), below(SITES), 0, who, stack);
+                    sometimes(late), sometimes(ts), below(SITES), step_depth(builder), who, stack);
 }
 
 /* Thread 0 nests deeply, and thread 1 keeps one zone open over all its others. */
@@ -254,6 +261,9 @@ START_TEST(joins_match_those_on_a_plain_copy)
     static const char *const joins[] = {
         "zones a JOIN zones b ON b.id = a.parent_id",
         "zones a CROSS JOIN zones b ON b.parent_id = a.id",
+        "zones a JOIN zones b ON b.id = a.parent_id AND b.name = a.parent_name",
+        "gpu_zones a JOIN gpu_zones b ON b.id = a.parent_id AND b.name = a.parent_name",
+        "gpu_zones a CROSS JOIN gpu_zones b ON b.parent_id = a.id",
         "zones a LEFT JOIN zones b ON b.parent_id = a.id WHERE b.id IS NULL",
         "zones a CROSS JOIN zones b ON b.dur = a.self_dur AND b.name = a.name AND b.depth = "
         "a.depth",
@@ -326,6 +336,92 @@ START_TEST(groups_and_orders_match_those_of_a_plain_copy)
 }
 END_TEST
 
+static void check_same_rows(const SqlRequest *request, sqlite3 *db)
+{
+    SqlQuery query;
+    Error error;
+    sqlite3_stmt *plain;
+    assert_ok(sql_query_open(&query, request, &error), &error);
+    ck_assert_int_eq(sqlite3_prepare_v2(db, request->sql, -1, &plain, NULL), SQLITE_OK);
+    size_t rows = 0;
+    for (; sqlite3_step(plain) == SQLITE_ROW; rows++) {
+        ck_assert_msg(sql_query_next(&query, &error) == SQL_ROW, "%s: too few rows", request->sql);
+        for (int i = 0; i < (int)query.column_count; i++) {
+            Cell got = query.values[i];
+            int type = sqlite3_column_type(plain, i);
+            bool is_same =
+                got.type == CELL_TEXT
+                    ? type == SQLITE_TEXT &&
+                          !strcmp(got.text, (const char *)sqlite3_column_text(plain, i))
+                : got.type == CELL_INTEGER
+                    ? type == SQLITE_INTEGER && got.integer == sqlite3_column_int64(plain, i)
+                : got.type == CELL_REAL
+                    ? type == SQLITE_FLOAT && got.real == sqlite3_column_double(plain, i)
+                    : type == SQLITE_NULL;
+            if (!is_same || strcmp(query.columns[i].name, sqlite3_column_name(plain, i)) != 0)
+                ck_abort_msg("%s: row %zu, column %d differs", request->sql, rows, i);
+        }
+    }
+    ck_assert(rows > 0 && sql_query_next(&query, &error) == SQL_DONE);
+    sqlite3_finalize(plain);
+    sql_query_close(&query);
+}
+
+START_TEST(a_rewritten_grouping_gives_the_same_rows)
+{
+    static const struct {
+        bool is_rewritten;
+        const char *sql;
+    } cases[] = {
+        {true, "SELECT name, count(*), count(dur), sum(dur), avg(dur), min(dur), max(dur), "
+               "total(self_dur) FROM zones GROUP BY name;"},
+        {true,
+         "select z.file, line, round(avg(z.self_dur)/1e3, 2) AS count from Zones z group by 1, 2 "
+         "having count >= 0 order by count desc, 1, 2 limit 9"},
+        {true, "SELECT ts/7*7 AS t, count(), sum(dur), avg(dur), min(dur) FROM zones GROUP BY t"},
+        {true, "SELECT process_id, tid, thread_name, count(1) FROM zones WHERE dur IS NOT NULL "
+               "GROUP BY 1, 2, 3"},
+        {true, "SELECT parent_name, function || 'it''s', sum(self_dur) FROM zones GROUP BY 1, 2"},
+        {true, "SELECT p.name, c.name, count(*), sum(c.dur) FROM zones c JOIN zones p ON "
+               "c.parent_id = p.id GROUP BY p.name, c.name"},
+        {true, "SELECT c.name, count(*) FROM zones AS p INNER JOIN zones AS c ON p.id = "
+               "c.parent_id GROUP BY 1"},
+        {false,
+         "SELECT p.name, sum(p.dur) FROM zones c JOIN zones p ON c.parent_id = p.id GROUP BY 1"},
+        {false,
+         "SELECT p.name, count(*) FROM zones c LEFT JOIN zones p ON c.parent_id = p.id GROUP BY 1"},
+        {false, "SELECT 3*ts/7, count(*) FROM zones GROUP BY 1"},
+        {false, "SELECT ts/7.0, count(*) FROM zones GROUP BY 1"},
+        {false, "SELECT ts/70, ts/7, count(*) FROM zones GROUP BY 1, 2"},
+        {false, "SELECT name, count(name), sum(line), sum(1) FROM zones GROUP BY 1"},
+        {false, "SELECT name, count(DISTINCT tid), sum(dur + 1) FROM zones GROUP BY 1"},
+        {false, "SELECT name, count(*) OVER () FROM zones GROUP BY 1"},
+        {false, "SELECT name, count(*) FILTER (WHERE tid = 101) FROM zones GROUP BY 1"},
+        {false, "SELECT name, count(*) FROM zones WHERE depth = 1 GROUP BY 1"},
+        {false, "SELECT name AS depth, count(*) FROM zones GROUP BY depth, name"},
+    };
+    ViewMember members[] = {{random_trace(false)}, {random_trace(true), 500}};
+    Trace *trace = view_join(test_budget, members, COUNT_OF(members));
+    SqlRequest request = request_for(trace, NULL);
+    sqlite3 *db = plain_copy(&request, "copy.db");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Buffer rewritten = {.budget = test_budget};
+        request.sql = cases[i].sql;
+        ck_assert_msg(sql_rewrite_grouping(trace, &request.filter, request.sql, &rewritten) ==
+                          cases[i].is_rewritten,
+                      "%s", request.sql);
+        check_same_rows(&request, db);
+        /* A rewritten statement that SQLite refused would be passed over in silence. */
+        if (cases[i].is_rewritten)
+            ck_assert_int_eq(answer(trace, rewritten.data)[0], '[');
+    }
+    sqlite3_close(db);
+    trace_release(members[0].trace);
+    trace_release(members[1].trace);
+    trace_release(trace);
+}
+END_TEST
+
 START_TEST(a_filter_narrows_every_table)
 {
     Trace *trace = random_group();
@@ -342,6 +438,10 @@ START_TEST(a_filter_narrows_every_table)
     ck_assert_str_eq(plain_text(part, "SELECT count(*) || ' ' || sum(tid) FROM threads"), "1 101");
     ck_assert_str_eq(plain_text(part, "SELECT sum(count) || ' ' || sum(self_ns) FROM zone_stats"),
                      plain_text(part, "SELECT count(dur) || ' ' || sum(self_dur) FROM zones"));
+    ck_assert_str_eq(
+        plain_text(part,
+                   "SELECT sum(count + open_count) || ' ' || sum(self_ns) FROM gpu_zone_stats"),
+        plain_text(part, "SELECT count(*) || ' ' || sum(self_dur) FROM gpu_zones"));
     sqlite3_close(whole);
     sqlite3_close(part);
     trace_release(trace);
@@ -433,11 +533,42 @@ START_TEST(lookups_do_not_scan)
 }
 END_TEST
 
+START_TEST(groups_that_outgrow_memory_are_left_to_sqlite)
+{
+    Builder *builder = builder_new(test_budget);
+    add_things(builder);
+    ZoneWriter *writer = builder_zone_writer(builder, 0);
+    for (int64_t i = 0; i < 300000; i++) {
+        zone_writer_begin(writer, 2 * i, 0, 0);
+        zone_writer_end(writer, 2 * i + 1);
+    }
+    Trace *trace = builder_finish(builder);
+    builder_free(builder);
+    static const char *const statements[] = {
+        "SELECT max(ts) FROM zone_groups('time', 2)",
+        "SELECT ts/2, count(*) FROM zones GROUP BY 1 ORDER BY 1 DESC LIMIT 1"};
+    for (size_t i = 0; i < COUNT_OF(statements); i++) {
+        SqlRequest request = request_for(trace, statements[i]);
+        request.memory_limit = 32 * MIB;
+        SqlQuery query;
+        Error error;
+        assert_ok(sql_query_open(&query, &request, &error), &error);
+        SqlStep step = sql_query_next(&query, &error);
+        ck_assert(i ? step == SQL_ROW && query.values[0].integer == 299999
+                    : step == SQL_FAILED && error.code == ERROR_OUT_OF_MEMORY);
+        sql_query_close(&query);
+    }
+    trace_release(trace);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, every_column_filters_as_a_plain_scan_does, 0, 2);
     tcase_add_test(tests, joins_match_those_on_a_plain_copy);
     tcase_add_test(tests, groups_and_orders_match_those_of_a_plain_copy);
+    tcase_add_test(tests, a_rewritten_grouping_gives_the_same_rows);
+    tcase_add_test(tests, groups_that_outgrow_memory_are_left_to_sqlite);
     tcase_add_test(tests, a_filter_narrows_every_table);
     tcase_add_test(tests, parents_are_right_in_any_order);
     tcase_add_test(tests, lookups_do_not_scan);

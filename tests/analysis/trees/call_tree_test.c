@@ -279,8 +279,43 @@ START_TEST(a_build_reports_progress_and_can_be_cancelled)
     ck_assert(!call_tree_build(&scope, &options, &tree) && scope.error->code == ERROR_CANCELLED);
 }
 
+static const char *outline_of(const Scope *scope, TreeOptions options)
+{
+    options.max_nodes = options.max_depth = 9;
+    CallTree tree;
+    assert_ok(call_tree_build(scope, &options, &tree), scope->error);
+    Buffer out = {.budget = test_budget};
+    for (const TreeNode *node = tree.nodes.items; node <= vec_last(&tree.nodes); node++)
+        buffer_printf(&out, "%u %s=%d;", node->depth, node->label->name, (int)node->total);
+    return buffer_text(&out);
+}
+
+START_TEST(nodes_can_be_names_or_texts)
+{
+    Model *model = model_new();
+    ZoneWriter *writer = builder_zone_writer(model->builder, 0);
+    uint32_t call = model_site(model, "call", 1), parse = model_site(model, "parse", 2);
+    for (int i = 0; i < 3; i++) {
+        model_begin(model, call);
+        zone_writer_set_name(writer, (const char *[]){"step#0", "step#1", "finish"}[i], 6);
+        model_begin(model, parse);
+        zone_writer_add_text(writer, i ? "a.h" : "b.h", 3);
+        model->now += 10 - i;
+        model_end(model);
+        model_end(model);
+    }
+    Scope scope = model_finish(model);
+    ck_assert_str_eq(outline_of(&scope, (TreeOptions){0}), "0 call=27;1 parse=27;");
+    ck_assert_str_eq(outline_of(&scope, (TreeOptions){.by = TREE_BY_NAME}),
+                     "0 step=19;1 parse=19;0 finish=8;1 parse=8;");
+    ck_assert_str_eq(outline_of(&scope, (TreeOptions){.name = "finish"}), "0 finish=8;1 parse=8;");
+    ck_assert_str_eq(outline_of(&scope, (TreeOptions){.name = "parse", .by = TREE_BY_TEXT}),
+                     "0 parse: a.h=17;0 parse: b.h=10;");
+}
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, nodes_can_be_names_or_texts);
     tcase_add_loop_test(tests, the_heaviest_paths_are_kept_with_exact_weights, 0, 4);
     tcase_add_test(tests, deep_recursion_stays_small);
     tcase_add_test(tests, a_window_has_roots_whose_ancestors_are_gone);

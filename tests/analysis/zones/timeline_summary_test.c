@@ -22,6 +22,16 @@ static Track random_zones(void)
     return track_at(trace, TABLE_ZONES, 0);
 }
 
+static uint32_t count_long_ancestors(const Table *zones, uint64_t row, int64_t pixel)
+{
+    uint32_t count = 0;
+    for (int64_t ts = table_get(zones, row, ZONE_TS); (row = zone_parent(zones, row)) != NO_ROW;) {
+        int64_t dur = table_get(zones, row, ZONE_DUR);
+        count += dur == ABSENT || (dur >= pixel && table_get(zones, row, ZONE_TS) + dur > ts);
+    }
+    return count;
+}
+
 START_TEST(every_long_zone_is_a_piece_and_every_short_one_is_counted)
 {
     Track track = random_zones();
@@ -48,6 +58,7 @@ START_TEST(every_long_zone_is_a_piece_and_every_short_one_is_counted)
         for (size_t i = 0; i < summary.pieces.count; i++) {
             const Piece *piece = &summary.pieces.items[i];
             zone_count -= piece->count;
+            ck_assert_uint_eq(piece->depth, count_long_ancestors(zones, piece->row, pixel));
             if (piece->count == 1 && (piece->dur == ABSENT || piece->dur >= pixel))
                 long_sum -= piece->row * 1000 + piece->depth;
         }
