@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "import/chrome/import.h"
+#include "store/gpu_work.h"
 #include "store/zones.h"
 
 #include <errno.h>
@@ -28,7 +29,9 @@ typedef struct {
     int64_t *pids;
     Place *threads;
     Map taken_ids;
-    int64_t spare_id;
+    Map categories; /* the names of those of the sections being written, by id */
+    int64_t spare_id, flows;
+    GpuQueue queue; /* of the GPU track being written */
 } Exporter;
 
 static bool flush(Exporter *exporter)
@@ -186,6 +189,43 @@ static bool write_zone(Exporter *exporter, size_t thread, Place place, uint64_t 
     return end_event(exporter);
 }
 
+/* Begins an end of the latest flow. */
+static Json *begin_flow(Exporter *exporter, const char *phase, const char *category,
+                        const char *name, Place place, int64_t ts)
+{
+    Json *json = begin_timed(exporter, phase, name ? name : "", place, ts);
+    json_string(json, "cat", category ? category : "");
+    json_int(json, "id", exporter->flows);
+    return json;
+}
+
+/* Ends the event of a kernel, copy or fill as PyTorch would, and adds an arrow from its launch. */
+static bool end_gpu_work(Exporter *exporter, Place place, const int64_t *zone, GpuWorkKind kind)
+{
+    const Site *site = &exporter->trace->sites.items[zone[GPU_SITE]];
+    const char *whole_name = trace_name(exporter->trace, site->function);
+    Json *json = &exporter->json;
+    json_string(json, "cat", gpu_work_kind_name(kind));
+    json_object(json, "args");
+    json_int(json, "device", exporter->queue.device);
+    json_int(json, "stream", exporter->queue.queue);
+    json_int(json, "correlation", ++exporter->flows);
+    if (strcmp(whole_name, trace_site_name(exporter->trace, zone[GPU_SITE])) != 0)
+        json_string(json, CHROME_WHOLE_NAME, whole_name);
+    json_end_object(json);
+    if (zone[GPU_THREAD] == ABSENT)
+        return end_event(exporter);
+    json_end_object(json);
+    begin_flow(exporter, "s", CHROME_LAUNCH, "launch", exporter->threads[zone[GPU_THREAD]],
+               zone[GPU_CPU_START]);
+    if (zone[GPU_CPU_END] != ABSENT)
+        add_microseconds(json, "dur", zone[GPU_CPU_END] - zone[GPU_CPU_START]);
+    json_end_object(json);
+    begin_flow(exporter, "f", CHROME_LAUNCH, "launch", place, zone[GPU_START]);
+    json_string(json, "bp", "e");
+    return end_event(exporter);
+}
+
 static bool write_gpu_zone(Exporter *exporter, size_t track, Place place, uint64_t row,
                            const int64_t *zone)
 {
@@ -201,8 +241,65 @@ static bool write_gpu_zone(Exporter *exporter, size_t track, Place place, uint64
     }
     begin_slice(exporter, trace_site_name(exporter->trace, zone[GPU_SITE]), place, start,
                 zone[GPU_END] == ABSENT ? ABSENT : zone[GPU_END] - start);
+    GpuWorkKind kind = gpu_work_kind(exporter->trace, zone[GPU_SITE]);
+    if (kind != GPU_WORK_ZONE && exporter->queue.device != ABSENT)
+        return end_gpu_work(exporter, place, zone, kind);
     add_location(exporter, zone[GPU_SITE]);
     return end_event(exporter);
+}
+
+static bool write_link(Exporter *exporter, size_t process, Place place, uint64_t row,
+                       const int64_t *link)
+{
+    (void)process, (void)place, (void)row;
+    const Filter *filter = exporter->filter;
+    if (!filter_has_thread(filter, link[LINK_THREAD]) ||
+        !filter_has_thread(filter, link[LINK_TO_THREAD]) || link[LINK_TO_TS] >= filter->range.to)
+        return true;
+    const char *name = trace_string(exporter->trace, link[LINK_NAME]);
+    const char *category = trace_string(exporter->trace, link[LINK_CATEGORY]);
+    exporter->flows++;
+    json_end_object(begin_flow(exporter, "s", category, name, exporter->threads[link[LINK_THREAD]],
+                               link[LINK_TS]));
+    Json *json = begin_flow(exporter, "f", category, name, exporter->threads[link[LINK_TO_THREAD]],
+                            link[LINK_TO_TS]);
+    if (!link[LINK_TO_NEXT])
+        json_string(json, "bp", "e");
+    return end_event(exporter);
+}
+
+static bool write_section(Exporter *exporter, size_t process, Place place, uint64_t row,
+                          const int64_t *section)
+{
+    (void)process, (void)row;
+    const Trace *trace = exporter->trace;
+    Json *json = begin_slice(exporter, trace_name(trace, section[SECTION_TEXT]), place,
+                             section[SECTION_TS], section[SECTION_DUR]);
+    json_string(json, "cat", CHROME_SECTION);
+    const uint64_t *name = map_find(&exporter->categories, (uint64_t)section[SECTION_CATEGORY]);
+    if (name) {
+        json_object(json, "args");
+        json_string(json, "category", trace_string(trace, (StringId)*name));
+        json_end_object(json);
+    }
+    return end_event(exporter);
+}
+
+static bool write_sections(Exporter *exporter, size_t process)
+{
+    const Table *sections = trace_process_table(exporter->trace, process, TABLE_SECTIONS);
+    const Table *names = trace_process_table(exporter->trace, process, TABLE_SECTION_CATEGORIES);
+    if (table_count(sections) == 0)
+        return true;
+    map_free(&exporter->categories);
+    for (uint64_t row = names->first; row < names->end; row++)
+        if (!map_put(exporter->scratch, &exporter->categories,
+                     (uint64_t)table_get(names, row, CATEGORY_ID),
+                     (uint64_t)table_get(names, row, CATEGORY_NAME)))
+            return fail_memory(exporter->error, exporter->scratch);
+    Place place = claim_place(exporter, (uint32_t)process, 0);
+    return write_name(exporter, "thread_name", place, "", "Sections") &&
+           write_rows(exporter, sections, exporter->filter->range, write_section, process, place);
 }
 
 static bool write_frame(Exporter *exporter, size_t index, Place place, uint64_t row,
@@ -272,7 +369,10 @@ static bool write_threads_and_processes(Exporter *exporter)
         const Crash *crash = &trace->processes.items[i].crash;
         Place place = {exporter->pids[i]};
         if (!write_rows(exporter, trace_process_table(trace, i, TABLE_MESSAGES), range,
-                        write_message, i, place))
+                        write_message, i, place) ||
+            !write_rows(exporter, trace_process_table(trace, i, TABLE_LINKS), range, write_link, i,
+                        place) ||
+            !write_sections(exporter, i))
             return false;
         if (crash->happened && crash->ts >= range.from && crash->ts < range.to &&
             !write_instant(exporter, crash->thread, place, crash->ts, crash->message,
@@ -303,8 +403,10 @@ static bool write_other_tracks(Exporter *exporter)
         if (!filter_has_process(filter, context->process))
             continue;
         Place place = claim_place(exporter, context->process, 0);
+        exporter->queue = gpu_context_queue(trace, context);
         if (!write_name(exporter, "thread_name", place,
-                        "GPU: ", trace_name(trace, context->name)) ||
+                        exporter->queue.device == ABSENT ? "GPU: " : "",
+                        trace_name(trace, context->name)) ||
             !write_rows(exporter, trace_table(trace, track->zones), ALL_TIME, write_gpu_zone, i,
                         place))
             return false;
@@ -333,8 +435,9 @@ bool chrome_export(const Trace *trace, const Filter *filter, int fd, Budget *scr
                          error,
                          .json.out.budget = scratch,
                          .spare_id = FIRST_SPARE_ID};
-    static const TableKind kinds[] = {TABLE_ZONES, TABLE_MESSAGES, TABLE_FRAMES, TABLE_GPU_ZONES,
-                                      TABLE_PLOT_POINTS};
+    static const TableKind kinds[] = {TABLE_ZONES,     TABLE_MESSAGES,    TABLE_FRAMES,
+                                      TABLE_GPU_ZONES, TABLE_PLOT_POINTS, TABLE_LINKS,
+                                      TABLE_SECTIONS};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         exporter.total += trace_count(trace, kinds[i]);
     exporter.pids = mem_zeroed(scratch, trace->processes.count, sizeof *exporter.pids);

@@ -1,5 +1,6 @@
 /* Writes a trace as Chrome's trace-event JSON, which Perfetto opens: zones, GPU zones, frames,
- * messages, plots and crashes. It streams, so memory does not grow with the events. Read-only. */
+ * sections, links, messages, plots and crashes. It streams, so memory does not grow with the
+ * events. Read-only. */
 #ifndef EXPORT_CHROME_H
 #define EXPORT_CHROME_H
 

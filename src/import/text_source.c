@@ -1,172 +1,107 @@
 #include "import/text_source.h"
 
-#include "base/file.h"
 #include "base/text.h"
+#include "import/gzip_reader.h"
 
 #include <errno.h>
+#include <iconv.h>
 #include <string.h>
-#include <zlib.h>
 
 enum { BLOCK_BYTES = 1 << 16 };
 
-typedef enum { ENCODING_UTF8, ENCODING_UTF16_LE, ENCODING_UTF16_BE } Encoding;
-
 struct TextSource {
-    int fd;
-    Budget *budget;
-    Progress *progress;
-    uint64_t offset, file_size;
-    bool gzipped, between_members, started, ended;
-    const char *fault;
-    Encoding encoding;
-    z_stream zlib;
-    uint8_t packed[BLOCK_BYTES], block[BLOCK_BYTES];
+    GzipReader gzip;
+    bool started, ended, is_utf16;
+    iconv_t converter;
+    size_t held; /* the bytes of a character that the last block ended in */
+    char block[BLOCK_BYTES], converted[2 * BLOCK_BYTES];
 };
 
-static bool is_gzip(const uint8_t *head, size_t size)
+static bool has_utf16_mark(const void *head, size_t size)
 {
-    return size >= 2 && head[0] == 0x1f && head[1] == 0x8b;
+    return size >= 2 && (memcmp(head, "\xff\xfe", 2) == 0 || memcmp(head, "\xfe\xff", 2) == 0);
 }
 
-/* Returns the size of the byte-order mark. Without one, JSON's first character still tells. */
-static size_t find_encoding(const uint8_t *head, size_t size, Encoding *encoding)
+char text_first_character(const uint8_t *head, size_t size)
 {
-    *encoding = ENCODING_UTF8;
-    size_t mark = utf8_mark_size(head, size);
-    if (mark || size < 2)
-        return mark;
-    if (memcmp(head, "\xff\xfe", 2) == 0 || !head[1])
-        *encoding = ENCODING_UTF16_LE;
-    else if (memcmp(head, "\xfe\xff", 2) == 0 || !head[0])
-        *encoding = ENCODING_UTF16_BE;
-    return *encoding != ENCODING_UTF8 && head[0] && head[1] ? 2 : 0;
-}
-
-static unsigned utf16_unit(const uint8_t *at, Encoding encoding)
-{
-    return encoding == ENCODING_UTF16_LE ? at[0] | at[1] << 8U : at[1] | at[0] << 8U;
-}
-
-bool text_source_probe(const uint8_t *head, size_t size)
-{
-    if (is_gzip(head, size))
-        return true;
-    Encoding encoding;
-    size_t mark = find_encoding(head, size, &encoding), step = encoding == ENCODING_UTF8 ? 1 : 2;
-    for (size_t at = mark; at + step <= size; at += step) {
-        unsigned unit = step == 1 ? head[at] : utf16_unit(head + at, encoding);
-        if (unit != ' ' && unit != '\t' && unit != '\r' && unit != '\n')
-            return unit == '{' || unit == '[';
-    }
-    return size > mark;
-}
-
-static void *zlib_allocate(void *budget, unsigned count, unsigned size)
-{
-    return mem_zeroed(budget, count, size);
-}
-
-static void zlib_free(void *budget, void *block)
-{
-    (void)budget;
-    mem_free(block);
+    bool is_utf16 = has_utf16_mark(head, size);
+    for (size_t at = is_utf16 ? 2 : utf8_mark_size(head, size); at < size; at++)
+        if (head[at] ? !strchr(" \t\r\n", head[at]) : !is_utf16)
+            return (char)head[at];
+    return ' ';
 }
 
 TextSource *text_source_open(int fd, Budget *budget, Progress *progress, Error *error)
 {
-    struct stat status;
-    uint8_t head[2];
-    ssize_t size = fstat(fd, &status) == 0 ? read_at(fd, head, sizeof head, 0) : -1;
-    if (size < 0) {
-        error_set_errno(error, errno, "cannot read the file");
-        return NULL;
-    }
     TextSource *source = mem_zeroed(budget, 1, sizeof *source);
-    if (source) {
-        source->fd = fd;
-        source->budget = budget;
-        source->progress = progress;
-        source->file_size = (uint64_t)status.st_size;
-        source->gzipped = is_gzip(head, (size_t)size);
-        source->zlib = (z_stream){.zalloc = zlib_allocate, .zfree = zlib_free, .opaque = budget};
-    }
-    if (source && (!source->gzipped || inflateInit2(&source->zlib, 16 + MAX_WBITS) == Z_OK))
+    if (!source)
+        budget_explain(budget, error);
+    else if (gzip_open(&source->gzip, fd, progress, error))
         return source;
-    budget_explain(budget, error);
+    mem_free(source);
     return NULL;
 }
 
-static bool read_file(TextSource *source, uint8_t *out, size_t *size, Error *error)
+void text_source_close(TextSource *source)
 {
-    ssize_t got = read_at(source->fd, out, BLOCK_BYTES, source->offset);
-    if (got < 0)
-        return fail_errno(error, errno, "cannot read the file");
-    *size = (size_t)got;
-    source->offset += *size;
-    return progress_report(source->progress, source->offset * 4, source->file_size * 5, error);
+    if (source->is_utf16)
+        iconv_close(source->converter);
+    gzip_close(&source->gzip);
+    mem_free(source);
 }
 
-static bool inflate_block(TextSource *source, size_t *size, Error *error)
+/* Half of a surrogate pair, as Windows allows in names, becomes U+FFFD. */
+static void add_utf16(TextSource *source, Buffer *text, size_t size)
 {
-    z_stream *zlib = &source->zlib;
-    zlib->next_out = source->block;
-    zlib->avail_out = BLOCK_BYTES;
-    while (zlib->avail_out && !source->fault) {
-        if (zlib->avail_in == 0) {
-            size_t got;
-            if (!read_file(source, source->packed, &got, error))
-                return false;
-            zlib->next_in = source->packed;
-            zlib->avail_in = (unsigned)got;
+    char *in = source->block;
+    for (bool is_invalid = true; is_invalid;) {
+        char *out = source->converted;
+        size_t room = sizeof source->converted;
+        is_invalid =
+            iconv(source->converter, &in, &size, &out, &room) == (size_t)-1 && errno == EILSEQ;
+        buffer_add(text, source->converted, (size_t)(out - source->converted));
+        if (is_invalid) {
+            buffer_add_text(text, UTF8_REPLACEMENT);
+            in += 2;
+            size -= 2;
         }
-        /* Another member may follow. Anything else is padding, which gzip ignores too. */
-        if (source->between_members && (zlib->avail_in == 0 || *zlib->next_in != 0x1f))
-            break;
-        int status = inflate(zlib, Z_NO_FLUSH);
-        source->between_members = status == Z_STREAM_END;
-        if (status == Z_STREAM_END)
-            inflateReset(zlib);
-        else if (status == Z_MEM_ERROR)
-            return fail_memory(error, source->budget);
-        else if (status != Z_OK)
-            source->fault = status == Z_BUF_ERROR ? "the gzip stream is cut short"
-                                                  : "the gzip stream is corrupt";
     }
-    *size = BLOCK_BYTES - zlib->avail_out;
-    return progress_check(source->progress, error);
+    memmove(source->block, in, size);
+    source->held = size;
 }
 
-/* Only strings hold more than ASCII, so escapes leave the pairing of surrogates to the parser. */
-static void add_utf16(Buffer *text, const uint8_t *data, size_t size, Encoding encoding)
+static bool read_block(TextSource *source, Buffer *text, Error *error)
 {
-    for (size_t at = 0; at + 2 <= size; at += 2) {
-        unsigned unit = utf16_unit(data + at, encoding);
-        if (unit < 0x80)
-            buffer_add(text, &(uint8_t){(uint8_t)unit}, 1);
-        else
-            buffer_printf(text, "\\u%04x", unit);
+    ssize_t got = gzip_read(&source->gzip, source->block + source->held,
+                            (unsigned)(BLOCK_BYTES - source->held), error);
+    if (got < 0)
+        return false;
+    size_t size = source->held + (size_t)got;
+    size_t mark = source->started ? 0 : utf8_mark_size(source->block, size);
+    if (!source->started && has_utf16_mark(source->block, size)) {
+        source->converter = iconv_open("UTF-8", "UTF-16");
+        if ((intptr_t)source->converter == -1)
+            return fail_errno(error, errno, "cannot convert from UTF-16");
+        source->is_utf16 = true;
     }
+    source->started = true;
+    source->ended = size < BLOCK_BYTES;
+    if (source->is_utf16)
+        add_utf16(source, text, size);
+    else
+        buffer_add(text, source->block + mark, size - mark);
+    return true;
 }
 
 bool text_source_read(TextSource *source, Buffer *text, size_t size, Error *error)
 {
-    while (text->size < size && !source->ended && !text->failed) {
-        size_t got;
-        if (source->gzipped ? !inflate_block(source, &got, error)
-                            : !read_file(source, source->block, &got, error))
+    while (text->size < size && !source->ended && !text->failed)
+        if (!read_block(source, text, error))
             return false;
-        size_t mark = source->started ? 0 : find_encoding(source->block, got, &source->encoding);
-        source->started = true;
-        source->ended = got < BLOCK_BYTES;
-        if (source->encoding == ENCODING_UTF8)
-            buffer_add(text, source->block + mark, got - mark);
-        else
-            add_utf16(text, source->block + mark, got - mark, source->encoding);
-    }
     return !text->failed || fail_memory(error, text->budget);
 }
 
 const char *text_source_fault(const TextSource *source)
 {
-    return source->fault;
+    return source->gzip.fault;
 }

@@ -1,5 +1,5 @@
-/* Reads a file as a stream of UTF-8 JSON text, whether it is plain or gzipped, and whatever
- * byte-order mark it has. Its memory belongs to the budget it is given. No locking. */
+/* Reads a file as a stream of UTF-8 text. The file may be gzipped, and a byte-order mark may say
+ * that it is UTF-16. One thread uses a source. */
 #ifndef IMPORT_TEXT_SOURCE_H
 #define IMPORT_TEXT_SOURCE_H
 
@@ -8,16 +8,18 @@
 
 typedef struct TextSource TextSource;
 
-/* Whether a file that starts so is gzipped, or else seems to hold a JSON object or array. */
-bool text_source_probe(const uint8_t *head, size_t size);
+/* The first character of a text that starts so, white space aside, if it is ASCII. A space if
+ * there is nothing else. */
+char text_first_character(const uint8_t *head, size_t size);
 
-/* `fd` is borrowed. Reading the whole file takes `progress` to four fifths. NULL on failure. */
+/* See gzip_open for `fd` and `progress`. NULL on failure. */
 TextSource *text_source_open(int fd, Budget *budget, Progress *progress, Error *error);
+void text_source_close(TextSource *source);
 
 /* Appends to `text` until it has at least `size` bytes, or the file ends. */
 bool text_source_read(TextSource *source, Buffer *text, size_t size, Error *error);
 
-/* What was wrong with the gzip stream, if that is why the text ended; else NULL. */
+/* What was wrong with the file's bytes, if that is why the text ended; else NULL. */
 const char *text_source_fault(const TextSource *source);
 
 #endif

@@ -1,464 +1,318 @@
 #include "import/chrome/parse.h"
 
-#include "base/json.h"
-
-#include <ctype.h>
 #include <inttypes.h>
-#include <setjmp.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <strings.h>
-#include <yajl/yajl_parse.h>
 
-enum { PIECE_BYTES = 1 << 16, MAX_ARGS_MIB = 1, MAX_VALUE_MIB = 128 };
-enum { MAX_DEPTH = 1000, MAX_RECOVERY_DEPTH = 16 };
+enum { PIECE_BYTES = 1 << 16, MAX_VALUE_MIB = 128, LOOKAHEAD_BYTES = 256 };
+/* Looking for the next event may scan the text this many times over, which keeps it linear. */
+enum { MOST_RESCANS = 8 };
 
-/* The members that matter besides an event's plain fields. */
-enum {
-    KEY_ARGS = FIELD_COUNT,
-    KEY_ID2,
-    KEY_EVENTS,
-    KEY_BASE_US,
-    KEY_BASE_NS,
-    KEY_SYSTEM_EVENTS,
-    KEY_SAMPLES,
-    KEY_OTHER
-};
-
-#define KEY(text) \
-    { \
-        text, sizeof(text) - 1 \
-    }
+#define NO_LIST MEMBER_OTHER
 
 static const struct {
-    const char *text;
-    size_t size;
-} keys[KEY_OTHER] = {
-    [FIELD_PH] = KEY("ph"),
-    [FIELD_TS] = KEY("ts"),
-    [FIELD_DUR] = KEY("dur"),
-    [FIELD_PID] = KEY("pid"),
-    [FIELD_TID] = KEY("tid"),
-    [FIELD_NAME] = KEY("name"),
-    [FIELD_CAT] = KEY("cat"),
-    [FIELD_ID] = KEY("id"),
-    [FIELD_SCOPE] = KEY("scope"),
-    [FIELD_LOC] = KEY("loc"),
-    [KEY_ARGS] = KEY("args"),
-    [KEY_ID2] = KEY("id2"),
-    [KEY_EVENTS] = KEY("traceEvents"),
-    [KEY_BASE_US] = KEY("beginningOfTime"),
-    [KEY_BASE_NS] = KEY("baseTimeNanoseconds"),
-    [KEY_SYSTEM_EVENTS] = KEY("systemTraceEvents"),
-    [KEY_SAMPLES] = KEY("samples"),
+    const char *key;
+    const char *item_key; /* what every item of the list has, to know one after a flaw */
+} members[MEMBER_OTHER] = {
+    [MEMBER_EVENTS] = {"traceEvents", "ph"}, [MEMBER_NODES] = {"nodes", "callFrame"},
+    [MEMBER_SAMPLES] = {"samples", "sf"},    [MEMBER_TIME_DELTAS] = {"timeDeltas"},
+    [MEMBER_START_TIME] = {"startTime"},     [MEMBER_STACK_FRAMES] = {"stackFrames"},
+    [MEMBER_BASE_US] = {"beginningOfTime"},  [MEMBER_BASE_NS] = {"baseTimeNanoseconds"},
+    [MEMBER_DEVICES] = {"deviceProperties"}, [MEMBER_SYSTEM_EVENTS] = {"systemTraceEvents"},
 };
 
-/* The depth of an event's members tells the file's form. An object at the top is read as an event
- * until it turns out to hold the list, which makes one event a line a form too. */
-enum { IN_TOP_OBJECT = 1, IN_BARE_ARRAY = 2, IN_EVENT_LIST = 3 };
-
-typedef enum { VALUE_STRING, VALUE_NUMBER, VALUE_WORD } ValueKind;
+/* What is known of the text since the latest flaw. */
+typedef struct {
+    bool is_lost;
+    bool is_cut;         /* the flaw was that the file ended */
+    bool list_has_ended; /* a ] has followed a } */
+    bool began_in_event;
+    uint64_t phases; /* each "ph" that is passed shows an event that is lost */
+    char last;       /* the last character passed, white space and commas aside */
+} Gap;
 
 typedef struct {
-    Budget *budget;
-    ChromeEventHandler *handler;
+    ChromeHandler *handler;
     void *context;
     ChromeOutcome *outcome;
-    yajl_handle yajl;
-    yajl_callbacks callbacks;
-    jmp_buf out_of_memory;
+    Scanner scanner;
 
-    int depth, event_depth;
-    bool is_object[MAX_DEPTH + 1]; /* by depth */
-    int key, inner_key;            /* the current member of the event, and of that member */
-    bool saw_token, after_key;
-    uint64_t offset; /* of the piece being parsed */
-    ChromeEvent event;
-    Json args;
-    Buffer arg_key;
+    Buffer window;
+    uint64_t window_offset;
+    bool may_grow; /* else a value that runs out of the window is a flaw */
+
+    bool in_object; /* the outermost one, which holds the lists */
+    ChromeMember list;
+    bool has_events;
+    Gap gap;
+    uint64_t rescanned;
 } Parser;
 
-bool parse_scaled(const char *text, int scale, int64_t *value)
+static ChromeMember find_member(const Token *key)
 {
-    bool negative = *text == '-';
-    text += negative;
-    const char *end = text;
-    while (isdigit((unsigned char)*end))
-        end++;
-    int64_t whole_digits = end - text + scale;
-    if (end == text)
+    ChromeMember member = 0;
+    while (member < MEMBER_OTHER && !token_equals(key, members[member].key))
+        member++;
+    return member;
+}
+
+static bool is_list(ChromeMember member)
+{
+    return member <= MEMBER_TIME_DELTAS;
+}
+
+static bool names_list(const Token *key)
+{
+    return is_list(find_member(key));
+}
+
+static ScanResult hand_over(Parser *parser, ChromeMember member)
+{
+    const Token *value = parser->scanner.tokens.items;
+    parser->has_events =
+        parser->has_events || (member == MEMBER_EVENTS && token_member(value, "ph"));
+    return parser->handler(parser->context, member, value) ? SCAN_DONE : SCAN_NO_MEMORY;
+}
+
+static ScanResult read_value(Parser *parser, ChromeMember member)
+{
+    ScanResult result = scanner_read(&parser->scanner);
+    return result == SCAN_DONE && member != MEMBER_OTHER ? hand_over(parser, member) : result;
+}
+
+/* Reads a key and its colon, and leaves the scanner at the value. */
+static ScanResult read_key(Scanner *scanner, ChromeMember *member)
+{
+    ScanResult result = scanner_read(scanner);
+    if (result != SCAN_DONE)
+        return result;
+    *member = find_member(scanner->tokens.items);
+    bool has_colon = scanner_peek(scanner) == ':';
+    scanner->at += has_colon;
+    scanner_peek(scanner);
+    return scanner->at == scanner->end ? SCAN_RAN_OUT : has_colon ? SCAN_DONE : SCAN_FLAW;
+}
+
+static ScanResult read_member(Parser *parser)
+{
+    ChromeMember member;
+    ScanResult result = read_key(&parser->scanner, &member);
+    if (result != SCAN_DONE)
+        return result;
+    if (!is_list(member) || *parser->scanner.at != '[')
+        return read_value(parser, is_list(member) ? MEMBER_OTHER : member);
+    parser->scanner.at++;
+    parser->list = member;
+    parser->outcome->has_event_list |= member == MEMBER_EVENTS;
+    return SCAN_DONE;
+}
+
+/* An object outside all lists is an event, as in a file of one a line, unless it holds a list. */
+static ScanResult read_outermost_object(Parser *parser)
+{
+    Scanner *scanner = &parser->scanner;
+    const char *start = scanner->at;
+    scanner->stops_at = names_list;
+    ScanResult result = scanner_read(scanner);
+    scanner->stops_at = NULL;
+    if (result == SCAN_DONE && token_member(scanner->tokens.items, "ph"))
+        return hand_over(parser, MEMBER_EVENTS);
+    if (result != SCAN_STOPPED)
+        return result;
+    scanner->at = start + 1;
+    parser->in_object = true;
+    return SCAN_DONE;
+}
+
+/* Reads one item, member or mark. Commas between them mean nothing. */
+static ScanResult read_next(Parser *parser)
+{
+    Scanner *scanner = &parser->scanner;
+    char next = *scanner->at;
+    bool in_list = parser->list != NO_LIST;
+    if (in_list && next == ']')
+        parser->list = NO_LIST;
+    else if (!in_list && next == '}')
+        parser->in_object = false;
+    else if (!in_list && next == '[' && !parser->in_object)
+        parser->list = MEMBER_EVENTS;
+    else if (in_list && next == '{')
+        return read_value(parser, parser->list);
+    else if (in_list && parser->list != MEMBER_EVENTS && next >= '-' && next <= '9' && next != '/')
+        return read_value(parser, parser->list);
+    else if (!in_list && next == '"' && parser->in_object)
+        return read_member(parser);
+    else if (!in_list && next == '{' && !parser->in_object)
+        return read_outermost_object(parser);
+    else if (next != ',')
+        return scanner->at + 1 == scanner->end && parser->may_grow ? SCAN_RAN_OUT : SCAN_FLAW;
+    scanner->at++;
+    return SCAN_DONE;
+}
+
+static void leave_gap(Parser *parser)
+{
+    parser->outcome->flawed_events +=
+        parser->gap.phases ? parser->gap.phases : parser->gap.began_in_event;
+    parser->gap = (Gap){0};
+}
+
+/* The list that an object belongs to, if it is an event or an item of the list that was open. */
+static ChromeMember list_of(const Parser *parser, const Token *object)
+{
+    const char *key = parser->list == NO_LIST ? NULL : members[parser->list].item_key;
+    if (key && token_member(object, key))
+        return parser->list;
+    return token_member(object, "ph") ? MEMBER_EVENTS : NO_LIST;
+}
+
+/* Whether the scanner is at one of the file's own keys. Events hold the keys of a CPU profile too,
+ * but there the samples are numbers. */
+static bool is_at_member(Parser *parser)
+{
+    Scanner *scanner = &parser->scanner;
+    ChromeMember member = MEMBER_OTHER;
+    size_t size = strspn(scanner->at + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz");
+    parser->gap.phases += strncmp(scanner->at, "\"ph\"", strlen("\"ph\"")) == 0;
+    if (scanner->at[1 + size] != '"' || read_key(scanner, &member) != SCAN_DONE)
         return false;
-    if (*end == '.')
-        for (end++; isdigit((unsigned char)*end);)
-            end++;
-    if (*end) {
-        char *rest;
-        long exponent = strtol(end + 1, &rest, 10);
-        if (tolower((unsigned char)*end) != 'e' || *rest || exponent < -400 || exponent > 400)
-            return false;
-        whole_digits += exponent;
+    if (member == MEMBER_SAMPLES && *scanner->at == '[') {
+        scanner->at++;
+        if (scanner_peek(scanner) == '{')
+            return true;
     }
-    int64_t result = 0;
-    for (int64_t i = 0; i <= whole_digits; i++) {
-        text += *text == '.';
-        int digit = text < end ? *text++ - '0' : 0;
-        if (i < whole_digits && result > INT64_MAX / 10 - 1)
-            return false;
-        result = i < whole_digits ? result * 10 + digit : result + (digit >= 5);
+    bool is_of_profile = member >= MEMBER_NODES && member <= MEMBER_START_TIME;
+    bool is_among_events = parser->has_events || parser->list == MEMBER_EVENTS;
+    return member != MEMBER_OTHER && !(is_of_profile && is_among_events);
+}
+
+/* The one way past every flaw: tries whether an event or a member begins at this character, and
+ * else passes it. */
+static ScanResult search(Parser *parser)
+{
+    Scanner *scanner = &parser->scanner;
+    const char *start = scanner->at;
+    if (scanner->end - start < LOOKAHEAD_BYTES && parser->may_grow)
+        return SCAN_RAN_OUT;
+    if (*start == '{') {
+        ScanResult result = scanner_read(scanner);
+        if (result == SCAN_NO_MEMORY || (result == SCAN_RAN_OUT && parser->may_grow))
+            return result;
+        ChromeMember list = result == SCAN_DONE ? list_of(parser, scanner->tokens.items) : NO_LIST;
+        if (list != NO_LIST) {
+            leave_gap(parser);
+            parser->list = list;
+            return hand_over(parser, list);
+        }
+    } else if (*start == '"' && is_at_member(parser)) {
+        leave_gap(parser);
+        parser->in_object = true;
+        parser->list = NO_LIST;
+        scanner->at = start;
+        return SCAN_DONE;
     }
-    *value = negative ? -result : result;
+    parser->rescanned += (uint64_t)(scanner->at - start);
+    parser->gap.list_has_ended |= *start == ']' && parser->gap.last == '}';
+    if (!strchr(" \t\r\n,", *start))
+        parser->gap.last = *start;
+    scanner->at = start + 1;
+    return SCAN_DONE;
+}
+
+/* The scanner is at the start of what turned out to be flawed. */
+static void enter_gap(Parser *parser, ScanResult result)
+{
+    const Scanner *scanner = &parser->scanner;
+    /* A last member such as "C:\out\" only seems to run past the end. */
+    bool is_last_string =
+        *scanner->at == '"' && scanner->tokens.count == 0 && parser->list == NO_LIST;
+    parser->gap = (Gap){true, .is_cut = result == SCAN_RAN_OUT && !is_last_string, .last = '}'};
+    parser->gap.began_in_event =
+        *scanner->at == '{' && parser->list == MEMBER_EVENTS && parser->has_events;
+}
+
+static uint64_t offset_of(const Parser *parser)
+{
+    return parser->window_offset + (uint64_t)(parser->scanner.at - buffer_text(&parser->window));
+}
+
+/* Drops what was read, and at least doubles the rest, so that a long value is scanned few times. */
+static bool grow_window(Parser *parser, TextSource *source, Error *error)
+{
+    Scanner *scanner = &parser->scanner;
+    Buffer *window = &parser->window;
+    size_t kept = (size_t)(scanner->end - scanner->at);
+    parser->window_offset = offset_of(parser);
+    if (kept)
+        memmove(window->data, scanner->at, kept);
+    buffer_truncate(window, kept);
+    size_t wanted = 2 * kept + PIECE_BYTES;
+    if (!text_source_read(source, window, wanted, error))
+        return false;
+    parser->may_grow = window->size >= wanted;
+    scanner->at = buffer_text(window);
+    scanner->end = scanner->at + window->size;
     return true;
 }
 
-/* yajl does not check for NULL, so a refusal leaves it by a jump. Its memory is in the budget. */
-static void *yajl_resize(void *context, void *block, size_t size)
-{
-    Parser *parser = context;
-    void *resized = mem_resize(parser->budget, block, size);
-    if (!resized)
-        longjmp(parser->out_of_memory, 1);
-    return resized;
-}
-
-static void *yajl_allocate(void *context, size_t size)
-{
-    return yajl_resize(context, NULL, size);
-}
-
-static void yajl_release(void *context, void *block)
-{
-    (void)context;
-    mem_free(block);
-}
-
-static void set_text(Buffer *buffer, const char *text, size_t size)
-{
-    buffer_truncate(buffer, 0);
-    buffer_add(buffer, text, size);
-}
-
-static void clear_event(Parser *parser)
-{
-    ChromeEvent *event = &parser->event;
-    for (int field = 0; field < FIELD_COUNT; field++)
-        buffer_truncate(&event->fields[field], 0);
-    buffer_truncate(&event->scalars, 0);
-    json_rewind(&parser->args, &(Json){0});
-    event->arg_count = 0;
-    event->has_global_id = event->args_dropped = false;
-    parser->key = KEY_OTHER;
-}
-
-static void hand_over_event(Parser *parser)
-{
-    ChromeEvent *event = &parser->event;
-    event->args = event->arg_count && !event->args_dropped ? parser->args.out : (Buffer){0};
-    bool failed = parser->args.out.failed || event->scalars.failed || parser->arg_key.failed;
-    for (int field = 0; field < FIELD_COUNT; field++)
-        failed |= event->fields[field].failed;
-    if (failed || !parser->handler(parser->context, event))
-        longjmp(parser->out_of_memory, 1);
-    clear_event(parser);
-}
-
-/* Whether what comes now, of `size` bytes, is part of the args and is kept. */
-static bool keeps_arg(Parser *parser, size_t size)
-{
-    if (parser->key != KEY_ARGS || parser->depth <= parser->event_depth)
-        return false;
-    parser->event.args_dropped |= parser->args.out.size + size > MAX_ARGS_MIB * MIB;
-    return !parser->event.args_dropped;
-}
-
-static void add_arg(Parser *parser, ValueKind kind, const char *text, size_t size)
-{
-    if (kind == VALUE_STRING) {
-        json_text(&parser->args, NULL, text, size);
-    } else {
-        json_raw(&parser->args, NULL, "");
-        buffer_add(&parser->args.out, text, size);
-    }
-    if (kind != VALUE_WORD && parser->depth == parser->event_depth + 1) {
-        Buffer *scalars = &parser->event.scalars;
-        const char *key = buffer_text(&parser->arg_key);
-        buffer_add(scalars, key, strlen(key) + 1);
-        buffer_add(scalars, text, strnlen(text, size));
-        buffer_add(scalars, "", 1);
-    }
-}
-
-static void read_file_member(Parser *parser, const char *text, size_t size)
-{
-    int key = parser->depth == 1 ? parser->key : parser->inner_key;
-    char number[32];
-    if ((key == KEY_BASE_US || key == KEY_BASE_NS) && size < sizeof number) {
-        memcpy(number, text, size);
-        number[size] = '\0';
-        parse_scaled(number, key == KEY_BASE_US ? 3 : 0, &parser->outcome->base_ns);
-    }
-    if (parser->key == KEY_SYSTEM_EVENTS || parser->key == KEY_SAMPLES)
-        parser->outcome->has_system_trace |= size > 0;
-}
-
-static int on_value(Parser *parser, ValueKind kind, const char *text, size_t size)
-{
-    int level = parser->depth - parser->event_depth;
-    parser->saw_token = true;
-    parser->after_key = false;
-    if (keeps_arg(parser, size))
-        add_arg(parser, kind, text, size);
-    else if (level < 0 && parser->depth > 0)
-        hand_over_event(parser);
-    else if (kind == VALUE_WORD || level < 0)
-        return 1;
-    else if (level == 0 && parser->key < FIELD_COUNT)
-        set_text(&parser->event.fields[parser->key], text, size);
-    else if (level == 1 && parser->key == KEY_ID2)
-        set_text(&parser->event.fields[FIELD_ID], text, size);
-    else if (parser->event_depth == IN_TOP_OBJECT)
-        read_file_member(parser, text, size);
-    return 1;
-}
-
-static int on_null(void *parser)
-{
-    return on_value(parser, VALUE_WORD, "null", 4);
-}
-
-static int on_boolean(void *parser, int value)
-{
-    return on_value(parser, VALUE_WORD, value ? "true" : "false", value ? 4 : 5);
-}
-
-static int on_number(void *parser, const char *text, size_t size)
-{
-    return on_value(parser, VALUE_NUMBER, text, size);
-}
-
-static int on_string(void *parser, const unsigned char *text, size_t size)
-{
-    return on_value(parser, VALUE_STRING, (const char *)text, size);
-}
-
-static int find_key(const unsigned char *text, size_t size)
-{
-    int key = 0;
-    while (key < KEY_OTHER && (keys[key].size != size || keys[key].text[0] != (char)text[0] ||
-                               memcmp(keys[key].text, text, size) != 0))
-        key++;
-    return key;
-}
-
-static int on_key(void *context, const unsigned char *text, size_t size)
-{
-    Parser *parser = context;
-    int level = parser->depth - parser->event_depth;
-    parser->saw_token = true;
-    parser->after_key = true;
-    if (keeps_arg(parser, size)) {
-        json_text(&parser->args, NULL, (const char *)text, size);
-        buffer_add(&parser->args.out, ":", 1);
-        parser->args.needs_comma = false;
-        parser->event.arg_count += level == 1;
-        if (level == 1)
-            set_text(&parser->arg_key, (const char *)text, size);
-    } else if (level == 0) {
-        parser->key = find_key(text, size);
-    } else if (parser->key == KEY_ID2) {
-        parser->event.has_global_id = size == 6 && memcmp(text, "global", size) == 0;
-    } else {
-        parser->inner_key = find_key(text, size);
-    }
-    return 1;
-}
-
-static int on_open(Parser *parser, bool is_object)
-{
-    parser->saw_token = true;
-    parser->after_key = false;
-    if (++parser->depth > MAX_DEPTH)
-        return 0;
-    parser->is_object[parser->depth] = is_object;
-    if (parser->depth == 1) {
-        parser->event_depth = is_object ? IN_TOP_OBJECT : IN_BARE_ARRAY;
-        clear_event(parser);
-    } else if (parser->depth == 2 && !is_object && parser->key == KEY_EVENTS) {
-        parser->event_depth = IN_EVENT_LIST;
-        parser->outcome->has_event_list = true;
-        clear_event(parser);
-    } else if (keeps_arg(parser, 1)) {
-        if (parser->depth == parser->event_depth + 1 && (!is_object || parser->args.out.size))
-            parser->key = KEY_OTHER;
-        else
-            (is_object ? json_object : json_array)(&parser->args, NULL);
-    }
-    return 1;
-}
-
-static int on_close(Parser *parser, bool is_object)
-{
-    parser->saw_token = true;
-    parser->after_key = false;
-    if (keeps_arg(parser, 1))
-        (is_object ? json_end_object : json_end_array)(&parser->args);
-    else if (parser->depth < parser->event_depth)
-        parser->event_depth = IN_TOP_OBJECT;
-    else if (parser->depth == parser->event_depth &&
-             (parser->depth > 1 || parser->event.fields[FIELD_PH].size))
-        hand_over_event(parser);
-    parser->depth--;
-    return 1;
-}
-
-static int on_object(void *parser)
-{
-    return on_open(parser, true);
-}
-
-static int on_array(void *parser)
-{
-    return on_open(parser, false);
-}
-
-static int on_object_end(void *parser)
-{
-    return on_close(parser, true);
-}
-
-static int on_array_end(void *parser)
-{
-    return on_close(parser, false);
-}
-
-/* Starts a parser that has, unheard, read its way into the containers that are open. */
-static void start_yajl(Parser *parser, const char *then)
-{
-    yajl_alloc_funcs memory = {yajl_allocate, yajl_resize, yajl_release, parser};
-    if (parser->yajl)
-        yajl_free(parser->yajl);
-    parser->callbacks = (yajl_callbacks){0};
-    parser->yajl = yajl_alloc(&parser->callbacks, &memory, parser);
-    yajl_config(parser->yajl, yajl_allow_comments, 1);
-    yajl_config(parser->yajl, yajl_allow_multiple_values, 1);
-    yajl_config(parser->yajl, yajl_dont_validate_strings, 1);
-    for (int depth = 1; depth <= parser->depth; depth++) {
-        const char *opening = parser->is_object[depth] ? "{\"\":" : "[";
-        yajl_parse(parser->yajl, (const unsigned char *)opening, strlen(opening));
-    }
-    yajl_parse(parser->yajl, (const unsigned char *)then, strlen(then));
-    parser->callbacks =
-        (yajl_callbacks){on_null,   on_boolean, NULL,          NULL,     on_number,   on_string,
-                         on_object, on_key,     on_object_end, on_array, on_array_end};
-}
-
-/* Gets past two slips that writers of traces make: a comma after the last item, and the words of
- * Python and printf for numbers that JSON lacks. `*at` is where yajl gave up. */
-static bool recover(Parser *parser, const char *text, size_t *at)
-{
-    static const char *const words[] = {"Infinity", "inf", "NaN"};
-    if (parser->depth == 0 || parser->depth > MAX_RECOVERY_DEPTH)
-        return false;
-    bool in_object = parser->is_object[parser->depth];
-    if (in_object && !parser->after_key ? text[*at] == '}' : !in_object && text[*at] == ']') {
-        start_yajl(parser, "null");
-        return true;
-    }
-    size_t start = *at + (text[*at] == '-');
-    for (size_t i = 0; i < COUNT_OF(words) && (!in_object || parser->after_key); i++) {
-        if (strncasecmp(text + start, words[i], strlen(words[i])) == 0) {
-            start_yajl(parser, "null");
-            *at = start + strlen(words[i]);
-            return on_null(parser);
-        }
-    }
-    return false;
-}
-
-static void stop(Parser *parser, uint64_t offset, const char *why)
+static bool stop(Parser *parser, const char *why)
 {
     snprintf(parser->outcome->problem, sizeof parser->outcome->problem,
-             "%.*s, at offset %" PRIu64 " of the JSON text", (int)strcspn(why, ".\n"), why, offset);
-}
-
-static void stop_at_syntax_error(Parser *parser, uint64_t offset)
-{
-    unsigned char *why = yajl_get_error(parser->yajl, 0, NULL, 0);
-    stop(parser, offset, parser->depth > MAX_DEPTH ? "values nest too deep" : (char *)why);
-    yajl_free_error(parser->yajl, why);
-}
-
-/* Returns whether to go on. */
-static bool parse_piece(Parser *parser, const char *text, size_t size)
-{
-    for (size_t at = 0; at < size && yajl_parse(parser->yajl, (const unsigned char *)text + at,
-                                                size - at) != yajl_status_ok;) {
-        size_t consumed = yajl_get_bytes_consumed(parser->yajl);
-        at += consumed - (consumed > 0);
-        if (!recover(parser, text, &at)) {
-            stop_at_syntax_error(parser, parser->offset + at);
-            return false;
-        }
-    }
-    parser->offset += size;
+             "%s, at offset %" PRIu64 " of the JSON text", why, offset_of(parser));
     return true;
 }
 
-/* The length of a word at the end, which waits for the next piece so that it is seen whole. */
-static size_t trailing_word(const Buffer *piece)
+/* The format lets a bare array stay open, so that a program that dies leaves a valid trace. */
+static bool is_whole(const Parser *parser)
 {
-    size_t size = 0;
-    for (const char *at = piece->data + piece->size; size < strlen("-Infinity") && at > piece->data;
-         size++)
-        if (*--at != '-' && !isalpha((unsigned char)*at))
-            break;
-    return size;
+    const Gap *gap = &parser->gap;
+    bool seems_closed = gap->last == '}' && (parser->list == NO_LIST || gap->list_has_ended);
+    return !gap->is_cut && (!parser->in_object || (gap->is_lost && seems_closed));
 }
 
 static bool parse_all(Parser *parser, TextSource *source, Error *error)
 {
-    Buffer piece = {.budget = parser->budget};
-    start_yajl(parser, "");
-    /* yajl scans an unfinished value anew with each piece, so pieces double while one lasts. */
-    for (size_t unfinished = 0, held = 0;;) {
-        if (unfinished >= MAX_VALUE_MIB * MIB) {
-            stop(parser, parser->offset - unfinished, "one value is too large");
-            return true;
+    Scanner *scanner = &parser->scanner;
+    while (scanner->at < scanner->end || parser->may_grow) {
+        const char *start = scanner->at;
+        if (!parser->gap.is_lost)
+            scanner_peek(scanner);
+        ScanResult result = parser->may_grow ? SCAN_RAN_OUT : SCAN_DONE;
+        if (scanner->at < scanner->end) {
+            start = scanner->at;
+            result = parser->gap.is_lost ? search(parser) : read_next(parser);
         }
-        if (!text_source_read(source, &piece, unfinished + PIECE_BYTES, error))
+        if (result == SCAN_NO_MEMORY)
+            return fail_memory(error, scanner->budget);
+        if (parser->rescanned / MOST_RESCANS > parser->window_offset + parser->window.size + MIB)
+            return stop(parser, "too much of the text is damaged");
+        if (result == SCAN_DONE)
+            continue;
+        parser->rescanned += result == SCAN_FLAW ? (uint64_t)(scanner->at - start) : 0;
+        scanner->at = start;
+        if (result == SCAN_FLAW || !parser->may_grow)
+            enter_gap(parser, result);
+        else if ((size_t)(scanner->end - start) >= MAX_VALUE_MIB * MIB)
+            return stop(parser, "one value is over 128 MiB");
+        else if (!grow_window(parser, source, error))
             return false;
-        if (piece.size == 0)
-            break;
-        held = piece.size > held ? trailing_word(&piece) : 0;
-        parser->saw_token = false;
-        if (!parse_piece(parser, piece.data, piece.size - held))
-            return true;
-        unfinished = parser->saw_token ? 0 : unfinished + piece.size - held;
-        memmove(piece.data, piece.data + piece.size - held, held);
-        buffer_truncate(&piece, held);
     }
-    /* The format lets a bare array stay open, so that a program that dies leaves a valid trace. */
-    bool may_end = parser->depth == 0 || (parser->depth == 1 && !parser->is_object[1]);
     if (text_source_fault(source))
-        stop(parser, parser->offset, text_source_fault(source));
-    else if (!may_end)
-        stop(parser, parser->offset, "the file is cut short");
+        return stop(parser, text_source_fault(source));
+    if (!is_whole(parser))
+        return stop(parser, "the file is cut short");
+    leave_gap(parser);
     return true;
 }
 
-bool chrome_parse(TextSource *source, Budget *scratch, ChromeEventHandler *handler, void *context,
+bool chrome_parse(TextSource *source, Budget *scratch, ChromeHandler *handler, void *context,
                   ChromeOutcome *outcome, Error *error)
 {
-    Parser parser = {.budget = scratch,
-                     .handler = handler,
-                     .context = context,
-                     .outcome = outcome,
-                     .event_depth = IN_TOP_OBJECT};
-    parser.args.out.budget = parser.arg_key.budget = parser.event.scalars.budget = scratch;
-    for (int field = 0; field < FIELD_COUNT; field++)
-        parser.event.fields[field].budget = scratch;
+    Parser parser = {handler,   context,          outcome,        {scratch},
+                     {scratch}, .may_grow = true, .list = NO_LIST};
+    parser.scanner.at = parser.scanner.end = buffer_text(&parser.window);
     *outcome = (ChromeOutcome){0};
-    if (setjmp(parser.out_of_memory))
-        return fail_memory(error, scratch);
-    return parse_all(&parser, source, error);
+    bool done = parse_all(&parser, source, error);
+    buffer_free(&parser.window);
+    vec_free(&parser.scanner.tokens);
+    return done;
 }

@@ -1,49 +1,38 @@
-/* The syntax of Chrome's trace-event JSON: streams a file and hands over one event at a time,
- * as text. What events mean is in chrome_import.c. No locking. */
+/* The outline of a Chrome trace or CPU profile: streams the file, and hands over each event, and
+ * each other value that matters, as tokens. After a flaw it goes on at the next event, or at the
+ * next of the file's own keys. What events mean is in events.c. No locking. */
 #ifndef IMPORT_CHROME_PARSE_H
 #define IMPORT_CHROME_PARSE_H
 
+#include "import/chrome/json_tokens.h"
 #include "import/text_source.h"
 
+/* The members of the file's outermost object. The first four are lists that come item by item. */
 typedef enum {
-    FIELD_PH,
-    FIELD_TS,
-    FIELD_DUR,
-    FIELD_PID,
-    FIELD_TID,
-    FIELD_NAME,
-    FIELD_CAT,
-    FIELD_ID,
-    FIELD_SCOPE,
-    FIELD_LOC,
-    FIELD_COUNT
-} ChromeField;
+    MEMBER_EVENTS,
+    MEMBER_NODES,
+    MEMBER_SAMPLES,
+    MEMBER_TIME_DELTAS,
+    MEMBER_START_TIME,
+    MEMBER_STACK_FRAMES,
+    MEMBER_BASE_US,
+    MEMBER_BASE_NS,
+    MEMBER_DEVICES,
+    MEMBER_SYSTEM_EVENTS,
+    MEMBER_OTHER
+} ChromeMember;
+
+/* Returns false when out of memory. The tokens last only for the call. */
+typedef bool ChromeHandler(void *context, ChromeMember member, const Token *value);
 
 typedef struct {
-    Buffer fields[FIELD_COUNT]; /* strings and numbers alike; empty if absent */
-    bool has_global_id;
-    Buffer args;    /* as compact JSON; empty if there are none */
-    Buffer scalars; /* the strings and numbers directly in `args`: key, NUL, value, NUL, ... */
-    size_t arg_count;
-    bool args_dropped; /* they were too large to keep */
-} ChromeEvent;
-
-/* Returns false when out of memory. An element that is no object comes with no fields. */
-typedef bool ChromeEventHandler(void *context, const ChromeEvent *event);
-
-typedef struct {
-    bool has_event_list;   /* a `traceEvents` array began */
-    bool has_system_trace; /* `systemTraceEvents` or `samples` hold something */
-    int64_t base_ns;       /* time 0 since 1970, if the file tells; else 0 */
-    char problem[256];     /* why parsing stopped early, and where; or empty */
+    bool has_event_list; /* a `traceEvents` array began */
+    uint64_t flawed_events;
+    char problem[256]; /* why parsing stopped early, and where; or empty */
 } ChromeOutcome;
 
-/* Bad JSON is no failure: it shows in `outcome`. What is left in `scratch` is the caller's to
- * release. */
-bool chrome_parse(TextSource *source, Budget *scratch, ChromeEventHandler *handler, void *context,
+/* Bad JSON is no failure: it shows in `outcome`. */
+bool chrome_parse(TextSource *source, Budget *scratch, ChromeHandler *handler, void *context,
                   ChromeOutcome *outcome, Error *error);
-
-/* Reads a decimal number times 10 to the `scale`, rounded, with no detour through a double. */
-bool parse_scaled(const char *text, int scale, int64_t *value);
 
 #endif

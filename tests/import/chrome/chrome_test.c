@@ -1,34 +1,12 @@
+/* The kinds of event, the forms of a file, and how slices nest. */
 #include "base/file.h"
-#include "export/chrome.h"
 #include "import/chrome/import.h"
-#include "import/chrome/parse.h"
+#include "import/chrome/json_tokens.h"
+#include "import/loading.h"
 #include "store/zones.h"
-#include "support/support.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <sys/mman.h>
 #include <unistd.h>
-#include <zlib.h>
-
-static Error error;
-
-static Trace *try_bytes(const void *data, size_t size, Budget *budget)
-{
-    int fd = memfd_create("trace", 0);
-    ck_assert(fd >= 0 && write_all(fd, data, size));
-    Trace *trace = chrome_load(fd, budget, NULL, &error);
-    close(fd);
-    return trace;
-}
-
-static Trace *load_text(const char *text)
-{
-    ck_assert(chrome_probe((const uint8_t *)text, strlen(text)));
-    Trace *trace = try_bytes(text, strlen(text), test_budget);
-    assert_ok(trace, &error);
-    return trace;
-}
 
 static Buffer read_sample(void)
 {
@@ -40,57 +18,6 @@ static Buffer read_sample(void)
     Buffer text = {.budget = test_budget};
     buffer_add(&text, data, (size_t)size);
     return text;
-}
-
-static Buffer gzip(const Buffer *text)
-{
-    z_stream zlib = {.next_in = (uint8_t *)text->data, .avail_in = (unsigned)text->size};
-    ck_assert(deflateInit2(&zlib, 1, Z_DEFLATED, 16 + MAX_WBITS, 8, 0) == Z_OK);
-    zlib.avail_out = (unsigned)deflateBound(&zlib, text->size);
-    Buffer packed = {.data = mem_alloc(test_budget, zlib.avail_out)};
-    zlib.next_out = (uint8_t *)packed.data;
-    ck_assert(deflate(&zlib, Z_FINISH) == Z_STREAM_END);
-    packed.size = zlib.total_out;
-    deflateEnd(&zlib);
-    return packed;
-}
-
-/* A line for each thread that has zones, with each as NAME@TS+DUR, a dot for each level, and its
- * text. Releases the trace. */
-static const char *zones_of(Trace *trace)
-{
-    assert_ok(trace, &error);
-    Buffer out = {.budget = test_budget};
-    for (size_t thread = 0; thread < trace->threads.count; thread++) {
-        const Table *zones = trace_thread_table(trace, thread, TABLE_ZONES);
-        if (zones->end)
-            buffer_printf(&out, "%s%s:", out.size ? "\n" : "",
-                          trace_name(trace, trace->threads.items[thread].name));
-        for (uint64_t row = 0; row < zones->end; row++) {
-            int64_t zone[TABLE_MAX_COLUMNS];
-            table_get_row(zones, row, zone);
-            buffer_printf(&out, " %.*s%s@%" PRId64, (int)zone[ZONE_DEPTH], "........",
-                          trace_site_name(trace, zone[ZONE_SITE]), zone[ZONE_TS]);
-            if (zone[ZONE_DUR] != ABSENT)
-                buffer_printf(&out, "+%" PRId64, zone[ZONE_DUR]);
-            StringId text = zone_extra(trace, thread, zone[ZONE_EXTRA]).text;
-            buffer_add_text(&out, text ? trace_string(trace, text) : "");
-        }
-    }
-    trace_release(trace);
-    return buffer_text(&out);
-}
-
-static Trace *round_trip(Trace *trace, const Filter *filter)
-{
-    int fd = memfd_create("export", 0);
-    ChromeExport result;
-    assert_ok(chrome_export(trace, filter, fd, test_budget, NULL, &result, &error), &error);
-    trace_release(trace);
-    trace = chrome_load(fd, test_budget, NULL, &error);
-    assert_ok(trace && !trace->partial, &error);
-    close(fd);
-    return trace;
 }
 
 static const char sample_zones[] =
@@ -146,6 +73,11 @@ START_TEST(export_keeps_what_was_imported)
     ck_assert(!strstr(zones, "open") && !strchr(zones, '\n'));
 }
 
+static bool scale(const char *microseconds, int64_t *ns)
+{
+    return token_scaled(&(Token){microseconds, (uint32_t)strlen(microseconds)}, 3, ns);
+}
+
 START_TEST(scales_numbers_exactly)
 {
     static const struct {
@@ -162,17 +94,18 @@ START_TEST(scales_numbers_exactly)
                  {"1767325615896926.999", INT64_C(1767325615896926999)}};
     int64_t ns;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        ck_assert(parse_scaled(cases[i].text, 3, &ns));
+        ck_assert(scale(cases[i].text, &ns));
         ck_assert_int_eq(ns, cases[i].ns);
     }
     static const char *const bad[] = {"", "x", "1x", "1e99", "9223372036854776", "1e9999999999"};
     for (size_t i = 0; i < COUNT_OF(bad); i++)
-        ck_assert_msg(!parse_scaled(bad[i], 3, &ns), "%s", bad[i]);
+        ck_assert_msg(!scale(bad[i], &ns), "%s", bad[i]);
 }
 
 #define EVENT(ph, name, ts, more) "{\"ph\":\"" ph "\",\"name\":\"" name "\",\"ts\":" #ts more "}"
 #define COMPLETE(name, ts, dur) EVENT("X", name, ts, ",\"dur\":" #dur)
 #define EDGE(ph, name, ts) EVENT(ph, name, ts, "")
+#define IN(pid, ph, ts) EVENT(ph, "a", ts, ",\"pid\":" #pid)
 #define A COMPLETE("a", 5, 2)
 #define B COMPLETE("b", 6, 1)
 
@@ -185,6 +118,14 @@ static const char *const forms[] = {
     "\xef\xbb\xbf{\"traceEvents\":[" B "," A "]}",
     "{\"traceEvents\":[" A "," B ",],\"after\":[1]}",
     A "\n" B "\n",
+    "[," A ",," B "]",
+    "[" A B "]",
+    "[" A ",null," B ", 7]",
+    "[ /* " COMPLETE("old", 0, 1) " */ " A "," B "]",
+    "{\"a\":\"C:\\Users\\\",\"traceEvents\":[" A "," B "]}",
+    "{\"a\":\"say \"hi\"\",\"traceEvents\":[" A "," B "],\"b\":\"say \"{\"\"}",
+    "{\"traceEvents\":[" A "," B "],\"a\":\"C:\\out\\\"}",
+    "{\"traceEvents\":[" A "," B "]}\nDone in 2 s\n",
     "[" A "]\n[" B "] // two runs",
 };
 
@@ -217,6 +158,22 @@ static const char *const nestings[][2] = {
     /* A lane is used again once it is free. */
     {"[" EDGE("S", "a", 0) "," EDGE("S", "b", 1) "," EDGE("F", "a", 2) "," EDGE("S", "c", 2) ","
          EDGE("F", "b", 3) "]", "0 (async 1): a@0+2000 c@2000\n0 (async 2): b@1000+2000"},
+    /* An end of another name closes nothing. */
+    {"[" EDGE("B", "a", 0) "," EDGE("E", "z", 1) "," EDGE("E", "a", 2) "]", "???: a@0+2000"},
+    /* Skew is mended, at the cost of the slice that loses least. */
+    {"[" COMPLETE("in", 0, 8) "," COMPLETE("step", 5, 1000) "," COMPLETE("work", 10, 990) ","
+         COMPLETE("out", 1002, 6) "]",
+     "???: in@0+5000 step@5000+1000000 .work@10000+990000 .out@1002000+3000"},
+    /* A slice that moves to a lane takes its children along. */
+    {"[" COMPLETE("a", 0, 10) "," COMPLETE("b", 5, 10) "," COMPLETE("c", 6, 1) ","
+         COMPLETE("d", 12, 1) "," COMPLETE("e", 15, 1) "]",
+     "???: a@0+10000 e@15000+1000\n0 (overlap 1): b@5000+10000 .c@6000+1000 .d@12000+1000"},
+    /* An async pair may span processes, but one within a process comes first. */
+    {"[" IN(1, "b", 0) "," IN(2, "b", 1) "," IN(1, "b", 8) "," IN(1, "e", 9) "," IN(2, "e", 2) ","
+         IN(3, "e", 20) "]", "0 (async 1): a@0+20000 .a@8000+1000\n0 (async 1): a@1000+1000"},
+    /* Empty events at 0 were never timed if all else is days later, but are real otherwise. */
+    {"[" COMPLETE("z", 0, 0) "," COMPLETE("a", 5e12, 1) "," COMPLETE("z", 0, 0) "]", "???: a@0+1000"},
+    {"[" COMPLETE("z", 0, 0) "," COMPLETE("a", 5e6, 1) "]", "???: z@0+0 a@5000000000+1000"},
     {"[" COMPLETE("a", 0, -1) "," COMPLETE("b", 1, -2) "]", "???: a@0 .b@1000+0"},
 };
 /* clang-format on */
@@ -266,6 +223,59 @@ START_TEST(reads_numbers_that_json_lacks)
     }
 }
 
+/* Each is an event between A and B, and what is left of it; NULL if it is lost. */
+static const char *const flaws[][2] = {
+    {EDGE("B", "lib\\nn\\main.py", 9), "lib\\nn\\main.py@4000"},
+    {EDGE("B", "a\1\nb", 9), "a\1\nb@4000"},
+    {EDGE("B", "\\u00e9\\ud83d\\ude00\\ud83d\\t", 9), "\u00e9\U0001f600\ufffd\t@4000"},
+    {EVENT("B", "c", 9, ",\"args\":{\"a\":None,\"b\": ,\"c\":0x1f,\"d\":\"\\q\"}"),
+     "c@4000{\"a\":\"None\",\"b\":null,\"c\":\"0x1f\",\"d\":\"\\\\q\"}"},
+    {EDGE("B", "load(\"fast\")", 9)},
+    {EDGE("B", "one\"quote", 9)},
+    {EDGE("B", "C:\\", 9)},
+    {EVENT("B", "c", 9, ",\"args\":{\"a\":two words,\"nodes\":[{}],\"samples\":[1]}")},
+    {EVENT("B", "c", 9, ",\"args\":{\"a\":[1")},
+    {"{\"ph\":\"B\",\"name\":\"torn"},
+    {"\"ph\":\"B\",\"ts\":9}"},
+};
+
+/* At the start, middle and end of the list, and across the pieces read. */
+START_TEST(a_flaw_costs_only_its_event)
+{
+    const char *flaw = flaws[_i][0], *left = flaws[_i][1];
+    for (int place = 0; place < 3; place++) {
+        for (int padding = 65300; padding < 65540; padding += 7) {
+            const char *events[] = {A, B, ""};
+            Buffer text = {.budget = test_budget};
+            buffer_printf(&text, "{\"traceEvents\":[%*s", padding, "");
+            for (int i = 0; i < 3; i++)
+                buffer_printf(&text, "%s%s%s%s", i == place ? flaw : "", i == place ? ",\n" : "",
+                              events[i], i < 2 ? ",\n" : "");
+            buffer_add_text(&text, "{}],\"baseTimeNanoseconds\":1700000000000000000}");
+            Trace *trace = load_text(text.data);
+            ck_assert_msg(!trace->partial, "%s", trace->warning);
+            ck_assert_uint_eq(oddities_of(trace, ODDITY_MALFORMED_EVENT), !left);
+            ck_assert_uint_eq(trace->processes.items[0].capture_time, 1700000000);
+            buffer_truncate(&text, 0);
+            buffer_printf(&text, "???: a@0+2000 .b@1000+1000%s%s", left ? " " : "",
+                          left ? left : "");
+            ck_assert_str_eq(zones_of(trace), text.data);
+            buffer_free(&text);
+        }
+    }
+}
+
+START_TEST(flaws_in_a_row_are_all_counted)
+{
+    Trace *trace =
+        load_text("{\"traceEvents\":[" A "," EDGE("B", "x\"y", 1) "," EDGE("B", "x\"y", 1) "]}");
+    ck_assert(!trace->partial && oddities_of(trace, ODDITY_MALFORMED_EVENT) == 2);
+    trace_release(trace);
+    trace = load_text("{\"traceEvents\":[" A "," EDGE("B", "x\"y", 1));
+    ck_assert(trace->partial);
+    trace_release(trace);
+}
+
 START_TEST(a_cut_file_never_passes_for_whole)
 {
     Buffer text = read_sample(), file = _i ? gzip(&text) : text;
@@ -274,7 +284,7 @@ START_TEST(a_cut_file_never_passes_for_whole)
         Trace *trace = try_bytes(file.data, size, test_budget);
         ck_assert(trace ? trace->partial && strstr(trace->warning, "offset")
                         : error.code == ERROR_NOT_A_CAPTURE ||
-                              (error.code == ERROR_DAMAGED && strstr(error.message, "offset")));
+                              (error.code == ERROR_DAMAGED && strstr(error.message, "cut short")));
         partial += trace != NULL;
         trace_release(trace);
     }
@@ -312,8 +322,16 @@ static Buffer with_run(const char *before, char byte, size_t count, const char *
 START_TEST(bounds_absurd_input)
 {
     const char *start = "[" A ",{\"ph\":\"B\",\"name\":\"b\",\"ts\":9,\"args\":{\"a\":";
-    Trace *trace = load_text(with_run(start, '[', MIB, "").data);
-    ck_assert(trace->partial && strstr(trace->warning, "too deep"));
+    Trace *trace = load_text(with_run(start, '[', MIB, "," B "]").data);
+    ck_assert(!trace->partial && oddities_of(trace, ODDITY_MALFORMED_EVENT) == 1);
+    ck_assert_str_eq(zones_of(trace), "???: a@0+2000 .b@1000+1000");
+
+    /* From every brace on, this seems to be an event for a long way. */
+    Buffer nested = with_run("[" A, ',', 1, "");
+    for (int i = 0; i < 100000; i++)
+        buffer_add_text(&nested, "{\"a\":");
+    trace = load_text(nested.data);
+    ck_assert(trace->partial && strstr(trace->warning, "too much of the text is damaged"));
     trace_release(trace);
 
     Buffer huge = with_run(start, '1', 8 * MIB, "}}]"), packed = gzip(&huge);
@@ -329,23 +347,11 @@ START_TEST(bounds_absurd_input)
 
 START_TEST(any_allocation_may_fail)
 {
-    Buffer text = read_sample(), packed = gzip(&text);
-    size_t before = budget_used(test_budget);
-    for (uint64_t n = 1;; n++) {
-        budget_fail_nth(n);
-        Trace *trace = try_bytes(packed.data, packed.size, test_budget);
-        bool all_passed = budget_fail_nth(0) != 0;
-        if (trace)
-            check_sample(trace);
-        if (all_passed)
-            break;
-        ck_assert(trace || error.code == ERROR_OUT_OF_MEMORY);
-        ck_assert(trace || budget_used(test_budget) == before);
-        before = budget_used(test_budget);
-    }
+    Buffer text = read_sample();
+    fail_each_allocation(gzip(&text), check_sample);
 }
 
-/* However slices overlap, each is kept with its own times, inside its parent. */
+/* However slices overlap by milliseconds, each is kept with its own times, inside its parent. */
 START_TEST(random_slices_are_all_kept)
 {
     random_seed((uint64_t)_i);
@@ -358,7 +364,7 @@ START_TEST(random_slices_are_all_kept)
         for (const char *phase = phases; *phase; phase++)
             buffer_printf(
                 &text,
-                "%c{\"ph\":\"%c\",\"name\":\"%d\",\"id\":%d,\"tid\":%d,\"ts\":%d,\"dur\":%d}",
+                "%c{\"ph\":\"%c\",\"name\":\"%d\",\"id\":%d,\"tid\":%d,\"ts\":%de3,\"dur\":%de3}",
                 text.size ? ',' : '[', *phase, i, i % 7, i % 3, phase == phases ? ts : ts + dur,
                 dur);
         sum += hash_bytes((int64_t[]){i, ts, dur}, 3 * sizeof(int64_t));
@@ -372,8 +378,9 @@ START_TEST(random_slices_are_all_kept)
             int64_t zone[TABLE_MAX_COLUMNS];
             table_get_row(zones, row, zone);
             int64_t number = strtol(trace_site_name(trace, zone[ZONE_SITE]), NULL, 10);
-            sum -= hash_bytes((int64_t[]){number, zone[ZONE_TS] / 1000, zone[ZONE_DUR] / 1000},
-                              3 * sizeof(int64_t));
+            sum -=
+                hash_bytes((int64_t[]){number, zone[ZONE_TS] / 1000000, zone[ZONE_DUR] / 1000000},
+                           3 * sizeof(int64_t));
             uint64_t parent = zone_parent(zones, row);
             ck_assert(parent == NO_ROW ||
                       table_get(zones, parent, ZONE_TS) + table_get(zones, parent, ZONE_DUR) >=
@@ -394,6 +401,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, frames_come_back_as_frames);
     tcase_add_test(tests, reads_gzip_and_utf16);
     tcase_add_test(tests, reads_numbers_that_json_lacks);
+    tcase_add_loop_test(tests, a_flaw_costs_only_its_event, 0, COUNT_OF(flaws));
+    tcase_add_test(tests, flaws_in_a_row_are_all_counted);
     tcase_add_loop_test(tests, a_cut_file_never_passes_for_whole, 0, 2);
     tcase_add_test(tests, refuses_what_is_no_trace);
     tcase_add_test(tests, bounds_absurd_input);
