@@ -116,3 +116,12 @@ bool table_order(const Table *table, Budget *budget, uint64_t **order)
     mem_free(keyed);
     return *order != NULL;
 }
+
+void table_read_ordered(const Table *table, const uint64_t *order, Span span, int column,
+                        int64_t out[CHUNK_ROWS])
+{
+    if (!order)
+        table_read(table, span, column, out);
+    for (size_t i = 0; order && i < span.count; i++)
+        out[i] = table_get(table, table->first + order[span.first - table->first + i], column);
+}

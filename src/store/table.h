@@ -114,4 +114,8 @@ static inline uint64_t table_ordered_row(const Table *table, const uint64_t *ord
     return table->first + (order ? order[index] : index);
 }
 
+/* As table_read, but the span counts rows in that order. */
+void table_read_ordered(const Table *table, const uint64_t *order, Span span, int column,
+                        int64_t out[CHUNK_ROWS]);
+
 #endif
