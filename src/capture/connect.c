@@ -178,6 +178,18 @@ static void read_boot_id(Greeting *greeting)
     greeting->boot_id[strcspn(greeting->boot_id, "\n")] = '\0';
 }
 
+static bool refuse_protocol(Attempt *attempt)
+{
+    char numbers[PROTOCOL_COUNT * sizeof ", 999"];
+    for (size_t i = PROTOCOL_COUNT, size = 0; i-- > 0;)
+        size += (size_t)snprintf(numbers + size, sizeof numbers - size, "%s%u", size ? ", " : "",
+                                 protocols[i].number);
+    return REFUSE(attempt, ERROR_UNKNOWN_PROTOCOL,
+                  "is a Tracy client that speaks none of the protocols %s. Build it against a "
+                  "release from 0.9 to 0.14, or record it with its own Tracy and load the file",
+                  numbers);
+}
+
 /* Sets `status` to what the client said, once it has said it. */
 static bool shake_hands(Attempt *attempt, uint32_t protocol, uint8_t *status)
 {
@@ -197,10 +209,7 @@ static bool shake_hands(Attempt *attempt, uint32_t protocol, uint8_t *status)
         read_boot_id(greeting);
 
     if (*status == HANDSHAKE_MISMATCH)
-        return REFUSE(attempt, ERROR_UNKNOWN_PROTOCOL,
-                      "is a Tracy client that speaks none of the protocols from %u to %u, which "
-                      "are those of the releases from 0.9 to 0.14. Build it against one of them",
-                      protocols[PROTOCOL_COUNT - 1].number, protocols[0].number);
+        return refuse_protocol(attempt);
     if (*status == HANDSHAKE_SPENT)
         return REFUSE(attempt, ERROR_CONNECTION_SPENT, "has had its one connection. %s",
                       "Restart the program, or build it with TRACY_ON_DEMAND to connect many "
@@ -213,19 +222,32 @@ static bool shake_hands(Attempt *attempt, uint32_t protocol, uint8_t *status)
                   "discover_instances lists the programs that wait");
 }
 
+/* The hint, the released protocols, and then the others. Returns how many there are. */
+static size_t order_protocols(uint32_t hint, uint32_t numbers[PROTOCOL_COUNT])
+{
+    size_t count = 0;
+    if (protocol_find(hint))
+        numbers[count++] = hint;
+    for (int round = 0; round < 2; round++)
+        for (size_t i = 0; i < PROTOCOL_COUNT; i++)
+            if (protocols[i].is_released == (round == 0) && protocols[i].number != hint)
+                numbers[count++] = protocols[i].number;
+    return count;
+}
+
 /* A client does not say which protocol it wants, but a wrong guess costs it nothing. */
 static bool try_protocols(Attempt *attempt, const Peer *peer, uint32_t hint)
 {
     Connection *connection = attempt->connection;
+    uint32_t numbers[PROTOCOL_COUNT];
+    size_t count = order_protocols(hint, numbers);
     uint8_t status = HANDSHAKE_MISMATCH;
-    for (int i = protocol_find(hint) ? -1 : 0; i < PROTOCOL_COUNT && status == HANDSHAKE_MISMATCH;
-         i++) {
+    for (size_t i = 0; i < count && status == HANDSHAKE_MISMATCH; i++) {
         *attempt =
             (Attempt){connection,     attempt->port,        attempt->is_local,   attempt->progress,
                       attempt->error, .began = clock_now(), .patience = PATIENCE};
         status = 0;
-        if (dial(attempt, peer) &&
-            shake_hands(attempt, i < 0 ? hint : protocols[i].number, &status))
+        if (dial(attempt, peer) && shake_hands(attempt, numbers[i], &status))
             return true;
         if (connection->fd >= 0)
             close(connection->fd);

@@ -4,24 +4,26 @@
 #include "store/zones.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #define NO_COLOR 0xffffffff
 
-/* How far a table has been sent, and the viewer's key for what it belongs to. */
+/* How far a table has been sent, and the profiler's key for what it belongs to. */
 typedef struct {
     uint64_t next;
     uint32_t key;
+    bool is_main_frames; /* whose key is 0 */
 } Cursor;
 
 typedef struct {
     uint64_t row;
-    int64_t depth;
+    int64_t depth, start; /* as sent */
 } SentZone;
 
 typedef struct {
     Cursor zones;
     VEC(SentZone) open;
-    int64_t clock; /* a viewer wants a thread's times in order */
+    int64_t clock; /* a profiler wants each zone to begin after those before it have ended */
 } ThreadSender;
 
 typedef struct {
@@ -37,7 +39,7 @@ struct Sender {
     VEC(ThreadSender) threads;
     VEC(uint32_t) sites;
     VEC(Cursor) plots, frame_sets;
-    uint32_t spare_site; /* stands for those that the viewer has no room for */
+    uint32_t spare_site; /* stands for those that the profiler has no room for */
     Buffer text;
 
     /* Of the call under way. */
@@ -66,7 +68,7 @@ void sender_free(Sender *sender)
         budget_release(sender->budget);
 }
 
-/* A viewer has no times before 0. */
+/* A profiler has no times before 0. */
 static int64_t relay_wire_time(const Sender *sender, int64_t ts)
 {
     return ts + sender->offset > 0 ? ts + sender->offset : 0;
@@ -181,7 +183,12 @@ static void end_zones(Sender *sender, size_t index, int64_t depth, int64_t lates
         if (dur == ABSENT)
             relay_wire_annotate_zone(sender->wire, "(its end is not known)", NULL, 0);
         int64_t end = dur == ABSENT ? latest : table_get(zones, row, ZONE_TS) + dur;
-        relay_wire_end_zone(sender->wire, thread_time(sender, thread, end));
+        /* It may end before a zone inside it, but must not hold up the next one. */
+        if (latest != ABSENT && end > latest)
+            end = latest;
+        thread_time(sender, thread, end);
+        relay_wire_end_zone(sender->wire,
+                            MAX(relay_wire_time(sender, end), vec_last(&thread->open)->start));
     }
 }
 
@@ -199,7 +206,8 @@ static void send_zones(Sender *sender, size_t index)
         uint32_t site = site_key(sender, table_get(zones, *next, ZONE_SITE));
         if (!site || !relay_wire_check(sender->wire, vec_push(sender->budget, &thread->open, zone)))
             return;
-        relay_wire_begin_zone(sender->wire, thread_time(sender, thread, ts), site);
+        vec_last(&thread->open)->start = thread_time(sender, thread, ts);
+        relay_wire_begin_zone(sender->wire, vec_last(&thread->open)->start, site);
     }
     const Process *process =
         &sender->trace->processes.items[sender->trace->threads.items[index].process];
@@ -255,7 +263,9 @@ static void send_frames(Sender *sender, size_t index)
             return;
         if (is_open || frame_is_startup(sender->trace, set, cursor->next))
             continue;
-        if (!cursor->key)
+        if (!cursor->key && !set->name && set->continuous)
+            cursor->is_main_frames |= relay_wire_claim_main_frames(sender->wire);
+        if (!cursor->key && !cursor->is_main_frames)
             cursor->key =
                 labelled(sender, set->process, trace_frame_set_name(sender->trace, index));
         relay_wire_frame(sender->wire, cursor->key, relay_wire_time(sender, ts),

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "tracy/wire/events.h"
 #include "tracy/wire/protocol.h"
 
 #include <errno.h>
@@ -25,7 +26,7 @@ struct RelayWire {
     int fd;
     Budget *budget;
     Progress *progress;
-    bool is_there;
+    bool is_there, has_main_frames;
     uint32_t protocol;
     uint8_t opcodes[EVENT_TYPE_COUNT], sizes[EVENT_TYPE_COUNT];
 
@@ -108,12 +109,6 @@ static void put_event(RelayWire *wire, EventType type, const void *fields)
     put(wire, fields, wire->sizes[type]);
 }
 
-/* Three bytes, blue first, in the low part of a field. */
-static uint64_t color_bytes(uint32_t color)
-{
-    return __builtin_bswap32(color) >> 8;
-}
-
 static uint16_t text_size(const char *text)
 {
     return (uint16_t)utf8_prefix(text, strlen(text), LONGEST_TEXT);
@@ -134,9 +129,9 @@ static void answer_with_name(RelayWire *wire, EventType type, uint64_t key, uint
 static void answer_with_site(RelayWire *wire, uint64_t key)
 {
     RelaySite site = key - 1 < wire->sites.count ? wire->sites.items[key - 1] : (RelaySite){0};
-    put_event(wire, EVENT_SITE,
-              (uint64_t[]){site.name, site.function, site.file,
-                           site.line | color_bytes(site.color) << 32});
+    put_event(
+        wire, EVENT_SITE,
+        &(WireSite){site.name, site.function, site.file, site.line, color_to_wire(site.color)});
 }
 
 static void answer(RelayWire *wire, Query query)
@@ -299,7 +294,7 @@ static void put_zone_time(RelayWire *wire, EventType type, int64_t ts)
     make_room(wire, 0);
     int64_t delta = advance(wire, ts);
     size_t size = sizeof delta;
-    if (wire->protocol >= SINCE_SHORT_FORMS && delta >= 0) {
+    if (wire->protocol >= SINCE_SHORT_TIMES && delta >= 0) {
         int shorter = (delta < TIME_64_BIAS) + (delta < TIME_32_BIAS);
         delta -= (int64_t[]){TIME_64_BIAS, TIME_32_BIAS, 0}[shorter];
         size >>= shorter;
@@ -324,7 +319,7 @@ static void stage_text(RelayWire *wire, const char *text)
 {
     uint16_t size = text_size(text);
     make_room(wire, size);
-    bool has_forms = wire->protocol >= SINCE_SHORT_FORMS;
+    bool has_forms = wire->protocol >= SINCE_SHORT_TEXTS;
     bool is_short = has_forms && size < SHORT_TEXT_LIMIT;
     put_event(wire, is_short ? EVENT_STAGED_TEXT_8 : EVENT_STAGED_TEXT, "");
     put(wire, &(uint16_t){size - (has_forms && !is_short ? SHORT_TEXT_LIMIT : 0)},
@@ -344,38 +339,45 @@ void relay_wire_annotate_zone(RelayWire *wire, const char *text, const char *nam
     }
     make_room(wire, 0);
     if (color)
-        put_event(wire, EVENT_ZONE_COLOR, &(uint64_t){color_bytes(color)});
+        put_event(wire, EVENT_ZONE_COLOR, (WireColor[]){color_to_wire(color)});
 }
 
 void relay_wire_message(RelayWire *wire, int64_t ts, const char *text, uint32_t color,
                         Severity severity)
 {
     stage_text(wire, text);
-    uint64_t tag = severity << 4 | SOURCE_USER;
-    put_event(wire, EVENT_MESSAGE_COLOR,
-              (uint64_t[]){(uint64_t)ts, color_bytes(color) | tag << 24});
+    WireColoredMessage message = {ts, color_to_wire(color), .tag = severity << 4 | SOURCE_USER};
+    put_event(wire, EVENT_MESSAGE_COLOR, &message);
 }
 
 void relay_wire_plot_settings(RelayWire *wire, uint32_t name, const Plot *plot)
 {
     make_room(wire, 0);
     uint8_t format = plot->format <= LAST_COMMON_PLOT_FORMAT ? plot->format : 0;
-    put_event(wire, EVENT_PLOT_CONFIG,
-              (uint64_t[]){name, format | plot->steps << 8 | plot->fill << 16 |
-                                     (uint64_t)plot->color << 24});
+    put_event(
+        wire, EVENT_PLOT_CONFIG,
+        &(WirePlotConfig){name, {format, plot->steps, plot->fill, color_to_wire(plot->color)}});
 }
 
 void relay_wire_plot_point(RelayWire *wire, uint32_t name, int64_t ts, double value)
 {
     make_room(wire, 0);
-    put_event(wire, EVENT_PLOT_DOUBLE, (int64_t[]){name, advance(wire, ts), double_to_bits(value)});
+    put_event(wire, EVENT_PLOT_DOUBLE,
+              &(WirePlotPoint){name, advance(wire, ts), .as_double = value});
+}
+
+bool relay_wire_claim_main_frames(RelayWire *wire)
+{
+    bool was_free = !wire->has_main_frames;
+    wire->has_main_frames = true;
+    return was_free;
 }
 
 void relay_wire_frame(RelayWire *wire, uint32_t name, int64_t ts, int64_t end)
 {
     make_room(wire, 0);
     put_event(wire, end == ABSENT ? EVENT_FRAME_MARK : EVENT_FRAME_MARK_START,
-              (int64_t[]){ts, name});
+              &(WireFrameMark){ts, name});
     if (end != ABSENT)
-        put_event(wire, EVENT_FRAME_MARK_END, (int64_t[]){end, name});
+        put_event(wire, EVENT_FRAME_MARK_END, &(WireFrameMark){end, name});
 }

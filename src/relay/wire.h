@@ -10,7 +10,7 @@
 
 typedef struct RelayWire RelayWire;
 
-/* Shakes hands in whichever known protocol it asks for. NULL if that fails. The viewer is freed
+/* Shakes hands in whichever known protocol it asks for. NULL if that fails. The wire is freed
  * with `budget`, and `fd`, which is non-blocking, stays the caller's. */
 RelayWire *relay_wire_greet(int fd, const char *program, Budget *budget, Progress *progress);
 bool relay_wire_is_there(const RelayWire *wire);
@@ -45,6 +45,8 @@ void relay_wire_message(RelayWire *wire, int64_t ts, const char *text, uint32_t 
 
 void relay_wire_plot_settings(RelayWire *wire, uint32_t name, const Plot *plot);
 void relay_wire_plot_point(RelayWire *wire, uint32_t name, int64_t ts, double value);
+/* A profiler draws its frame graph from the one set whose name is 0. The first caller gets it. */
+bool relay_wire_claim_main_frames(RelayWire *wire);
 /* `end` is ABSENT for a mark of a continuous set. */
 void relay_wire_frame(RelayWire *wire, uint32_t name, int64_t ts, int64_t end);
 

@@ -1,8 +1,10 @@
-/* The hot path of every load and capture: a run of ordinary begins and ends on one timeline.
+/* The hot path of every load and capture: a run of ordinary begins and ends on one thread, whose
+ * times never go back.
  *
- * A ZoneRun is a local variable that the compiler keeps in registers. Between zone_run_start and
- * zone_run_finish nothing else may touch the timeline. A run allocates nothing and cannot fail: it
- * declines what is not ordinary, and the caller then finishes it and turns to zone_writer.h. */
+ * A ZoneRun is a local copy of a ZoneWriter's state, which the compiler keeps in registers. Between
+ * zone_run_start and zone_run_finish nothing else may touch the writer. A run allocates nothing and
+ * cannot fail: it declines an event that needs more, and the caller then finishes the run and gives
+ * that event to zone_writer.h. */
 #ifndef STORE_ZONE_RUN_H
 #define STORE_ZONE_RUN_H
 
@@ -14,7 +16,8 @@ typedef struct {
     OpenZone *next_open; /* the place after the innermost open zone */
     int64_t *next_cell;  /* the next row's place in the tail's first column */
     int64_t children_ns;
-    size_t depth, least_depth, most_depth;
+    size_t depth, most_depth;
+    size_t least_depth; /* the zones outside it are left to the writer */
     size_t stride;
     int64_t *tail, *cells_end;
     uint64_t packed_end;
@@ -39,13 +42,16 @@ ALWAYS_INLINE ZoneRun zone_run_of(ZoneWriter *writer, size_t stride)
     };
 }
 
-/* Declines a timeline that has had few zones so far. */
-ALWAYS_INLINE bool zone_run_start(ZoneRun *run, ZoneWriter *writer)
+/* `now` is the time of the thread's last event. Declines a thread that has had few zones so far, or
+ * whose zones have just been out of order. */
+ALWAYS_INLINE bool zone_run_start(ZoneRun *run, ZoneWriter *writer, int64_t now)
 {
-    if (writer->zones->tail_capacity != TAIL_ROWS)
+    if (writer->zones->tail_capacity != TAIL_ROWS || writer->reach != now)
         return false;
     *run = zone_run_of(writer, TAIL_ROWS);
-    return true;
+    if (writer->ended_count && run->least_depth <= writer->endings.count)
+        run->least_depth = writer->endings.count + 1;
+    return run->least_depth <= run->depth;
 }
 
 ALWAYS_INLINE uint64_t zone_run_next_row(const ZoneRun *run)
@@ -53,8 +59,9 @@ ALWAYS_INLINE uint64_t zone_run_next_row(const ZoneRun *run)
     return run->packed_end + (uint64_t)(run->next_cell - run->tail);
 }
 
-ALWAYS_INLINE void zone_run_finish(const ZoneRun *run)
+ALWAYS_INLINE void zone_run_finish(const ZoneRun *run, int64_t now)
 {
+    run->writer->reach = now;
     run->writer->zones->end = zone_run_next_row(run);
     run->writer->open.count = run->depth;
     run->writer->children_ns = run->children_ns;

@@ -58,6 +58,8 @@ static void assert_same_as_tracy(const char *name, uint32_t protocol, const char
 
 START_TEST(every_protocol_decodes_as_in_tracy)
 {
+    if (!protocols[_i].is_released)
+        return;
     assert_same_as_tracy("game", protocols[_i].number, "");
     assert_same_as_tracy("rare", protocols[_i].number, "");
 }

@@ -63,7 +63,7 @@ static size_t size_of_events(const Opcode *opcodes, uint32_t protocol, const uin
         at += 1 + opcode->size + width;
         if (at <= size)
             memcpy(&length, data + at - width, width);
-        bool is_biased = protocol >= SINCE_SHORT_FORMS && width == HAS_DATA_16 && opcode->size == 0;
+        bool is_biased = protocol >= SINCE_SHORT_TEXTS && width == HAS_DATA_16 && opcode->size == 0;
         at += (size_t)length + (is_biased ? SHORT_TEXT_LIMIT : 0);
     }
     return at < size ? at : size;

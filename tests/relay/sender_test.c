@@ -79,6 +79,13 @@ static char *ask(const Trace *trace, const char *question, int shift, const char
     return answer(trace, sql.data);
 }
 
+/* A profiler's frame graph shows only the set that has no name. */
+static void assert_main_frames(const Trace *got, const Trace *sent)
+{
+    ck_assert_uint_eq(table_count(trace_table(got, got->frame_sets.items[0].frames)),
+                      table_count(trace_table(sent, sent->frame_sets.items[0].frames)));
+}
+
 START_TEST(a_viewer_of_any_version_gets_the_same_events)
 {
     static const char *const names[] = {"streams/game-82.tracyrec", "streams/rare-82.tracyrec"};
@@ -89,6 +96,7 @@ START_TEST(a_viewer_of_any_version_gets_the_same_events)
         snprintf(label, sizeof label,
                  "%s (%d): ", trace_name(sent, sent->processes.items[0].program),
                  (int)sent->processes.items[0].pid);
+        assert_main_frames(got, sent);
         /* The second has zones out of order, which a relay must move. */
         for (size_t k = i; k < COUNT_OF(questions); k++) {
             const char *wanted = ask(sent, questions[k], 0, label);

@@ -1,5 +1,6 @@
 #include "support/stream.h"
 
+#include "base/instructions.h"
 #include "support/support.h"
 
 #include <inttypes.h>
@@ -11,6 +12,7 @@ static Opcode opcodes[OPCODE_COUNT];
 static Buffer events;
 static int64_t thread_clock;
 static bool withholds_answers;
+static StreamAnswerer *own_answerer;
 
 void stream_thread(uint32_t tid)
 {
@@ -29,6 +31,8 @@ Decoder *stream_open_with(uint32_t protocol, size_t limit, uint8_t welcome_flags
     Budget *budget = budget_new(test_budget, limit);
     Greeting greeting = {protocol, .welcome = {.timer_mul = 1, .pid = 1, .program = "test"}};
     greeting.welcome.flags = welcome_flags;
+    greeting.welcome.executable_time = 1;
+    greeting.welcome.cpu_architecture = CPU_X64;
     decoder = decoder_new(&greeting, budget, &error);
     budget_release(budget);
     assert_ok(decoder, &error);
@@ -57,12 +61,12 @@ static void add_zone_event(EventType type, int64_t ts, uint64_t site)
     thread_clock = ts;
     uint8_t fields[16];
     size_t size = 8;
-    if (version >= 82 && delta >= 0x100010000) {
+    if (version >= SINCE_SHORT_TIMES && delta >= 0x100010000) {
         delta -= 0x100010000;
-    } else if (version >= 82 && delta >= 0x10000) {
+    } else if (version >= SINCE_SHORT_TIMES && delta >= 0x10000) {
         delta -= 0x10000;
         size = 4;
-    } else if (version >= 82 && delta >= 0) {
+    } else if (version >= SINCE_SHORT_TIMES && delta >= 0) {
         size = 2;
     }
     memcpy(fields, &delta, size);
@@ -80,6 +84,13 @@ void stream_end(int64_t ts)
     add_zone_event(EVENT_ZONE_END, ts, 0);
 }
 
+void stream_answer(EventType type, uint64_t key, const void *data, uint32_t size)
+{
+    STREAM(type, (int64_t)key);
+    buffer_add(&events, &size, sizeof size);
+    buffer_add(&events, data, size);
+}
+
 static void add_data(const char *text, size_t width)
 {
     size_t size = strlen(text);
@@ -89,8 +100,15 @@ static void add_data(const char *text, size_t width)
 
 void stream_text(const char *text)
 {
-    STREAM(version >= 82 ? EVENT_STAGED_TEXT_8 : EVENT_STAGED_TEXT, 0);
-    add_data(text, version >= 82 ? 1 : 2);
+    STREAM(version >= SINCE_SHORT_TEXTS ? EVENT_STAGED_TEXT_8 : EVENT_STAGED_TEXT, 0);
+    add_data(text, version >= SINCE_SHORT_TEXTS ? 1 : 2);
+}
+
+void stream_second_text(const char *text)
+{
+    bool is_short = version >= SINCE_SHORT_TEXTS;
+    STREAM(is_short ? EVENT_STAGED_SECOND_TEXT_8 : EVENT_STAGED_SECOND_TEXT, 0);
+    add_data(text, is_short ? 1 : 2);
 }
 
 void stream_stack(const uint64_t *addresses, size_t count)
@@ -114,14 +132,16 @@ void stream_frame(int64_t ts)
 static void answer(Query query)
 {
     char name[48];
+    if (own_answerer && own_answerer(query))
+        return;
     if (query.number == QUERY_SITE) {
         STREAM(EVENT_SITE, (int64_t)query.key, (int64_t)query.key, (int64_t)query.key, 1);
         return;
     }
-    bool is_thread = query.number == QUERY_THREAD_NAME;
-    if (query.number == QUERY_FIBER_NAME) {
-        STREAM(EVENT_FIBER_NAME, (int64_t)query.key);
-        add_data("fiber", 2);
+    bool is_thread = query.number == QUERY_THREAD_NAME, is_plot = query.number == QUERY_PLOT_NAME;
+    if (is_plot || query.number == QUERY_FIBER_NAME) {
+        STREAM(is_plot ? EVENT_PLOT_NAME : EVENT_FIBER_NAME, (int64_t)query.key);
+        add_data(is_plot ? "plot" : "fiber", 2);
         return;
     }
     if (!is_thread && query.number != QUERY_STRING) {
@@ -131,6 +151,11 @@ static void answer(Query query)
     snprintf(name, sizeof name, "%s %" PRIu64, is_thread ? "thread" : "site", query.key);
     STREAM(is_thread ? EVENT_THREAD_NAME : EVENT_STRING, (int64_t)query.key);
     add_data(name, 2);
+}
+
+void stream_answer_with(StreamAnswerer *answerer)
+{
+    own_answerer = answerer;
 }
 
 void stream_withhold_answers(bool withholds)

@@ -17,13 +17,19 @@ void stream_thread(uint32_t tid);
 /* The site's name becomes "site N", and its address is N. */
 void stream_begin(int64_t ts, uint64_t site);
 void stream_end(int64_t ts);
-void stream_text(const char *text);                         /* for the next event */
+void stream_text(const char *text); /* for the next event */
+void stream_second_text(const char *text);
 void stream_stack(const uint64_t *addresses, size_t count); /* likewise */
 void stream_message(int64_t ts, const char *text);
 void stream_frame(int64_t ts);
 
 /* Decodes what was written, and answers every query that follows. */
 void stream_feed(void);
+/* Sees each query first, and returns whether it has written the answer. */
+typedef bool StreamAnswerer(Query query);
+void stream_answer_with(StreamAnswerer *answerer);
+/* An answer with machine code or source code. */
+void stream_answer(EventType type, uint64_t key, const void *data, uint32_t size);
 /* While set, queries wait. */
 void stream_withhold_answers(bool withholds);
 /* Feeds the rest, and frees the decoder. */

@@ -1,142 +1,206 @@
-/* The decoder's life, and its loop over events. */
-#include "tracy/decode/decode.h"
+/* Holds the parts of the decoder, and hands each event to the part that it belongs to. */
+#include "tracy/decode/decoder.h"
 
-#include "base/clock.h"
 #include "store/cut.h"
+#include "tracy/decode/gpu.h"
+#include "tracy/decode/locks.h"
+#include "tracy/decode/messages.h"
+#include "tracy/decode/pools.h"
+#include "tracy/decode/series.h"
+#include "tracy/decode/sources.h"
+#include "tracy/decode/zones.h"
 
-#include <inttypes.h>
-#include <math.h>
+#include <lz4.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <time.h>
 
-enum { RING_SIZE = LZ4_DECODER_RING_BUFFER_SIZE(FRAME_LIMIT), BROKEN = 1, REFUSED };
+enum { RING_SIZE = LZ4_DECODER_RING_BUFFER_SIZE(FRAME_LIMIT) };
 
-void decode_broken(Decoder *decoder, const char *format, ...)
+struct Decoder {
+    /* A part uses only those above it. */
+    Core core;
+    Queries queries;
+    Names names;
+    Machine machine;
+    Threads threads;
+    Symbols symbols;
+    Sources sources;
+    Stacks stacks;
+    Messages messages;
+    Series series;
+    Locks locks;
+    Pools pools;
+    Gpu gpu;
+    Zones zones;
+
+    Opcode opcodes[OPCODE_COUNT];
+    const uint8_t *next; /* the event being decoded */
+    uint64_t store_limit;
+    LZ4_streamDecode_t history;
+    char *ring;
+    size_t ring_used;
+};
+
+static void connect_parts(Decoder *decoder)
 {
-    char cause[256];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(cause, sizeof cause, format, args);
-    va_end(args);
-    error_set(decoder->error, ERROR_DAMAGED, "the stream breaks protocol %u: %s", decoder->protocol,
-              cause);
-    longjmp(decoder->exit, BROKEN);
+    Core *core = &decoder->core;
+    Queries *queries = &decoder->queries;
+    Names *names = &decoder->names;
+    Threads *threads = &decoder->threads;
+    Stacks *stacks = &decoder->stacks;
+    *queries = (Queries){core};
+    *names = (Names){core, queries};
+    decoder->machine = (Machine){core, queries};
+    *threads = (Threads){core, queries, &decoder->machine};
+    decoder->symbols = (Symbols){core, queries};
+    decoder->sources = (Sources){core, .name_sent.budget = core->scratch};
+    *stacks = (Stacks){core, threads, &decoder->symbols};
+    decoder->messages = (Messages){core, names, threads, stacks};
+    decoder->series = (Series){core, queries, names, .staged_image.budget = core->scratch};
+    decoder->locks = (Locks){core, names, threads};
+    decoder->pools = (Pools){core, names, threads, stacks};
+    decoder->gpu = (Gpu){core, names, threads, stacks};
+    decoder->zones = (Zones){core, names, threads, stacks};
+    zones_prepare(&decoder->zones, decoder->opcodes);
 }
 
-void decode_refused(Decoder *decoder)
-{
-    longjmp(decoder->exit, REFUSED);
-}
-
-static inline int64_t ticks_to_ns(Decoder *decoder, int64_t ticks)
-{
-    double ns = (double)ticks * decoder->timer_mul;
-    if (!(fabs(ns) < (double)TIME_LIMIT))
-        decode_broken(decoder, "a time lies over nine years from the program's start");
-    return (int64_t)ns;
-}
-
-static inline int64_t time_at(Decoder *decoder, int64_t ticks)
-{
-    int64_t ts = ticks_to_ns(decoder, ticks - decoder->first_ticks);
-    if (ts > decoder->status.now)
-        decoder->status.now = ts;
-    return ts;
-}
-
-/* What the field of a time adds to its clock. */
-static inline int64_t tick_distance(TimeForm form, const uint8_t *at)
-{
-    if (form == TIME_16)
-        return wire_u16(at);
-    if (form == TIME_32)
-        return wire_u32(at) + TIME_32_BIAS;
-    int64_t value = wire_i64(at);
-    return form == TIME_64 && value >= 0 ? value + TIME_64_BIAS : value;
-}
-
-static inline int64_t read_ticks(Decoder *decoder, const Opcode *opcode, const uint8_t *fields)
-{
-    const uint8_t *at = fields + opcode->time_at;
-    if (opcode->time_form == TIME_TICKS)
-        return wire_i64(at);
-    return decoder->clocks[opcode->clock] += tick_distance(opcode->time_form, at);
-}
-
-static inline uint32_t cached_site(Decoder *decoder, uint64_t address)
-{
-    size_t place = site_cache_place(address);
-    if (decoder->site_cache[place].address != address || !address) {
-        decoder->site_cache[place].site = static_site(decoder, address);
-        decoder->site_cache[place].address = address;
-    }
-    return decoder->site_cache[place].site;
-}
-
-static inline void begin_zone(Decoder *decoder, const Opcode *opcode, const uint8_t *fields)
-{
-    int64_t ts = time_at(decoder, read_ticks(decoder, opcode, fields));
-    ZoneWriter *zones = current_zone_writer(decoder);
-    uint32_t site = opcode->flags & HAS_DYNAMIC_SITE
-                        ? take_dynamic_site(decoder)
-                        : cached_site(decoder, wire_u64(fields + opcode->size - sizeof(uint64_t)));
-    require(decoder, zone_writer_begin(zones, ts, site, 0));
-    decoder->status.zones++;
-    if (opcode->flags & HAS_STACK)
-        require(decoder,
-                zone_writer_set(zones, EXTRA_CALLSTACK, take_stack(decoder, &(Event){opcode})));
-}
-
-static size_t read_data_size(Decoder *decoder, const Opcode *opcode, const uint8_t **at,
+static size_t read_data_size(Core *core, const Opcode *opcode, const uint8_t **at,
                              const uint8_t *end)
 {
     size_t width = opcode->flags & HAS_DATA;
     uint32_t size = 0;
     if ((size_t)(end - *at) < width)
-        decode_broken(decoder, "a frame ends in the middle of an event");
+        decode_broken(core, "a frame ends in the middle of an event");
     memcpy(&size, *at, width);
     *at += width;
     bool is_long_text =
-        width == HAS_DATA_16 && decoder->protocol >= SINCE_SHORT_FORMS &&
+        width == HAS_DATA_16 && core->protocol >= SINCE_SHORT_TEXTS &&
         (opcode->family == EVENT_STAGED_TEXT || opcode->family == EVENT_STAGED_SECOND_TEXT);
     size += is_long_text ? SHORT_TEXT_LIMIT : 0;
     if ((size_t)(end - *at) < size)
-        decode_broken(decoder, "%u bytes of data do not fit their frame", size);
+        decode_broken(core, "%u bytes of data do not fit their frame", size);
     return size;
 }
 
-static EventHandler *const handlers[EVENT_TYPE_COUNT] = {
-#define X(family, handler) [EVENT_##family] = (handler),
-    EVENT_HANDLERS(X)
+/* A family of events, and the part and function that handle it. */
+#define EVENT_HANDLERS(X) \
+    X(STAGED_TEXT, core, on_staged_text) \
+    X(STAGED_SECOND_TEXT, core, on_staged_text) \
+    X(APP_INFO, core, on_app_info) \
+    X(CRASH, core, on_farewell) \
+    X(TERMINATE, core, on_farewell) \
+    X(HW_CYCLE, core, on_hardware_sample) \
+    X(CPU_TOPOLOGY, core, on_cpu_topology) \
+    X(STAGED_SITE, names, on_staged_site) \
+    X(STRING, names, on_string) \
+    X(SITE, names, on_site) \
+    X(THREAD_WAKEUP, machine, on_thread_wakeup) \
+    X(TID_TO_PID, machine, on_tid_to_pid) \
+    X(EXTERNAL_NAME, machine, on_external_name) \
+    X(EXTERNAL_THREAD_NAME, machine, on_external_name) \
+    X(THREAD_NAME, threads, on_thread_name) \
+    X(FIBER_NAME, threads, on_fiber_name) \
+    X(THREAD_GROUP_HINT, threads, on_group_hint) \
+    X(FIBER_ENTER, threads, on_fiber_enter) \
+    X(FIBER_LEAVE, threads, on_fiber_leave) \
+    X(LOCATION, symbols, on_location) \
+    X(STACK_FRAME, symbols, on_stack_frame) \
+    X(SYMBOL, symbols, on_symbol) \
+    X(SYMBOL_CODE, symbols, on_symbol_code) \
+    X(SOURCE_CODE, sources, on_source_code) \
+    X(STAGED_STACK, stacks, on_staged_stack) \
+    X(STAGED_SCRIPT_STACK, stacks, on_staged_script_stack) \
+    X(STACK, stacks, on_stack) \
+    X(STACK_SERIAL, stacks, on_stack) \
+    X(SAMPLE, stacks, on_sample) \
+    X(SWITCH_SAMPLE, stacks, on_sample) \
+    X(MESSAGE, messages, on_message) \
+    X(SECTION_ENTER, messages, on_section_enter) \
+    X(SECTION_LEAVE, messages, on_section_leave) \
+    X(SECTION_SETUP, messages, on_section_setup) \
+    X(CRASH_REPORT, messages, on_crash_report) \
+    X(FRAME_MARK, series, on_frame_mark) \
+    X(FRAME_VSYNC, series, on_vsync) \
+    X(STAGED_IMAGE, series, on_staged_image) \
+    X(FRAME_IMAGE, series, on_frame_image) \
+    X(PLOT_INT, series, on_plot_point) \
+    X(PLOT_CONFIG, series, on_plot_config) \
+    X(PLOT_NAME, series, on_series_name) \
+    X(CPU_USAGE, series, on_cpu_usage) \
+    X(POWER, series, on_power) \
+    X(LOCK_ANNOUNCE, locks, on_lock_announce) \
+    X(LOCK_TERMINATE, locks, on_lock_terminate) \
+    X(LOCK_NAME, locks, on_lock_name) \
+    X(LOCK_WAIT, locks, on_lock_taking) \
+    X(LOCK_RELEASE, locks, on_lock_release) \
+    X(LOCK_MARK, locks, on_lock_mark) \
+    X(STAGED_POOL, pools, on_staged_pool) \
+    X(ALLOC, pools, on_alloc) \
+    X(FREE, pools, on_free) \
+    X(DISCARD, pools, on_discard) \
+    X(GPU_NEW_CONTEXT, gpu, on_gpu_context) \
+    X(GPU_CONTEXT_NAME, gpu, on_gpu_context_name) \
+    X(GPU_CALIBRATION, gpu, on_gpu_calibration) \
+    X(GPU_TIME_SYNC, gpu, on_gpu_time_sync) \
+    X(GPU_BEGIN, gpu, on_gpu_begin) \
+    X(GPU_END, gpu, on_gpu_end) \
+    X(GPU_TIME, gpu, on_gpu_time) \
+    X(GPU_NOTE_NAME, gpu, on_gpu_note_name) \
+    X(GPU_NOTE, gpu, on_gpu_note) \
+    X(ZONE_TEXT, zones, on_zone_annotation) \
+    X(ZONE_NAME, zones, on_zone_annotation) \
+    X(ZONE_COLOR, zones, on_zone_annotation) \
+    X(ZONE_VALUE, zones, on_zone_annotation) \
+    X(ZONE_VALIDATION, zones, on_zone_id)
+
+/* Zone begins and ends do not come here. Families with no handler are passed over. */
+static void handle(Decoder *decoder, const Event *event)
+{
+    switch (event->opcode->family) {
+#define X(family, part, handler) \
+    case EVENT_##family: \
+        handler(&decoder->part, event); \
+        break;
+        EVENT_HANDLERS(X) /* NOLINT(bugprone-branch-clone): some functions serve several families */
 #undef X
-};
+    case EVENT_THREAD_CONTEXT:
+        switch_zone_id(&decoder->zones, event);
+        on_thread_context(&decoder->threads, event);
+        break;
+    case EVENT_CONTEXT_SWITCH:
+        on_context_switch(&decoder->machine, event);
+        claim_early_wait_stack(&decoder->core, event);
+        break;
+    default:
+        break;
+    }
+}
 
 /* Returns where the next one begins. */
 static const uint8_t *decode_other(Decoder *decoder, const uint8_t *at, const uint8_t *end,
                                    bool storing)
 {
+    Core *core = &decoder->core;
     const Opcode *opcode = &decoder->opcodes[*at];
     if (opcode->type == EVENT_TYPE_COUNT)
-        decode_broken(decoder, "there is no event of type %u", *at);
+        decode_broken(core, "there is no event of type %u", *at);
     Event event = {opcode, at + 1};
     at += 1 + opcode->size;
     if (opcode->flags & HAS_DATA) {
-        event.size = read_data_size(decoder, opcode, &at, end);
+        event.size = read_data_size(core, opcode, &at, end);
         event.data = (const char *)at;
     }
     if (!storing && !(opcode->flags & (ALWAYS | ANSWERS)))
         return at + event.size;
     if (opcode->time_form != TIME_NONE) {
         /* Samples that the system gave no time have 0 ticks. */
-        int64_t ticks = read_ticks(decoder, opcode, event.fields);
-        event.ts = ticks ? time_at(decoder, ticks) : 0;
+        int64_t ticks = read_ticks(core, opcode, event.fields);
+        event.ts = ticks ? time_at(core, ticks) : 0;
     }
-    if (handlers[opcode->family])
-        handlers[opcode->family](decoder, &event);
-    if (opcode->flags & ANSWERS && decoder->in_flight > 0) {
-        decoder->in_flight--;
-        decoder->status.answered++;
-    }
+    handle(decoder, &event);
+    if (opcode->flags & ANSWERS)
+        queries_note_answer(&decoder->queries);
     return at + event.size;
 }
 
@@ -146,100 +210,131 @@ static void decode_events(Decoder *decoder, const uint8_t *stop, const uint8_t *
     for (const uint8_t *at = decoder->next; at < stop; decoder->next = at) {
         const Opcode *opcode = &decoder->opcodes[*at];
         if (end - at <= opcode->size)
-            decode_broken(decoder, "a frame ends in the middle of an event");
-        if (storing && opcode->family == EVENT_ZONE_BEGIN) {
-            begin_zone(decoder, opcode, at + 1);
-            at = decode_plain_zones(decoder, at + 1 + opcode->size, stop);
-        } else if (storing && opcode->family == EVENT_ZONE_END) {
-            int64_t ts = time_at(decoder, read_ticks(decoder, opcode, at + 1));
-            require(decoder, zone_writer_end(current_zone_writer(decoder), ts));
-            at = decode_plain_zones(decoder, at + 1 + opcode->size, stop);
-        } else {
-            at = decode_other(decoder, at, end, storing);
-        }
+            decode_broken(&decoder->core, "a frame ends in the middle of an event");
+        bool is_zone = opcode->family == EVENT_ZONE_BEGIN || opcode->family == EVENT_ZONE_END;
+        at = storing && is_zone ? decode_zones(&decoder->zones, opcode, at, stop)
+                                : decode_other(decoder, at, end, storing);
     }
 }
 
 /* The answers still to come are few, and without them the stored events would have no names. */
-static void stop_storing(Decoder *decoder, uint64_t decoded)
+static void stop_storing(Core *core, uint64_t decoded)
 {
-    if (decoder->status.stored == UINT64_MAX)
-        decoder->status.stored = decoded;
-    budget_allow_overdraft(decoder->scratch, true);
-    budget_allow_overdraft(decoder->builder->budget, true);
-    decoder->builder->failed = decoder->text.failed = decoder->second_text.failed = false;
-}
-
-void note_end_of_turn(Decoder *decoder, WireClock clock)
-{
-    int64_t ticks = decoder->clocks[clock];
-    double ns = (double)(ticks - decoder->first_ticks) * decoder->timer_mul;
-    if (ticks && ticks != decoder->noted_clocks[clock] && fabs(ns) < (double)TIME_LIMIT)
-        note_reached(decoder, (int64_t)ns);
-    decoder->status.turns += clock == WIRE_THREAD && ticks != decoder->noted_clocks[clock];
-    decoder->noted_clocks[clock] = ticks;
+    if (core->status.stored == UINT64_MAX)
+        core->status.stored = decoded;
+    budget_allow_overdraft(core->scratch, true);
+    budget_allow_overdraft(core->builder->budget, true);
+    core->builder->failed = core->text.failed = core->second_text.failed = false;
 }
 
 int64_t decoder_take_hindmost(Decoder *decoder)
 {
-    int64_t hindmost = decoder->hindmost;
-    decoder->hindmost = INT64_MAX;
+    int64_t hindmost = decoder->core.hindmost;
+    decoder->core.hindmost = INT64_MAX;
     return hindmost;
+}
+
+/* How many queries the trace lacks something without. */
+static size_t count_unanswered(const Decoder *decoder)
+{
+    return decoder->queries.in_flight + (decoder->symbols.frames_left > 0) +
+           queries_unsent(&decoder->queries);
+}
+
+static void update_awaited(Decoder *decoder)
+{
+    bool has_optional =
+        symbols_have_queries(&decoder->symbols) || sources_have_queries(&decoder->sources);
+    decoder->core.status.awaited =
+        count_unanswered(decoder) + (has_optional && !decoder->core.status.out_of_memory);
+}
+
+size_t decoder_take_queries(Decoder *decoder, Query *queries, size_t capacity)
+{
+    size_t count = queries_take(&decoder->queries, queries, capacity);
+    if (decoder->core.status.out_of_memory)
+        return count;
+    size_t end = MIN(capacity, count + queries_spare_room(&decoder->queries, count));
+    count += sources_take_queries(&decoder->sources, queries + count, end - count);
+    if (!sources_have_queries(&decoder->sources))
+        count += symbols_take_queries(&decoder->symbols, queries + count, end - count);
+    return count;
+}
+
+void decoder_note_sent(Decoder *decoder, const Query *queries, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!queries_note_sent(&decoder->queries, queries[i]) ||
+            !symbols_note_sent(&decoder->symbols, queries[i]) ||
+            !sources_note_sent(&decoder->sources, queries[i]))
+            decoder->core.status.out_of_memory = true;
+    update_awaited(decoder);
+}
+
+void decoder_fetch_source(Decoder *decoder)
+{
+    decoder->sources.is_wanted = true;
+}
+
+bool decoder_awaits_texts(const Decoder *decoder)
+{
+    const Queries *queries = &decoder->queries;
+    return queue_length(&queries->for_names) || queue_length(&queries->sites_asked) ||
+           decoder->names.waiting.count;
 }
 
 static void update_status(Decoder *decoder)
 {
-    DecoderStatus *status = &decoder->status;
-    note_end_of_turn(decoder, WIRE_THREAD);
-    note_end_of_turn(decoder, WIRE_SERIAL);
-    note_end_of_turn(decoder, WIRE_SYSTEM);
-    status->awaited = decoder->in_flight + (decoder->frames_left > 0) +
-                      queue_length(&decoder->name_queries) + queue_length(&decoder->code_queries);
-    decoded_process(decoder)->last_time =
-        status->now > decoder->gpu_latest ? status->now : decoder->gpu_latest;
+    Core *core = &decoder->core;
+    note_end_of_turn(core, WIRE_THREAD);
+    note_end_of_turn(core, WIRE_SERIAL);
+    note_end_of_turn(core, WIRE_SYSTEM);
+    update_awaited(decoder);
+    decoded_process(core)->last_time = MAX(core->status.now, decoder->gpu.latest);
 }
 
 static void decode_all(Decoder *decoder, const uint8_t *start, size_t size)
 {
-    DecoderStatus *status = &decoder->status;
+    DecoderStatus *status = &decoder->core.status;
     if (status->stored == UINT64_MAX) {
         uint64_t room = decoder->store_limit - status->decoded;
         decode_events(decoder, start + (room < size ? room : size), start + size, true);
         if (room > size)
             return;
-        stop_storing(decoder, decoder->store_limit);
+        stop_storing(&decoder->core, decoder->store_limit);
     }
     decode_events(decoder, start + size, start + size, false);
 }
 
 static int try_decoding(Decoder *decoder, const uint8_t *start, size_t size)
 {
-    switch (setjmp(decoder->exit)) {
+    switch (setjmp(decoder->core.exit)) {
     case 0:
         decode_all(decoder, start, size);
         return 0;
-    case REFUSED:
-        return REFUSED;
+    case DECODE_REFUSED:
+        return DECODE_REFUSED;
     default:
-        return BROKEN;
+        return DECODE_BROKEN;
     }
 }
 
 bool decoder_feed_events(Decoder *decoder, const void *events, size_t size, Error *error)
 {
+    Core *core = &decoder->core;
     const uint8_t *start = events;
-    decoder->error = error;
+    core->error = error;
     decoder->next = start;
     int outcome = try_decoding(decoder, start, size);
-    if (outcome == REFUSED) {
-        decoder->status.out_of_memory = true;
-        stop_storing(decoder, decoder->status.decoded + (size_t)(decoder->next - start));
+    if (outcome == DECODE_REFUSED) {
+        core->status.out_of_memory = true;
+        stop_storing(core, core->status.decoded + (size_t)(decoder->next - start));
         outcome = try_decoding(decoder, start, size);
     }
-    if (outcome == REFUSED)
-        budget_explain(decoder->builder->budget, error);
-    decoder->status.decoded += size;
-    decoder->status.turns += size < FRAME_LIMIT / 2; /* it had nothing more to send */
+    if (outcome == DECODE_REFUSED)
+        budget_explain(core->builder->budget, error);
+    core->status.decoded += size;
+    core->status.turns += size < FRAME_LIMIT / 2; /* it had nothing more to send */
     update_status(decoder);
     return outcome == 0;
 }
@@ -256,28 +351,28 @@ bool decoder_feed_frame(Decoder *decoder, const void *frame, size_t size, Error 
     if (made < 0)
         return fail(error, ERROR_DAMAGED,
                     "the stream breaks protocol %u: a frame does not decompress",
-                    decoder->protocol);
+                    decoder->core.protocol);
     decoder->ring_used += (size_t)made;
     return decoder_feed_events(decoder, events, (size_t)made, error);
 }
 
-static StringId store_capture_name(Decoder *decoder, const Welcome *welcome)
+static StringId store_capture_name(Core *core, const Welcome *welcome)
 {
     char date[32] = "", name[sizeof welcome->program + sizeof date + 4];
     time_t epoch = (time_t)welcome->epoch;
     struct tm parts;
     if (localtime_r(&epoch, &parts))
         strftime(date, sizeof date, "%F %T", &parts);
-    return store_name(decoder, name,
+    return store_name(core, name,
                       (size_t)snprintf(name, sizeof name, "%s @ %s", welcome->program, date));
 }
 
-static ClockAnchor make_anchor(Decoder *decoder, const Greeting *greeting, int64_t connect_ts)
+static ClockAnchor make_anchor(Core *core, const Greeting *greeting, int64_t connect_ts)
 {
     const Welcome *welcome = &greeting->welcome;
     size_t boot_size = strnlen(greeting->boot_id, sizeof greeting->boot_id);
     ClockAnchor anchor = {true, welcome->init_begin,
-                          boot_size ? store_name(decoder, greeting->boot_id, boot_size) : 0};
+                          boot_size ? store_name(core, greeting->boot_id, boot_size) : 0};
     if (welcome->flags & WELCOME_ON_DEMAND && greeting->wall_ns > connect_ts) {
         /* It read its timer during the handshake. */
         anchor.wall_ns = greeting->wall_ns - connect_ts;
@@ -290,22 +385,23 @@ static ClockAnchor make_anchor(Decoder *decoder, const Greeting *greeting, int64
 
 static void describe_process(Decoder *decoder, const Greeting *greeting)
 {
+    Core *core = &decoder->core;
     const Welcome *welcome = &greeting->welcome;
     bool on_demand = welcome->flags & WELCOME_ON_DEMAND;
-    int64_t connect_ts = on_demand ? time_at(decoder, welcome->connect_ticks) : 0;
+    int64_t connect_ts = on_demand ? time_at(core, welcome->connect_ticks) : 0;
     Process process = {
         .pid = welcome->pid,
-        .program = store_name(decoder, welcome->program, strlen(welcome->program)),
-        .capture_name = store_capture_name(decoder, welcome),
-        .host_info = store_name(decoder, welcome->host_info, strlen(welcome->host_info)),
+        .program = store_name(core, welcome->program, strlen(welcome->program)),
+        .capture_name = store_capture_name(core, welcome),
+        .host_info = store_name(core, welcome->host_info, strlen(welcome->host_info)),
         .tracy_version = protocol_find(greeting->protocol)->release,
         .protocol = greeting->protocol,
         .on_demand = on_demand,
         .first_time = connect_ts > 0 ? connect_ts : 0,
-        .anchor = make_anchor(decoder, greeting, connect_ts),
+        .anchor = make_anchor(core, greeting, connect_ts),
         .timer_mul = welcome->timer_mul,
-        .resolution = ticks_to_ns(decoder, welcome->resolution),
-        .delay = ticks_to_ns(decoder, welcome->delay),
+        .resolution = ticks_to_ns(core, welcome->resolution),
+        .delay = ticks_to_ns(core, welcome->delay),
         .sampling_period = welcome->sampling_period,
         .capture_time = welcome->epoch,
         .executable_time = welcome->executable_time,
@@ -314,28 +410,26 @@ static void describe_process(Decoder *decoder, const Greeting *greeting)
         .cpu_id = welcome->cpu_id,
     };
     memcpy(process.cpu_manufacturer, welcome->cpu_manufacturer, sizeof welcome->cpu_manufacturer);
-    require_index(decoder, builder_add_process(decoder->builder, process));
-    require_index(decoder, builder_add_pool(decoder->builder, (Pool){.is_default = true}));
+    require_index(core, builder_add_process(core->builder, process));
+    require_index(core, builder_add_pool(core->builder, (Pool){.is_default = true}));
 
     /* Tracy's frames begin with the program's start, the client's, and an on-demand connection. */
-    start_main_frames(decoder);
-    mark_frame(decoder, 0, EVENT_FRAME_MARK, 0);
-    mark_frame(decoder, 0, EVENT_FRAME_MARK, time_at(decoder, welcome->init_end));
-    if (on_demand)
-        mark_frame(decoder, 0, EVENT_FRAME_MARK, connect_ts);
+    const int64_t marks[] = {0, time_at(core, welcome->init_end), connect_ts};
+    start_main_frames(&decoder->series, marks, COUNT_OF(marks) - !on_demand);
     update_status(decoder);
 }
 
 static bool greet(Decoder *decoder, const Greeting *greeting, Error *error)
 {
-    decoder->error = error;
-    switch (setjmp(decoder->exit)) {
+    decoder->core.error = error;
+    switch (setjmp(decoder->core.exit)) {
     case 0:
-        require(decoder, decoder->builder && decoder->ring);
+        require(&decoder->core, decoder->core.builder && decoder->ring);
         describe_process(decoder, greeting);
         return true;
-    case REFUSED:
-        return fail_memory(error, decoder->builder ? decoder->builder->budget : decoder->scratch);
+    case DECODE_REFUSED:
+        return fail_memory(error, decoder->core.builder ? decoder->core.builder->budget
+                                                        : decoder->core.scratch);
     default:
         return false;
     }
@@ -358,21 +452,24 @@ Decoder *decoder_new(const Greeting *given, Budget *parent, Error *error)
         budget_explain(parent, error);
         return NULL;
     }
-    decoder->scratch = decoder->text.budget = decoder->second_text.budget = decoder->image.budget =
-        scratch;
-    decoder->builder = builder_new(parent);
+    Builder *builder = builder_new(parent);
+    decoder->core = (Core){
+        .protocol = greeting.protocol,
+        .welcome_flags = greeting.welcome.flags,
+        .builder = builder,
+        .stack_writer = {builder, scratch},
+        .scratch = scratch,
+        .status.stored = UINT64_MAX,
+        .first_ticks = greeting.welcome.init_begin,
+        .timer_mul = greeting.welcome.timer_mul,
+        .hindmost = INT64_MAX,
+        .text.budget = scratch,
+        .second_text.budget = scratch,
+    };
     decoder->ring = mem_alloc(scratch, RING_SIZE);
-    decoder->protocol = greeting.protocol;
-    decoder->first_ticks = greeting.welcome.init_begin;
-    decoder->timer_mul = greeting.welcome.timer_mul;
-    decoder->sends_code = greeting.welcome.flags & WELCOME_CODE_TRANSFER;
-    decoder->mixes_wait_stacks = greeting.welcome.flags & WELCOME_MIXES_WAIT_STACKS;
-    decoder->stack_writer = (StackWriter){decoder->builder, scratch};
-    decoder->status.stored = decoder->store_limit = UINT64_MAX;
-    decoder->staged_site = ABSENT;
-    decoder->hindmost = INT64_MAX;
+    decoder->store_limit = UINT64_MAX;
     protocol_opcodes(greeting.protocol, decoder->opcodes);
-    prepare_plain_zones(decoder);
+    connect_parts(decoder);
     budget_allow_overdraft(scratch, false);
     if (greet(decoder, &greeting, error))
         return decoder;
@@ -384,40 +481,37 @@ void decoder_free(Decoder *decoder)
 {
     if (!decoder)
         return;
-    forget_system_switches(decoder);
-    builder_free(decoder->builder);
-    budget_release(decoder->scratch);
+    forget_system_switches(&decoder->machine);
+    builder_free(decoder->core.builder);
+    budget_release(decoder->core.scratch);
 }
 
 Builder *decoder_builder(Decoder *decoder)
 {
-    return decoder->builder;
+    return decoder->core.builder;
 }
 
 const DecoderStatus *decoder_status(const Decoder *decoder)
 {
-    return &decoder->status;
+    return &decoder->core.status;
 }
 
 bool decoder_has_open_zones(const Decoder *decoder)
 {
-    const Builder *builder = decoder->builder;
-    for (size_t i = 0; i < builder->zone_writers.count; i++)
-        if (builder->zone_writers.items[i] && builder->zone_writers.items[i]->open.count)
-            return true;
-    return false;
+    return zones_are_open(&decoder->zones);
 }
 
 void decoder_stop_storing(Decoder *decoder, uint64_t decoded)
 {
+    Core *core = &decoder->core;
     decoder->store_limit = decoded;
-    if (decoded <= decoder->status.decoded)
-        stop_storing(decoder, decoder->status.decoded);
+    if (decoded <= core->status.decoded)
+        stop_storing(core, core->status.decoded);
 }
 
 void decoder_set_start(Decoder *decoder, int64_t wall_ns, int64_t error_ns)
 {
-    ClockAnchor *anchor = &decoded_process(decoder)->anchor;
+    ClockAnchor *anchor = &decoded_process(&decoder->core)->anchor;
     if (wall_ns > 0 && error_ns >= 0 && error_ns < TIME_LIMIT) {
         anchor->wall_ns = wall_ns;
         anchor->wall_error_ns = error_ns;
@@ -426,27 +520,28 @@ void decoder_set_start(Decoder *decoder, int64_t wall_ns, int64_t error_ns)
 
 void decoder_drop_before(Decoder *decoder, int64_t ts)
 {
-    builder_drop_before(decoder->builder, ts);
-    drop_system_switches(decoder, ts);
+    builder_drop_before(decoder->core.builder, ts);
+    drop_system_switches(&decoder->machine, ts);
 }
 
 static bool settle_names(Decoder *decoder)
 {
-    if (setjmp(decoder->exit) != 0)
+    if (setjmp(decoder->core.exit) != 0)
         return false;
-    release_held_events(decoder, true);
-    name_threads_by_system(decoder);
+    release_held_events(&decoder->series, true);
+    name_threads_by_system(&decoder->machine);
     return true;
 }
 
 Trace *decoder_finish(Decoder *decoder, TimeRange kept, EndReason reason, Error *error)
 {
-    Budget *budget = decoder->builder->budget;
-    stop_storing(decoder, decoder->status.decoded);
-    Process *process = decoded_process(decoder);
+    Core *core = &decoder->core;
+    Budget *budget = core->builder->budget;
+    stop_storing(core, core->status.decoded);
+    Process *process = decoded_process(core);
     process->end_reason = reason;
-    process->oddities[ODDITY_UNANSWERED_QUERY] = decoder->status.awaited;
-    Trace *trace = settle_names(decoder) ? builder_finish(decoder->builder) : NULL;
+    process->oddities[ODDITY_UNANSWERED_QUERY] = count_unanswered(decoder);
+    Trace *trace = settle_names(decoder) ? builder_finish(core->builder) : NULL;
     budget_allow_overdraft(budget, true);
     bool done = trace && trace_cut(trace, kept);
     budget_allow_overdraft(budget, false);

@@ -7,6 +7,7 @@
 #define TRACY_DECODE_DECODER_H
 
 #include "store/builder.h"
+#include "tracy/decode/status.h"
 #include "tracy/wire/protocol.h"
 
 typedef struct Decoder Decoder;
@@ -21,17 +22,6 @@ typedef struct {
     Welcome welcome;
 } Greeting;
 #pragma pack(pop)
-
-typedef struct {
-    int64_t now;      /* the program's latest time */
-    uint64_t zones;   /* begun so far */
-    uint64_t decoded; /* bytes of events */
-    uint64_t stored;  /* how many of them had been decoded when storing stopped; else UINT64_MAX */
-    size_t awaited;   /* queries not yet answered, sent or not */
-    uint64_t answered;
-    uint64_t turns; /* grows whenever the client has had time for its threads' own queues */
-    bool out_of_memory, terminated, crashed;
-} DecoderStatus;
 
 /* NULL on failure: a greeting that makes no sense is `damaged`. */
 Decoder *decoder_new(const Greeting *given, Budget *parent, Error *error);
@@ -51,9 +41,12 @@ int64_t decoder_take_hindmost(Decoder *decoder);
 bool decoder_feed_frame(Decoder *decoder, const void *frame, size_t size, Error *error);
 bool decoder_feed_events(Decoder *decoder, const void *events, size_t size, Error *error);
 
-/* Hands out up to `capacity` queries to send, never more than a client can queue. */
+/* Makes it ask the program for the source files that its sites and call stacks name. */
+void decoder_fetch_source(Decoder *decoder);
+/* Hands out up to `capacity` queries to send, never more than a client can queue. Those for one
+ * source file come together, and need a capacity of 100. */
 size_t decoder_take_queries(Decoder *decoder, Query *queries, size_t capacity);
-/* Tells what was really sent, since some answers are matched by their order alone. */
+/* Tells what was sent, before more is taken. A recording tells what was sent when it was made. */
 void decoder_note_sent(Decoder *decoder, const Query *queries, size_t count);
 
 /* Stores no event beyond that many bytes of the stream, which may have passed already. */

@@ -1,94 +1,97 @@
-/* Frames and plots. Two addresses with the same text are the same series, so events are held, in
- * order, until the names of their series have come. */
-#include "tracy/decode/decode.h"
+#include "tracy/decode/series.h"
 
-#include <math.h>
 #include <stdio.h>
 
 enum { FORMAT_PERCENTAGE = 2, FORMAT_WATT = 3 };
 
-static uint64_t add_frame_set(Decoder *decoder, StringId name, bool continuous)
+static uint64_t add_frame_set(Series *series, StringId name, bool continuous)
 {
-    COVER(decoder, &decoder->open_frames, decoded_trace(decoder)->frame_sets.count);
+    Core *core = series->core;
+    COVER(core, &series->open_frames, decoded_trace(core)->frame_sets.count);
     FrameSet set = {.name = name, .continuous = continuous};
-    return require_index(decoder, builder_add_frame_set(decoder->builder, set));
+    return require_index(core, builder_add_frame_set(core->builder, set));
 }
 
-void start_main_frames(Decoder *decoder)
+static Table *frames_of(Series *series, size_t set)
 {
-    add_frame_set(decoder, 0, true);
+    Core *core = series->core;
+    return builder_table(core->builder, decoded_trace(core)->frame_sets.items[set].frames);
 }
 
-static Table *frames_of(Decoder *decoder, size_t set)
+static void store_image(Series *series, const HeldImage *image, uint64_t frame)
 {
-    return builder_table(decoder->builder, decoded_trace(decoder)->frame_sets.items[set].frames);
-}
-
-static void store_image(Decoder *decoder, const HeldImage *image, uint64_t frame)
-{
-    Table *frames = frames_of(decoder, 0);
+    Core *core = series->core;
+    Table *frames = frames_of(series, 0);
     int64_t ts = table_peek(frames, frame, FRAME_TS);
-    StringId data =
-        builder_blob(decoder->builder, image->pixels, (size_t)image->width * image->height / 2, ts);
-    require(decoder, data != 0);
-    uint64_t row = STORE_ROW(
-        decoder,
-        decoded_table(decoder, TABLE_IMAGES), [IMAGE_TS] = ts, [IMAGE_WIDTH] = image->width,
-        [IMAGE_HEIGHT] = image->height, [IMAGE_FLIP] = image->flip, [IMAGE_DATA] = data);
-    store_value(decoder, frames, frame, FRAME_IMAGE, (int64_t)row + 1);
+    StringId data = builder_blob(core->builder, image->pixels,
+                                 (size_t)image->about.width * image->about.height / 2, ts);
+    require(core, data != 0);
+    uint64_t row =
+        STORE_ROW(core, decoded_table(core, TABLE_IMAGES), [IMAGE_TS] = ts,
+                  [IMAGE_WIDTH] = image->about.width, [IMAGE_HEIGHT] = image->about.height,
+                  [IMAGE_FLIP] = image->about.flip, [IMAGE_DATA] = data);
+    store_value(core, frames, frame, FRAME_IMAGE, (int64_t)row + 1);
 }
 
 /* An image may come before its frame. Those of frames before an on-demand connection have none. */
-static void release_held_images(Decoder *decoder)
+static void release_held_images(Series *series)
 {
-    const Table *frames = frames_of(decoder, 0);
-    const Process *process = decoded_process(decoder);
-    while (queue_length(&decoder->held_images)) {
-        HeldImage *image = decoder->held_images.items[decoder->held_images.head];
-        int64_t frame = (int64_t)(image->frame - process->frame_offset + 1);
+    const Table *frames = frames_of(series, 0);
+    const Process *process = decoded_process(series->core);
+    while (queue_length(&series->held_images)) {
+        HeldImage *image = queue_front(&series->held_images);
+        int64_t frame = (int64_t)(image->about.frame - process->frame_offset + 1);
         if (frame >= (int64_t)frames->end)
             return;
         if (frame > process->on_demand && frame >= (int64_t)frames->first)
-            store_image(decoder, image, (uint64_t)frame);
-        queue_pop(&decoder->held_images);
+            store_image(series, image, (uint64_t)frame);
+        queue_pop(&series->held_images);
         mem_free(image);
     }
 }
 
-void mark_frame(Decoder *decoder, size_t set, EventType type, int64_t ts)
+static void mark_frame(Series *series, size_t set, EventType type, int64_t ts)
 {
-    Table *frames = frames_of(decoder, set);
-    bool *is_open = &decoder->open_frames.items[set];
+    Core *core = series->core;
+    Table *frames = frames_of(series, set);
+    bool *is_open = &series->open_frames.items[set];
     if (type == EVENT_FRAME_MARK_END) {
         if (*is_open)
-            end_row(decoder, frames, frames->end - 1, FRAME_DUR, ts);
+            end_row(core, frames, frames->end - 1, FRAME_DUR, ts);
         else
-            count_oddity(decoder, ODDITY_UNMATCHED_EVENT);
+            count_oddity(core, ODDITY_UNMATCHED_EVENT);
         *is_open = false;
         return;
     }
     int64_t last = table_count(frames) ? table_peek(frames, frames->end - 1, FRAME_TS) : ts;
-    STORE_ROW(decoder,
-              frames, [FRAME_TS] = last + time_between(decoder, last, ts), [FRAME_DUR] = ABSENT);
-    *is_open = !decoded_trace(decoder)->frame_sets.items[set].continuous;
+    STORE_ROW(core, frames, [FRAME_TS] = last + time_between(core, last, ts), [FRAME_DUR] = ABSENT);
+    *is_open = !decoded_trace(core)->frame_sets.items[set].continuous;
     if (set == 0)
-        release_held_images(decoder);
+        release_held_images(series);
 }
 
-static uint64_t add_plot(Decoder *decoder, Plot plot)
+void start_main_frames(Series *series, const int64_t *marks, size_t count)
 {
+    add_frame_set(series, 0, true);
+    for (size_t i = 0; i < count; i++)
+        mark_frame(series, 0, EVENT_FRAME_MARK, marks[i]);
+}
+
+static uint64_t add_plot(Series *series, Plot plot)
+{
+    Core *core = series->core;
     plot.fill = true;
-    return require_index(decoder, builder_add_plot(decoder->builder, plot));
+    return require_index(core, builder_add_plot(core->builder, plot));
 }
 
-static void add_point(Decoder *decoder, uint64_t plot, int64_t ts, double value)
+static void add_point(Series *series, uint64_t plot, int64_t ts, double value)
 {
-    Table *points =
-        builder_table(decoder->builder, decoded_trace(decoder)->plots.items[plot].points);
+    Core *core = series->core;
+    Table *points = builder_table(core->builder, decoded_trace(core)->plots.items[plot].points);
     if (isfinite(value))
-        STORE_ROW(decoder, points, [POINT_TS] = ts, [POINT_VALUE] = double_to_bits(value));
+        STORE_ROW(core, points, [POINT_TS] = ts, [POINT_VALUE] = double_to_bits(value));
     else
-        count_oddity(decoder, ODDITY_UNUSABLE_VALUE);
+        count_oddity(core, ODDITY_UNUSABLE_VALUE);
 }
 
 static bool is_of_plot(EventType type)
@@ -96,106 +99,112 @@ static bool is_of_plot(EventType type)
     return type == EVENT_PLOT_DOUBLE || type == EVENT_PLOT_CONFIG;
 }
 
-static void apply_to_plot(Decoder *decoder, const HeldEvent *event, StringId name, uint64_t key)
+static void apply_to_plot(Series *series, const HeldEvent *event, StringId name, uint64_t key)
 {
-    uint64_t *number = slot_in(decoder, &decoder->plots, key);
+    Core *core = series->core;
+    uint64_t *number = slot_in(core, &series->plots, key);
     if (!*number)
-        *number = 1 + add_plot(decoder, (Plot){.name = name});
+        *number = 1 + add_plot(series, (Plot){.name = name});
     if (event->type == EVENT_PLOT_DOUBLE) {
-        add_point(decoder, *number - 1, event->ts, wire_double(event->value));
+        add_point(series, *number - 1, event->ts, event->value);
         return;
     }
-    Plot *plot = &decoded_trace(decoder)->plots.items[*number - 1];
-    plot->format = event->value[0];
-    plot->steps = event->value[1];
-    plot->fill = event->value[2];
-    plot->color = wire_u32(event->value + 3) & 0xffffff;
+    Plot *plot = &decoded_trace(core)->plots.items[*number - 1];
+    plot->format = event->settings.format;
+    plot->steps = event->settings.steps;
+    plot->fill = event->settings.fill;
+    plot->color = color_from_wire(event->settings.color);
 }
 
 /* Series that never got a name stay apart, by their addresses. */
-static void apply(Decoder *decoder, const HeldEvent *event, StringId name)
+static void apply(Series *series, const HeldEvent *event, StringId name)
 {
+    Core *core = series->core;
     uint64_t key = name ? (uint64_t)name : ~event->address;
     if (is_of_plot(event->type)) {
-        apply_to_plot(decoder, event, name, key);
+        apply_to_plot(series, event, name, key);
         return;
     }
-    uint64_t *number = slot_in(decoder, &decoder->frame_sets, key);
+    uint64_t *number = slot_in(core, &series->frame_sets, key);
     if (!*number)
-        *number = 1 + add_frame_set(decoder, name ? name : unknown_name(decoder),
+        *number = 1 + add_frame_set(series, name ? name : unknown_name(core),
                                     event->type == EVENT_FRAME_MARK);
-    mark_frame(decoder, *number - 1, event->type, event->ts);
+    mark_frame(series, *number - 1, event->type, event->ts);
 }
 
-static Map *names_for(Decoder *decoder, EventType type)
+static Map *names_for(Series *series, EventType type)
 {
-    return is_of_plot(type) ? &decoder->plot_names : &decoder->frame_names;
+    return is_of_plot(type) ? &series->plot_names : &series->frame_names;
 }
 
-void release_held_events(Decoder *decoder, bool even_unnamed)
+void release_held_events(Series *series, bool even_unnamed)
 {
-    while (queue_length(&decoder->held)) {
-        const HeldEvent *event = &decoder->held.items[decoder->held.head];
-        StringId name = (StringId)value_in(names_for(decoder, event->type), event->address);
+    while (queue_length(&series->held)) {
+        const HeldEvent *event = &queue_front(&series->held);
+        StringId name = (StringId)value_in(names_for(series, event->type), event->address);
         if (!name && event->address && !even_unnamed)
             return;
-        apply(decoder, event, name);
-        queue_pop(&decoder->held);
+        apply(series, event, name);
+        queue_pop(&series->held);
     }
 }
 
-static void apply_or_hold(Decoder *decoder, const HeldEvent *event)
+static void apply_or_hold(Series *series, const HeldEvent *event)
 {
-    Map *names = names_for(decoder, event->type);
+    Core *core = series->core;
+    Map *names = names_for(series, event->type);
     const uint64_t *name = map_find(names, event->address);
-    if (name && *name && !queue_length(&decoder->held)) {
-        apply(decoder, event, (StringId)*name);
+    if (name && *name && !queue_length(&series->held)) {
+        apply(series, event, (StringId)*name);
         return;
     }
     if (!name && event->address) {
-        decoder_ask(decoder, is_of_plot(event->type) ? QUERY_PLOT_NAME : QUERY_FRAME_NAME,
+        queries_ask(series->queries, is_of_plot(event->type) ? QUERY_PLOT_NAME : QUERY_FRAME_NAME,
                     event->address, 0);
-        slot_in(decoder, names, event->address);
+        slot_in(core, names, event->address);
     }
-    require(decoder, vec_push(decoder->scratch, &decoder->held, *event));
-    release_held_events(decoder, false);
+    require(core, vec_push(core->scratch, &series->held, *event));
+    release_held_events(series, false);
 }
 
-void on_series_name(Decoder *decoder, const Event *event)
+void on_series_name(Series *series, const Event *event)
 {
     Map *names =
-        event->opcode->type == EVENT_PLOT_NAME ? &decoder->plot_names : &decoder->frame_names;
-    uint64_t *name = map_find(names, wire_u64(event->fields));
+        event->opcode->type == EVENT_PLOT_NAME ? &series->plot_names : &series->frame_names;
+    uint64_t *name = map_find(names, key_of(event));
     if (name && !*name)
-        *name = (uint64_t)store_name(decoder, event->data, event->size);
-    release_held_events(decoder, false);
+        *name = (uint64_t)store_name(series->core, event->data, event->size);
+    release_held_events(series, false);
 }
 
-void on_frame_mark(Decoder *decoder, const Event *event)
+void on_frame_mark(Series *series, const Event *event)
 {
-    HeldEvent mark = {event->opcode->type, wire_u64(event->fields + 8), event->ts};
+    const WireFrameMark *fields = event->fields;
+    HeldEvent mark = {event->opcode->type, fields->name, event->ts};
     if (mark.address)
-        apply_or_hold(decoder, &mark);
+        apply_or_hold(series, &mark);
     else
-        mark_frame(decoder, 0, mark.type, mark.ts);
+        mark_frame(series, 0, mark.type, mark.ts);
 }
 
-void on_vsync(Decoder *decoder, const Event *event)
+void on_vsync(Series *series, const Event *event)
 {
-    uint64_t *number = slot_in(decoder, &decoder->vsync_sets, wire_u32(event->fields + 8));
+    Core *core = series->core;
+    const WireVsync *fields = event->fields;
+    uint64_t *number = slot_in(core, &series->vsync_sets, fields->display);
     if (!*number) {
         char name[32];
-        int size = snprintf(name, sizeof name, VSYNC_NAME, (unsigned)decoder->vsync_sets.count - 1);
-        *number = 1 + add_frame_set(decoder, store_name(decoder, name, (size_t)size), true);
+        int size = snprintf(name, sizeof name, VSYNC_NAME, (unsigned)series->vsync_sets.count - 1);
+        *number = 1 + add_frame_set(series, store_name(core, name, (size_t)size), true);
     }
-    mark_frame(decoder, *number - 1, EVENT_FRAME_MARK, event->ts);
+    mark_frame(series, *number - 1, EVENT_FRAME_MARK, event->ts);
 }
 
-void on_staged_image(Decoder *decoder, const Event *event)
+void on_staged_image(Series *series, const Event *event)
 {
-    buffer_truncate(&decoder->image, 0);
-    buffer_add(&decoder->image, event->data, event->size);
-    require(decoder, !decoder->image.failed);
+    buffer_truncate(&series->staged_image, 0);
+    buffer_add(&series->staged_image, event->data, event->size);
+    require(series->core, !series->staged_image.failed);
 }
 
 /* A client numbers each pixel's color from dark to light. Files use DXT1's order: 1, 3, 2, 0. */
@@ -208,64 +217,65 @@ static void renumber_colors(uint8_t *blocks, size_t size)
     }
 }
 
-void on_frame_image(Decoder *decoder, const Event *event)
+void on_frame_image(Series *series, const Event *event)
 {
-    HeldImage head = {wire_u32(event->fields), wire_u16(event->fields + 4),
-                      wire_u16(event->fields + 6), event->fields[8]};
-    size_t size = decoder->image.size;
-    if (size == 0 || size != (size_t)head.width * head.height / 2) {
-        count_oddity(decoder, ODDITY_UNUSABLE_VALUE);
+    Core *core = series->core;
+    const WireFrameImage *fields = event->fields;
+    size_t size = series->staged_image.size;
+    if (size == 0 || size != (size_t)fields->width * fields->height / 2) {
+        count_oddity(core, ODDITY_UNUSABLE_VALUE);
         return;
     }
-    HeldImage *image = mem_alloc(decoder->scratch, sizeof *image + size);
-    require(decoder, image != NULL);
-    *image = head;
-    memcpy(image->pixels, decoder->image.data, size);
+    HeldImage *image = mem_alloc(core->scratch, sizeof *image + size);
+    require(core, image != NULL);
+    image->about = *fields;
+    memcpy(image->pixels, series->staged_image.data, size);
     renumber_colors(image->pixels, size);
-    buffer_truncate(&decoder->image, 0);
-    require(decoder, vec_push(decoder->scratch, &decoder->held_images, image));
-    release_held_images(decoder);
+    buffer_truncate(&series->staged_image, 0);
+    require(core, vec_push(core->scratch, &series->held_images, image));
+    release_held_images(series);
 }
 
-void on_plot_point(Decoder *decoder, const Event *event)
+void on_plot_point(Series *series, const Event *event)
 {
-    const uint8_t *at = event->fields + 16;
-    double value = event->opcode->type == EVENT_PLOT_INT     ? (double)wire_i64(at)
-                   : event->opcode->type == EVENT_PLOT_FLOAT ? wire_float(at)
-                                                             : wire_double(at);
-    HeldEvent point = {EVENT_PLOT_DOUBLE, wire_u64(event->fields), event->ts};
-    memcpy(point.value, &value, sizeof value);
-    apply_or_hold(decoder, &point);
+    const WirePlotPoint *fields = event->fields;
+    double value = event->opcode->type == EVENT_PLOT_INT     ? (double)fields->as_int
+                   : event->opcode->type == EVENT_PLOT_FLOAT ? fields->as_float
+                                                             : fields->as_double;
+    HeldEvent point = {EVENT_PLOT_DOUBLE, fields->name, event->ts, .value = value};
+    apply_or_hold(series, &point);
 }
 
-void on_plot_config(Decoder *decoder, const Event *event)
+void on_plot_config(Series *series, const Event *event)
 {
-    HeldEvent config = {EVENT_PLOT_CONFIG, wire_u64(event->fields)};
-    memcpy(config.value, event->fields + 8, event->opcode->size - 8U);
-    apply_or_hold(decoder, &config);
+    const WirePlotConfig *fields = event->fields;
+    HeldEvent config = {EVENT_PLOT_CONFIG, fields->name, .settings = fields->settings};
+    apply_or_hold(series, &config);
 }
 
-void on_cpu_usage(Decoder *decoder, const Event *event)
+void on_cpu_usage(Series *series, const Event *event)
 {
-    if (!decoder->cpu_usage_plot)
-        decoder->cpu_usage_plot =
-            1 + add_plot(decoder, (Plot){.kind = PLOT_CPU_USAGE, .format = FORMAT_PERCENTAGE});
-    add_point(decoder, decoder->cpu_usage_plot - 1, event->ts, wire_float(event->fields + 8));
+    const WireCpuUsage *fields = event->fields;
+    if (!series->cpu_usage_plot)
+        series->cpu_usage_plot =
+            1 + add_plot(series, (Plot){.kind = PLOT_CPU_USAGE, .format = FORMAT_PERCENTAGE});
+    add_point(series, series->cpu_usage_plot - 1, event->ts, fields->percent);
 }
 
-/* It gives the microjoules used since the last reading. */
-void on_power(Decoder *decoder, const Event *event)
+void on_power(Series *series, const Event *event)
 {
-    uint64_t address = wire_u64(event->fields + 16);
-    uint64_t *number = slot_in(decoder, &decoder->power_plots, address);
+    Core *core = series->core;
+    const WirePower *fields = event->fields;
+    uint64_t address = fields->name;
+    uint64_t *number = slot_in(core, &series->power_plots, address);
     if (*number) {
-        double ns = (double)(event->ts - decoder->last_readings.items[*number - 1]);
-        add_point(decoder, *number - 1, event->ts,
-                  ns > 0 ? (double)wire_u64(event->fields + 8) * 1000 / ns : NAN);
+        double ns = (double)(event->ts - series->last_readings.items[*number - 1]);
+        add_point(series, *number - 1, event->ts,
+                  ns > 0 ? (double)fields->microjoules * 1000 / ns : NAN);
     } else {
-        COVER(decoder, &decoder->last_readings, decoded_trace(decoder)->plots.count);
-        *number = 1 + add_plot(decoder, (Plot){.kind = PLOT_POWER, .format = FORMAT_WATT});
-        want_text(decoder, address, FOR_PLOT, *number - 1);
+        COVER(core, &series->last_readings, decoded_trace(core)->plots.count);
+        *number = 1 + add_plot(series, (Plot){.kind = PLOT_POWER, .format = FORMAT_WATT});
+        want_text(series->names, address, FOR_PLOT, *number - 1);
     }
-    decoder->last_readings.items[*number - 1] = event->ts;
+    series->last_readings.items[*number - 1] = event->ts;
 }

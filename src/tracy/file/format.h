@@ -46,6 +46,10 @@ enum {
     REF_IS_SET = 2
 };
 
+/* Tracy's main set of frames opens with the start of the program and the end of its start-up, and
+ * on demand with the moment of connection too. */
+enum { OPENING_MARKS = 2, ON_DEMAND_OPENING_MARKS = 3 };
+
 /* In a record:
  * - a 24-bit string is 1 + its place in the list of strings, or 0 for none;
  * - a 64-bit name is the key of a string, which was its address in the program;

@@ -106,6 +106,18 @@ void read_memory(Reader *reader)
     }
 }
 
+/* A trace that lacks its beginning is saved as one captured on demand, with the three opening marks
+ * that Tracy needs for that. The second, which in a real capture ends the start-up, is then 0. */
+static void drop_made_up_marks(Reader *reader)
+{
+    const Trace *trace = reader->builder->trace;
+    if (!reader_process(reader)->on_demand || trace->frame_sets.count == 0)
+        return;
+    Table *marks = builder_table(reader->builder, trace->frame_sets.items[0].frames);
+    if (table_count(marks) >= ON_DEMAND_OPENING_MARKS && table_peek(marks, 1, FRAME_TS) == 0)
+        marks->first = ON_DEMAND_OPENING_MARKS;
+}
+
 void read_app_info(Reader *reader)
 {
     FOR_LIST (reader, left) {
@@ -113,7 +125,9 @@ void read_app_info(Reader *reader)
         bool is_anchor = anchor_parse(trace_name(reader->builder->trace, text), reader->builder,
                                       reader_process(reader));
         must(reader, !reader->builder->failed);
-        if (!is_anchor)
+        if (is_anchor)
+            drop_made_up_marks(reader);
+        else
             ADD_ROW(reader, reader_table(reader, TABLE_APP_INFO), [APP_INFO_TEXT] = text);
     }
 }

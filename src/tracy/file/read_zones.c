@@ -24,24 +24,27 @@ typedef struct {
     uint32_t left;
 } ZoneWalk;
 
-static inline bool is_ordinary_time(int64_t time)
+/* A step forward of under five hours. A block's worth of them cannot take an ordinary clock past
+ * TIME_LIMIT. */
+static inline bool is_ordinary_step(int64_t delta)
 {
-    return (uint64_t)time < TIME_LIMIT;
+    return (uint64_t)delta < TIME_LIMIT / 2 / (BLOCK_SIZE / sizeof delta);
 }
 
 /* The hot loop of a load. It stops before anything that needs a second look. */
-static __attribute__((noinline)) ZoneWalk read_ordinary_zones(Reader *reader, ZoneWriter *timeline,
-                                                              ZoneWalk walk)
+static __attribute__((noinline)) ZoneWalk
+read_ordinary_zones(Reader *reader, ZoneWriter *zone_writer, ZoneWalk walk)
 {
     enum { LEAF_SIZE = sizeof(FileZone) + sizeof(int64_t) };
     ZoneRun run;
-    if (reader->end - reader->next <= LEAF_SIZE || !zone_run_start(&run, timeline))
+    if (reader->end - reader->next <= LEAF_SIZE || (uint64_t)walk.clock >= TIME_LIMIT / 2 ||
+        !zone_run_start(&run, zone_writer, walk.clock))
         return walk;
     const uint8_t *at = reader->next;
     for (const uint8_t *stop = reader->end - LEAF_SIZE; at < stop;) {
         if (walk.left == 0) {
-            int64_t end = walk.clock + PEEK(at, int64_t);
-            if (RARELY(!is_ordinary_time(end)) || !zone_run_end(&run, end))
+            int64_t delta = PEEK(at, int64_t), end = walk.clock + delta;
+            if (RARELY(!is_ordinary_step(delta)) || !zone_run_end(&run, end))
                 break;
             walk = (ZoneWalk){end, run.next_open->note};
             at += sizeof end;
@@ -50,7 +53,7 @@ static __attribute__((noinline)) ZoneWalk read_ordinary_zones(Reader *reader, Zo
         FileZone zone = PEEK(at, FileZone);
         uint32_t site = reader->sites[(uint16_t)zone.site];
         int64_t start = walk.clock + zone.delta;
-        if (RARELY(!site || !is_ordinary_time(start) || zone.extra >= reader->extra_count))
+        if (RARELY(!site || !is_ordinary_step(zone.delta) || zone.extra >= reader->extra_count))
             break;
         if (zone.children) {
             if (!zone_run_begin(&run, start, site - 1, zone.extra))
@@ -60,7 +63,7 @@ static __attribute__((noinline)) ZoneWalk read_ordinary_zones(Reader *reader, Zo
             at += sizeof zone;
         } else {
             int64_t dur = PEEK(at + sizeof zone, int64_t);
-            if (RARELY(dur < 0 || !is_ordinary_time(start + dur)) ||
+            if (RARELY(!is_ordinary_step(dur)) ||
                 !zone_run_leaf(&run, start, dur, site - 1, zone.extra))
                 break;
             walk = (ZoneWalk){start + dur, walk.left - 1};
@@ -68,19 +71,19 @@ static __attribute__((noinline)) ZoneWalk read_ordinary_zones(Reader *reader, Zo
         }
     }
     reader->next = at;
-    zone_run_finish(&run);
+    zone_run_finish(&run, walk.clock);
     return walk;
 }
 
-static void read_zones(Reader *reader, ZoneWriter *timeline, uint32_t roots)
+static void read_zones(Reader *reader, ZoneWriter *zone_writer, uint32_t roots)
 {
-    for (ZoneWalk walk = {0, roots}; walk.left > 0 || timeline->open.count > 0;
-         walk = read_ordinary_zones(reader, timeline, walk)) {
+    for (ZoneWalk walk = {0, roots}; walk.left > 0 || zone_writer->open.count > 0;
+         walk = read_ordinary_zones(reader, zone_writer, walk)) {
         if (walk.left == 0) {
-            walk.left = vec_last(&timeline->open)->note;
+            walk.left = vec_last(&zone_writer->open)->note;
             int64_t end = advance(reader, &walk.clock, READ(reader, int64_t));
-            must(reader,
-                 end == NEVER ? zone_writer_abandon(timeline) : zone_writer_end(timeline, end));
+            must(reader, end == NEVER ? zone_writer_abandon(zone_writer)
+                                      : zone_writer_end(zone_writer, end));
             continue;
         }
         FileZone zone = READ(reader, FileZone);
@@ -88,8 +91,8 @@ static void read_zones(Reader *reader, ZoneWriter *timeline, uint32_t roots)
         if (zone.extra && zone.extra >= reader->extra_count)
             reader_damaged(reader, "zone text %u is used, but not defined", zone.extra);
         advance(reader, &walk.clock, zone.delta);
-        must(reader, zone_writer_begin(timeline, walk.clock, site, zone.extra));
-        vec_last(&timeline->open)->note = walk.left - 1;
+        must(reader, zone_writer_begin(zone_writer, walk.clock, site, zone.extra));
+        vec_last(&zone_writer->open)->note = walk.left - 1;
         walk.left = zone.children;
     }
 }
@@ -107,12 +110,12 @@ static void read_thread(Reader *reader)
 
     uint32_t roots = READ(reader, uint32_t);
     if (roots > 0) {
-        ZoneWriter *timeline = builder_zone_writer(builder, index);
-        must(reader, timeline != NULL);
-        refuse_second_listing(reader, timeline->zones);
-        read_zones(reader, timeline, roots);
-        must(reader, zone_writer_publish(timeline, true));
-        reader_seal(reader, timeline->zones);
+        ZoneWriter *zone_writer = builder_zone_writer(builder, index);
+        must(reader, zone_writer != NULL);
+        refuse_second_listing(reader, zone_writer->zones);
+        read_zones(reader, zone_writer, roots);
+        must(reader, zone_writer_publish(zone_writer, true));
+        reader_seal(reader, zone_writer->zones);
     }
     read_thread_messages(reader, index);
     read_thread_samples(reader, index);

@@ -4,9 +4,6 @@
 #include <stdio.h>
 #include <zdict.h>
 
-/* Tracy's main set opens with the start of the program and the end of its start-up, and on demand
- * with the moment of connection too. */
-enum { OPENING_MARKS = 2, ON_DEMAND_OPENING_MARKS = 3 };
 enum { NO_IMAGE = -1, DICTIONARY_SIZE = 1 << 20, DICTIONARY_SAMPLES = 32 << 20 };
 
 static int32_t claim_image(Writer *writer, uint32_t process, int64_t number)

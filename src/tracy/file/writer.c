@@ -32,9 +32,6 @@ static uint32_t default_version(const Trace *trace)
     uint32_t newest = TRACYFILE_OLDEST_WRITTEN;
     for (size_t i = 0; i < trace->processes.count; i++) {
         uint32_t version = trace->processes.items[i].tracy_version;
-        /* From 0.12 on a protocol does not tell the patch level, and Tracy refuses a later one. */
-        if (trace->processes.items[i].protocol && version >= TRACY_VERSION(0, 12, 0))
-            version &= ~UINT32_C(255);
         newest = version > newest ? version : newest;
     }
     return newest < TRACYFILE_NEWEST ? newest : TRACYFILE_NEWEST;

@@ -3,9 +3,16 @@
 #include "store/trace.h"
 
 const Protocol protocols[PROTOCOL_COUNT] = {
-    {82, TRACY_VERSION(0, 14, 0)}, {76, TRACY_VERSION(0, 13, 0)}, {74, TRACY_VERSION(0, 12, 0)},
-    {69, TRACY_VERSION(0, 11, 1)}, {66, TRACY_VERSION(0, 11, 0)}, {64, TRACY_VERSION(0, 10, 0)},
-    {63, TRACY_VERSION(0, 9, 0)},
+    {82, TRACY_VERSION(0, 14, 0), true},  {81, TRACY_VERSION(0, 13, 4), false},
+    {80, TRACY_VERSION(0, 13, 3), false}, {79, TRACY_VERSION(0, 13, 3), false},
+    {77, TRACY_VERSION(0, 13, 2), false}, {76, TRACY_VERSION(0, 13, 0), true},
+    {75, TRACY_VERSION(0, 12, 3), false}, {74, TRACY_VERSION(0, 12, 0), true},
+    {73, TRACY_VERSION(0, 11, 3), false}, {72, TRACY_VERSION(0, 11, 2), false},
+    {71, TRACY_VERSION(0, 11, 2), false}, {70, TRACY_VERSION(0, 11, 2), false},
+    {69, TRACY_VERSION(0, 11, 1), true},  {68, TRACY_VERSION(0, 11, 1), false},
+    {67, TRACY_VERSION(0, 11, 0), false}, {66, TRACY_VERSION(0, 11, 0), true},
+    {65, TRACY_VERSION(0, 10, 0), false}, {64, TRACY_VERSION(0, 10, 0), true},
+    {63, TRACY_VERSION(0, 9, 0), true},
 };
 
 const Protocol *protocol_find(uint32_t number)
@@ -64,14 +71,15 @@ static const struct {
     uint32_t grew_in;
     uint8_t size;
 } former_sizes[] = {
-    {EVENT_FIBER_ENTER, SINCE_CPU_DIES, 20},
+    {EVENT_FIBER_ENTER, SINCE_FIBER_HINTS, 20},
     {EVENT_CPU_TOPOLOGY, SINCE_CPU_DIES, 12},
     {EVENT_CONTEXT_SWITCH, SINCE_WAKEUP_CPUS, 19},
     {EVENT_THREAD_WAKEUP, SINCE_WAKEUP_CPUS, 12},
-    {EVENT_MESSAGE, SINCE_SHORT_FORMS, 8},
-    {EVENT_MESSAGE_STACK, SINCE_SHORT_FORMS, 8},
-    {EVENT_MESSAGE_COLOR, SINCE_SHORT_FORMS, 11},
-    {EVENT_MESSAGE_COLOR_STACK, SINCE_SHORT_FORMS, 11},
+    {EVENT_MESSAGE, SINCE_SEVERITIES, 8},
+    {EVENT_MESSAGE_STACK, SINCE_SEVERITIES, 8},
+    {EVENT_MESSAGE_COLOR, SINCE_SEVERITIES, 11},
+    {EVENT_MESSAGE_COLOR_STACK, SINCE_SEVERITIES, 11},
+    {EVENT_SECTION_ENTER, SINCE_SECTION_CATEGORY, 12},
 };
 
 static Opcode as_it_was(uint32_t protocol, Opcode opcode)
@@ -79,7 +87,7 @@ static Opcode as_it_was(uint32_t protocol, Opcode opcode)
     for (size_t i = 0; i < COUNT_OF(former_sizes); i++)
         if (former_sizes[i].type == opcode.type && protocol < former_sizes[i].grew_in)
             opcode.size = former_sizes[i].size;
-    if (protocol < SINCE_SHORT_FORMS && opcode.time_form == TIME_64) {
+    if (protocol < SINCE_SHORT_TIMES && opcode.time_form == TIME_64) {
         opcode.time_form = TIME_DELTA;
         opcode.time_at = 0;
     }

@@ -1,4 +1,4 @@
-/* Tracy's wire protocol in each released version: the handshake, the numbers and sizes of events,
+/* Tracy's wire protocol in each known version: the handshake, the numbers and sizes of events,
  * and queries. Versions differ by rows in the tables here. Pure functions and constant data. */
 #ifndef TRACY_WIRE_PROTOCOL_H
 #define TRACY_WIRE_PROTOCOL_H
@@ -13,22 +13,34 @@
 /* The first protocol with each change that reaches beyond the table of events. */
 enum {
     SINCE_QUERY_REORDER = 66,
+    SINCE_FIBER_HINTS = 68,
     SINCE_CPU_DIES = 69,
-    SINCE_WAKEUP_CPUS = 74,
-    SINCE_HEX_VALUES = 74, /* in the text that Tracy makes of a zone's value */
-    SINCE_SHORT_WELCOME = 76,
-    SINCE_SHORT_FORMS = 82 /* of times and texts; also the severity of messages */
+    SINCE_WAKEUP_CPUS = 73,
+    SINCE_HEX_VALUES = 73, /* in the text that Tracy makes of a zone's value */
+    SINCE_SHORT_WELCOME = 75,
+    SINCE_SEVERITIES = 77,
+    SINCE_SHORT_TIMES = 79,
+    SINCE_LOW_TAGS = 79, /* a literal message's tag moved from the top of its address */
+    SINCE_SHORT_TEXTS = 80,
+    SINCE_SECTION_CATEGORY = 82
 };
 
 typedef struct {
     uint32_t number;
-    uint32_t release; /* the first that spoke it, as TRACY_VERSION */
+    uint32_t release; /* the first version that spoke it, as TRACY_VERSION */
+    bool is_released; /* else only commits between releases spoke it, which projects may pin */
 } Protocol;
 
-enum { PROTOCOL_COUNT = 7 };
+/* 78 is missing, because three different layouts had that number. */
+enum { PROTOCOL_COUNT = 19 };
 extern const Protocol protocols[PROTOCOL_COUNT]; /* newest first */
 
 const Protocol *protocol_find(uint32_t number); /* NULL if it is unknown */
+
+/* For an error about a stream that breaks its protocol. */
+#define FORK_HINT \
+    "The likely cause is a fork of Tracy that changed its events but kept the number, as " \
+    "tenstorrent/tracy does. Record with the fork's own tool, and load the file"
 
 typedef enum { HANDSHAKE_WELCOME = 1, HANDSHAKE_MISMATCH, HANDSHAKE_SPENT } HandshakeStatus;
 
@@ -131,8 +143,6 @@ WIRE_LOADER(wire_u16, uint16_t)
 WIRE_LOADER(wire_u32, uint32_t)
 WIRE_LOADER(wire_u64, uint64_t)
 WIRE_LOADER(wire_i64, int64_t)
-WIRE_LOADER(wire_float, float)
-WIRE_LOADER(wire_double, double)
 #undef WIRE_LOADER
 
 #endif

@@ -3,6 +3,7 @@
 #include "support/sql_support.h"
 #include "support/stream.h"
 #include "support/trace_text.h"
+#include "tracy/wire/events.h"
 
 #define assert_answer(trace, sql, wanted) ck_assert_str_eq(answer(trace, sql), wanted)
 
@@ -262,8 +263,45 @@ START_TEST(snapshots_of_a_zone_that_keeps_getting_text_stay_small)
 }
 END_TEST
 
+START_TEST(an_allocation_in_a_fiber_belongs_to_the_fiber)
+{
+    stream_open(protocols[_i].number, 0);
+    stream_event(EVENT_FIBER_ENTER, &(WireFiberEnter){10, .fiber = 7, .tid = 1});
+    stream_event(EVENT_ALLOC, &(WireMemory){20, 1, .address = 80, .size_low = 64});
+    stream_event(EVENT_FIBER_LEAVE, &(WireFiberLeave){20, 1});
+    stream_event(EVENT_FREE, &(WireMemory){20, 1, .address = 80});
+    Trace *trace = stream_finish(ALL_TIME);
+    assert_answer(trace, "SELECT tid, free_tid FROM allocations", "[4294967296,1]");
+    trace_release(trace);
+}
+END_TEST
+
+/* A program gives 0xRRGGBB, and Tracy's GUI draws a file's color as 0xBBGGRR. */
+START_TEST(a_plots_color_is_stored_as_all_others_are)
+{
+    stream_open(protocols[0].number, 0);
+    STREAM(EVENT_PLOT_CONFIG, 5, INT64_C(0x112233) << 24);
+    Trace *trace = stream_finish(ALL_TIME);
+    ck_assert_uint_eq(trace->plots.items[0].color, 0x332211);
+    trace_release(trace);
+}
+END_TEST
+
+START_TEST(a_fork_that_kept_a_released_number_is_named_as_the_likely_cause)
+{
+    Decoder *decoder = stream_open(66, 0);
+    Error error;
+    ck_assert(!decoder_feed_events(decoder, (uint8_t[]){250}, 1, &error));
+    ck_assert_ptr_nonnull(strstr(error.message, "likely cause is a fork"));
+    trace_release(stream_finish(ALL_TIME));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, an_allocation_in_a_fiber_belongs_to_the_fiber, 0, PROTOCOL_COUNT);
+    tcase_add_test(tests, a_plots_color_is_stored_as_all_others_are);
+    tcase_add_test(tests, a_fork_that_kept_a_released_number_is_named_as_the_likely_cause);
     tcase_add_test(tests, snapshots_of_a_zone_that_keeps_getting_text_stay_small);
     tcase_add_loop_test(tests, a_gpu_context_that_was_never_announced_gets_a_placeholder, 0,
                         PROTOCOL_COUNT);

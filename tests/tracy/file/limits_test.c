@@ -242,7 +242,7 @@ START_TEST(the_default_version_is_one_that_the_users_tracy_opens)
     } sources[] = {
         {63, TRACY_VERSION(0, 9, 1), TRACY_VERSION(0, 11, 0)},
         {69, TRACY_VERSION(0, 11, 1), TRACY_VERSION(0, 11, 1)},
-        {74, TRACY_VERSION(0, 12, 2), TRACY_VERSION(0, 12, 0)},
+        {72, TRACY_VERSION(0, 11, 2), TRACY_VERSION(0, 11, 2)},
         {0, TRACY_VERSION(0, 12, 2), TRACY_VERSION(0, 12, 2)},
     };
     Process *process = begin();

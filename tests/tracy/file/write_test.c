@@ -1,5 +1,6 @@
 /* Saving .tracy files: round trips, time ranges, groups, and saves that fail. */
 #include "store/builder.h"
+#include "store/cut.h"
 #include "store/view.h"
 #include "support/capture_files.h"
 #include "support/random_trace.h"
@@ -129,7 +130,7 @@ START_TEST(messages_of_a_range_are_saved_in_order_of_time)
 {
     enum { MESSAGES = 5000, FROM = 600, TO = 2300 };
     const uint64_t lateness = (uint64_t[]){0, 5, 700, MESSAGES}[_i];
-    int64_t numbers[MESSAGES], start_estimate[MESSAGES];
+    int64_t numbers[MESSAGES], arrivals[MESSAGES];
     for (int64_t i = 0; i < MESSAGES; i++) {
         int64_t other = i - (int64_t)random_below(MIN((uint64_t)i, lateness) + 1);
         numbers[i] = other < i ? numbers[other] : i;
@@ -141,7 +142,7 @@ START_TEST(messages_of_a_range_are_saved_in_order_of_time)
         char text[32];
         int64_t number = numbers[i], thread = builder_thread(builder, 0, 1 + (uint64_t)number % 3);
         int size = snprintf(text, sizeof text, "%" PRId64, number);
-        start_estimate[number] = i;
+        arrivals[number] = i;
         builder_add_row(builder, builder_process_table(builder, 0, TABLE_MESSAGES),
                         [MESSAGE_TS] = number / 2, [MESSAGE_THREAD] = thread,
                         [MESSAGE_TEXT] = builder_text(builder, text, (size_t)size, number / 2),
@@ -155,8 +156,7 @@ START_TEST(messages_of_a_range_are_saved_in_order_of_time)
     size_t wrong = 0;
     for (uint64_t row = 0; row < table_count(messages); row++) {
         int64_t values[TABLE_MAX_COLUMNS], ts = FROM + (int64_t)row / 2;
-        int64_t number =
-            2 * ts + (((int64_t)row % 2) ^ (start_estimate[2 * ts] > start_estimate[2 * ts + 1]));
+        int64_t number = 2 * ts + (((int64_t)row % 2) ^ (arrivals[2 * ts] > arrivals[2 * ts + 1]));
         table_get_row(messages, row, values);
         wrong += values[MESSAGE_TS] != ts || values[MESSAGE_COLOR] != number;
         wrong += strtoll(trace_string(saved, values[MESSAGE_TEXT]), NULL, 10) != number;
@@ -252,6 +252,22 @@ START_TEST(a_range_that_begins_during_start_up_keeps_frames_as_they_are)
 }
 END_TEST
 
+START_TEST(a_saved_window_has_no_frames_but_its_own)
+{
+    const char *sql = "SELECT number, ts, dur FROM frames WHERE frame_set = 'main'";
+    Trace *window = must_load(data_path(_i ? "on-demand.tracy" : "game-0.14.0.tracy"));
+    const Table *frames = trace_table(window, window->frame_sets.items[0].frames);
+    ck_assert(trace_cut(window, (TimeRange){table_get(frames, 5, FRAME_TS) - 1, INT64_MAX}));
+    Trace *saved = save_and_load(window, SAVE_DEFAULTS, NULL);
+    Trace *again = save_and_load(saved, SAVE_DEFAULTS, NULL);
+    ck_assert_str_eq(answer(saved, sql), answer(window, sql));
+    ck_assert_str_eq(answer(again, sql), answer(window, sql));
+    trace_release(again);
+    trace_release(saved);
+    trace_release(window);
+}
+END_TEST
+
 /* All random traces have the same thread ids, and the same addresses with other names. */
 START_TEST(a_group_becomes_one_aligned_process)
 {
@@ -278,7 +294,8 @@ START_TEST(a_group_becomes_one_aligned_process)
     assert_same_rows(saved, group, ALL_TIME, "ts, kind FROM lock_events");
     assert_same_rows(saved, group, ALL_TIME, "ts, dur, cpu FROM context_switches");
     ck_assert_str_eq(answer(saved, "SELECT count(DISTINCT lock_id) FROM lock_events"), "[6]");
-    ck_assert_uint_eq(trace_count(saved, TABLE_FRAMES) + report.changes[CHANGE_STARTUP_MARKS],
+    ck_assert_uint_eq(trace_count(saved, TABLE_FRAMES) + report.changes[CHANGE_STARTUP_MARKS] +
+                          report.changes[CHANGE_FRAMES_ADDED],
                       trace_count(group, TABLE_FRAMES));
 
     const Process *last = &group->processes.items[2];
@@ -427,6 +444,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_saved_window_has_no_frames_but_its_own, 0, 2);
     tcase_add_loop_test(tests, random_traces_survive_in_every_version, 0, COUNT_OF(versions));
     tcase_add_loop_test(tests, an_older_version_loses_just_what_it_reports, 0, COUNT_OF(versions));
     tcase_add_loop_test(tests, every_codec_level_and_number_of_streams_reads_back, 0, 4);
