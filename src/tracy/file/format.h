@@ -62,7 +62,7 @@ typedef struct PACKED {
     char magic[5];
     uint8_t major, minor, patch;
 } FileVersion;
-#define MAGIC_CONTENT "tracy"
+#define MAGIC_CONTENT 't', 'r', 'a', 'c', 'y'
 
 typedef struct PACKED {
     int64_t resolution;

@@ -11,7 +11,7 @@ enum { SITE_NUMBERS = 1 << 16 };
 static void read_version(Reader *reader)
 {
     FileVersion found = READ(reader, FileVersion);
-    if (memcmp(found.magic, MAGIC_CONTENT, sizeof found.magic) != 0)
+    if (memcmp(found.magic, (char[]){MAGIC_CONTENT}, sizeof found.magic) != 0)
         reader_damaged(reader, "it names no version, so it is broken or from before Tracy 0.3");
     reader->version = (uint32_t)TRACY_VERSION(found.major, found.minor, found.patch);
     if (reader->version >= TRACYFILE_OLDEST_READ)

@@ -21,7 +21,7 @@ void write_header(Writer *writer)
 {
     const Process *process = &writer->process;
     uint32_t version = writer->options.version;
-    PUT(writer, FileVersion, MAGIC_CONTENT, (uint8_t)(version >> 16), (uint8_t)(version >> 8),
+    PUT(writer, FileVersion, {MAGIC_CONTENT}, (uint8_t)(version >> 16), (uint8_t)(version >> 8),
         (uint8_t)version);
     if (version < SINCE_NO_DELAY)
         PUT(writer, int64_t, process->delay);

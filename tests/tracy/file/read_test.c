@@ -139,7 +139,8 @@ END_TEST
 
 static void set_version(Buffer *content, uint8_t major, uint8_t minor, uint8_t patch)
 {
-    memcpy(content->data, &(FileVersion){MAGIC_CONTENT, major, minor, patch}, sizeof(FileVersion));
+    memcpy(content->data, &(FileVersion){{MAGIC_CONTENT}, major, minor, patch},
+           sizeof(FileVersion));
 }
 
 START_TEST(a_version_out_of_range_is_named_with_the_range)
@@ -290,7 +291,7 @@ END_TEST
 static Buffer header_with_huge_field(size_t field)
 {
     Buffer content = {.budget = test_budget};
-    buffer_add(&content, &(FileVersion){MAGIC_CONTENT, 0, 14, 0}, sizeof(FileVersion));
+    buffer_add(&content, &(FileVersion){{MAGIC_CONTENT}, 0, 14, 0}, sizeof(FileVersion));
     buffer_add(&content, (char[128]){0}, sizeof(FileHeader) + 1 + field * sizeof(uint64_t));
     buffer_add(&content, &(uint64_t){UINT64_MAX}, sizeof(uint64_t));
     return content;
