@@ -135,17 +135,17 @@ static Builder *start_builder(const char *program)
 static bool begin_zone(ZoneWriter *timeline, int64_t ts, uint32_t site)
 {
     ZoneRun run;
-    if (!zone_run_start(&run, timeline) || !zone_run_begin(&run, ts, site, 0))
+    if (!zone_run_start(&run, timeline, timeline->reach) || !zone_run_begin(&run, ts, site, 0))
         return zone_writer_begin(timeline, ts, site, 0);
-    zone_run_finish(&run);
+    zone_run_finish(&run, ts);
     return true;
 }
 
 static void end_zone(ZoneWriter *timeline, int64_t ts)
 {
     ZoneRun run;
-    if (zone_run_start(&run, timeline) && zone_run_end(&run, ts))
-        zone_run_finish(&run);
+    if (zone_run_start(&run, timeline, timeline->reach) && zone_run_end(&run, ts))
+        zone_run_finish(&run, ts);
     else
         zone_writer_end(timeline, ts);
 }
