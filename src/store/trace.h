@@ -261,6 +261,12 @@ static inline const char *trace_string(const Trace *trace, StringId id)
 /* Decompresses a blob into `budget`. A blob that is missing comes out empty. */
 void *trace_blob(const Trace *trace, StringId id, Budget *budget, size_t *size);
 
+/* That of its first process. */
+static inline Origin trace_origin(const Trace *trace)
+{
+    return trace->processes.count ? trace->processes.items[0].origin : ORIGIN_TRACY;
+}
+
 /* The rows in all tables of one kind. */
 uint64_t trace_count(const Trace *trace, TableKind kind);
 /* From the earliest first_time to just after the latest last_time. */

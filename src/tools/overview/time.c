@@ -113,6 +113,18 @@ bool find_frames(Overview *overview)
     return true;
 }
 
+static const char *how_to_get_timing(const Trace *trace)
+{
+    static const char *const advice[] = {
+        [ORIGIN_TRACY] = "Zones come from ZoneScoped in code built with TRACY_ENABLE; "
+                         "sampling needs privileges.",
+        [ORIGIN_CHROME] = "In a Chrome trace, zones come from events whose ph is X, B or b.",
+        [ORIGIN_NSIGHT] = "Record with nsys profile --trace=cuda,nvtx,osrt --sample=process-tree."};
+    if (trace->windowed)
+        return "Only what began after its start, and within its window, is kept.";
+    return advice[trace_origin(trace)];
+}
+
 bool find_no_timing(Overview *overview)
 {
     const Trace *trace = overview->scope.trace;
@@ -120,10 +132,7 @@ bool find_no_timing(Overview *overview)
         return true;
     finding_say(overview,
                 "There are no zones or samples%s, so nothing tells where CPU time goes. %s",
-                overview->is_recording ? " yet" : "",
-                trace->windowed ? "Only what began after its start, and within its window, is kept."
-                                : "Zones come from ZoneScoped in code built with TRACY_ENABLE; "
-                                  "sampling needs privileges.");
+                overview->is_recording ? " yet" : "", how_to_get_timing(trace));
     Json *json = finding_begin(overview, FINDING_NO_TIMING);
     finding_next(overview, json, trace_count(trace, TABLE_PLOT_POINTS) ? "plots" : "messages",
                  ABSENT);
