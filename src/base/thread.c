@@ -76,6 +76,23 @@ bool thread_start(pthread_t *thread, const char *name, void (*run)(void *), void
     return fail_errno(error, failure, "cannot start a %s thread", name);
 }
 
+void helper_threads_start(HelperThreads *helpers, const char *name, size_t count,
+                          void (*run)(void *), void *contexts, size_t context_size)
+{
+    Error unused;
+    helpers->count = 0;
+    while (helpers->count < count && helpers->count < MOST_HELPER_THREADS &&
+           thread_start(&helpers->threads[helpers->count], name, run,
+                        (char *)contexts + helpers->count * context_size, &unused))
+        helpers->count++;
+}
+
+void helper_threads_join(HelperThreads *helpers)
+{
+    while (helpers->count > 0)
+        pthread_join(helpers->threads[--helpers->count], NULL);
+}
+
 void thread_set_activity(const char *what, const char *subject)
 {
     char text[sizeof activity];

@@ -11,6 +11,20 @@
 bool thread_start(pthread_t *thread, const char *name, void (*run)(void *), void *context,
                   Error *error);
 
+/* Threads that help the calling one with a job. It must not count on them: fewer may start than it
+ * asks for, or none. */
+enum { MOST_HELPER_THREADS = 16 };
+
+typedef struct {
+    pthread_t threads[MOST_HELPER_THREADS];
+    size_t count;
+} HelperThreads;
+
+/* Each gets the next of `contexts`, which lie `context_size` apart; with 0 they share one. */
+void helper_threads_start(HelperThreads *helpers, const char *name, size_t count,
+                          void (*run)(void *), void *contexts, size_t context_size);
+void helper_threads_join(HelperThreads *helpers);
+
 /* Gives a thread that was started elsewhere its signal stack, until it ends. Repeats are free. */
 void thread_prepare(void);
 

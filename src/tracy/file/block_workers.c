@@ -4,8 +4,6 @@
 
 #include <sys/param.h>
 
-enum { MOST_HELPERS = 16 };
-
 typedef struct {
     uint64_t next; /* its first block that is not done */
     bool busy;
@@ -13,8 +11,7 @@ typedef struct {
 
 struct BlockWorkers {
     BlockPlan plan;
-    pthread_t helpers[MOST_HELPERS];
-    size_t helper_count;
+    HelperThreads helpers;
     Lane *callers_lane;
 
     pthread_mutex_t lock; /* guards the rest */
@@ -79,11 +76,8 @@ BlockWorkers *block_workers_start(BlockPlan plan, Budget *budget)
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->changed, NULL);
     size_t other_cores = thread_core_count() - 1;
-    size_t helpers = MIN(MIN(other_cores, plan.streams), MIN(plan.most_helpers, MOST_HELPERS));
-    /* Without helpers the caller does it all. */
-    while (workers->helper_count < helpers && thread_start(&workers->helpers[workers->helper_count],
-                                                           plan.name, help, workers, &(Error){0}))
-        workers->helper_count++;
+    helper_threads_start(&workers->helpers, plan.name,
+                         MIN(other_cores, MIN(plan.streams, plan.most_helpers)), help, workers, 0);
     return workers;
 }
 
@@ -109,8 +103,7 @@ void block_workers_stop(BlockWorkers *workers)
     workers->stopped = true;
     pthread_cond_broadcast(&workers->changed);
     pthread_mutex_unlock(&workers->lock);
-    for (size_t i = 0; i < workers->helper_count; i++)
-        pthread_join(workers->helpers[i], NULL);
+    helper_threads_join(&workers->helpers);
     pthread_cond_destroy(&workers->changed);
     pthread_mutex_destroy(&workers->lock);
 }

@@ -165,41 +165,41 @@ Span take_span(Rows *rows)
 
 void walk_start(Walk *walk, Writer *writer, const Table *table)
 {
-    walk->writer = writer;
     walk->table = table;
-    walk->order = NULL;
-    walk->left = (Rows){0, table ? table_count(table) : 0};
-    need(writer, !table || table_order(table, writer->scratch, &walk->order));
-    if (table && !walk->order)
-        walk->left = rows_in_range(writer, table);
-}
-
-static void gather_in_order(Walk *walk)
-{
-    for (; walk->left.first < walk->left.end && walk->count < CHUNK_ROWS; walk->left.first++) {
-        uint64_t row = table_ordered_row(walk->table, walk->order, walk->left.first);
-        if (!in_saved_range(walk->writer, table_get(walk->table, row, 0)))
-            continue;
-        for (int column = 0; column < walk->table->layout->count; column++)
-            walk->columns[column][walk->count] = table_get(walk->table, row, column);
-        walk->count++;
+    memset(&walk->order, 0, sizeof walk->order);
+    if (!table || table->sorted) {
+        walk->left = table ? rows_in_range(writer, table) : (Rows){0};
+        return;
     }
+    int64_t *times = walk->columns[0];
+    Span span;
+    for (Scan scan = table_scan(table, writer->options.range); scan_next(&scan, &span);) {
+        table_read(table, span, 0, times);
+        for (size_t i = 0; i < span.count; i++)
+            add_entry(writer, &walk->order, (Entry){.order = times[i], .row = span.first + i});
+    }
+    sort_entries(writer, &walk->order);
+    walk->left = (Rows){0, walk->order.count};
 }
 
 bool walk_next(Walk *walk)
 {
-    walk->count = 0;
-    if (walk->order) {
-        gather_in_order(walk);
-    } else if (walk->left.first < walk->left.end) {
-        Span span = take_span(&walk->left);
-        for (int column = 0; column < walk->table->layout->count; column++)
-            table_read(walk->table, span, column, walk->columns[column]);
-        walk->count = span.count;
+    if (walk->left.first >= walk->left.end) {
+        vec_free(&walk->order);
+        walk->count = 0;
+        return false;
     }
-    if (walk->count == 0)
-        mem_free(walk->order);
-    return walk->count > 0;
+    const Table *table = walk->table;
+    Span span = take_span(&walk->left);
+    for (int column = 0; column < table->layout->count; column++) {
+        if (table->sorted)
+            table_read(table, span, column, walk->columns[column]);
+        for (size_t i = 0; !table->sorted && i < span.count; i++)
+            walk->columns[column][i] =
+                table_get(table, walk->order.items[span.first + i].row, column);
+    }
+    walk->count = span.count;
+    return true;
 }
 
 bool sweep_next(Sweep *sweep)

@@ -251,10 +251,9 @@ Span take_span(Rows *rows);
  *
  *     for (walk_start(&walk, writer, table); walk_next(&walk);) */
 typedef struct {
-    Writer *writer;
     const Table *table;
-    uint64_t *order;
-    Rows left; /* places in `order`, if there is one */
+    Entries order; /* only for a table that is not sorted */
+    Rows left;     /* rows of the table, or else places in `order` */
     size_t count;
     int64_t columns[TABLE_MAX_COLUMNS][CHUNK_ROWS];
 } Walk;
