@@ -6,6 +6,8 @@
 
 #define PREFIX "tracyd-anchor 1"
 
+static const char *const origins[] = {[ORIGIN_CHROME] = "chrome", [ORIGIN_NSIGHT] = "nsight"};
+
 void anchor_format(Buffer *out, const Trace *trace, const Process *process)
 {
     const ClockAnchor *anchor = &process->anchor;
@@ -15,6 +17,8 @@ void anchor_format(Buffer *out, const Trace *trace, const Process *process)
         buffer_printf(out, " ticks=%" PRId64, anchor->ticks);
     if (anchor->boot_id)
         buffer_printf(out, " boot_id=%s", trace_name(trace, anchor->boot_id));
+    if (process->origin != ORIGIN_TRACY)
+        buffer_printf(out, " origin=%s", origins[process->origin]);
     if (trace->partial)
         buffer_add_text(out, " partial=1");
     if (process->end_reason != END_NONE)
@@ -46,6 +50,9 @@ static void set_field(Builder *builder, Process *process, Word key, Word value)
     ClockAnchor *anchor = &process->anchor;
     if (word_is(key, "boot_id"))
         anchor->boot_id = builder_name(builder, value.text, value.size);
+    for (Origin origin = ORIGIN_CHROME; origin < COUNT_OF(origins); origin++)
+        if (word_is(key, "origin") && word_is(value, origins[origin]))
+            process->origin = origin;
     for (EndReason reason = END_EXITED; reason <= END_PROTOCOL_ERROR; reason++)
         if (word_is(key, "end_reason") && word_is(value, end_reason_name(reason)))
             process->end_reason = reason;

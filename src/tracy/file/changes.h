@@ -51,6 +51,7 @@
     X(CHANGE_SECTIONS, "sections_dropped", true, "sections need tracy_version 0.14") \
     X(CHANGE_CATEGORIES, "section_categories_dropped", true, \
       "categories of sections need tracy_version 0.14, which holds 65,536") \
+    X(CHANGE_LINKS, "links_dropped", true, "links are left out: the format has no arrows") \
     X(CHANGE_SEVERITIES, "severities_dropped", true, \
       "messages lose their severity or source, which need tracy_version 0.14") \
     X(CHANGE_GPU_NOTES, "gpu_notes_dropped", true, "GPU annotations need tracy_version 0.13") \

@@ -285,6 +285,8 @@ void write_sections(Writer *writer)
     } else {
         count_change(writer, CHANGE_SECTIONS, sections.count);
     }
+    for (Sweep sweep = {writer->trace, TABLE_LINKS}; sweep_next(&sweep);)
+        count_change(writer, CHANGE_LINKS, in_saved_range(writer, sweep.values[LINK_TS]));
     vec_free(&sections);
     vec_free(&categories.list);
     map_free(&categories.places);

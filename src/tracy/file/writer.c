@@ -32,6 +32,9 @@ static uint32_t default_version(const Trace *trace)
     uint32_t newest = TRACYFILE_OLDEST_WRITTEN;
     for (size_t i = 0; i < trace->processes.count; i++) {
         uint32_t version = trace->processes.items[i].tracy_version;
+        /* An imported trace has no version of its own, and must not lose its sections. */
+        if (!version && table_count(trace_process_table(trace, i, TABLE_SECTIONS)))
+            version = TRACYFILE_NEWEST;
         newest = version > newest ? version : newest;
     }
     return newest < TRACYFILE_NEWEST ? newest : TRACYFILE_NEWEST;
