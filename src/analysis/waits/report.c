@@ -8,9 +8,9 @@
 enum {
     MOST_SWITCHES_FOR_ALL_WAITS = 300000,
     /* Beyond that, a wait is examined if it is a certain fraction of its row's blocked time so far.
-     * The fraction is the number of rows over this, so the work does not grow with them. */
-    RESOLUTION = 8192,
-    LEAST_RESOLUTION = 16,
+     * It starts at 2 to the minus this, and grows with the rows so that the work does not. */
+    RESOLUTION = 13,
+    LEAST_RESOLUTION = 4,
     STEPS_BETWEEN_CHECKS = 1 << 16
 };
 
@@ -20,9 +20,12 @@ typedef struct {
     WaitReport *report;
     uint32_t *row_of_label; /* 1 + an index in the report's rows */
     bool examines_all;
-    int64_t resolution;
+    int resolution; /* a power of two, as its exponent */
     int64_t queued_step_ns, until_queued_ns;
     uint64_t steps;
+    StateWalk states; /* of the current thread */
+    ZoneWalk zones;
+    const ZoneStretch *zone;
 } Sweep;
 
 static WaitRow *find_row(Sweep *sweep, size_t thread, uint32_t label, uint32_t *row_of_thread)
@@ -33,7 +36,9 @@ static WaitRow *find_row(Sweep *sweep, size_t thread, uint32_t label, uint32_t *
         if (!vec_push(sweep->scope->budget, &report->rows, (WaitRow){label, (uint32_t)thread}))
             return NULL;
         *number = (uint32_t)report->rows.count;
-        sweep->resolution = MAX(RESOLUTION / (int64_t)*number, LEAST_RESOLUTION);
+        if (sweep->resolution > LEAST_RESOLUTION &&
+            *number > 1U << (RESOLUTION - sweep->resolution))
+            sweep->resolution--;
     }
     WaitRow *row = &report->rows.items[*number - 1];
     row->has_many_threads |= row->thread != thread;
@@ -43,7 +48,7 @@ static WaitRow *find_row(Sweep *sweep, size_t thread, uint32_t label, uint32_t *
 /* The blocked time that this wait is to stand for; 0 to pass it over. */
 static int64_t weigh(Sweep *sweep, WaitRow *row, int64_t dur)
 {
-    int64_t step = sweep->examines_all ? 0 : row->times.ns[BLOCKED] / sweep->resolution;
+    int64_t step = sweep->examines_all ? 0 : row->times.ns[BLOCKED] >> sweep->resolution;
     if (dur >= step)
         return dur;
     sweep->report->is_estimate = true;
@@ -54,13 +59,32 @@ static int64_t weigh(Sweep *sweep, WaitRow *row, int64_t dur)
     return step;
 }
 
-static bool add_wait(Sweep *sweep, WaitRow *row, const StateSpan *span, Wait wait)
+static int64_t work_began(const Sweep *sweep)
+{
+    enum { MOST_LOOPS = 32 };
+    const ZoneWalk *zones = &sweep->zones;
+    const Process *process = &sweep->scope->trace->processes.items[zones->track.process];
+    for (size_t i = 0; i < MIN(zones->open.count, MOST_LOOPS); i++) {
+        const ZoneStretch *zone = &zones->open.items[i];
+        if (zone->end <= zone->ts + (process->last_time - process->first_time) / 2)
+            return zone->ts;
+    }
+    return ABSENT;
+}
+
+static bool add_wait(Sweep *sweep, WaitRow *row, TimeRange range, int64_t weight_ns)
 {
     WaitReport *report = sweep->report;
+    const StateSpan *span = &sweep->states.span;
+    Wait wait = {range,
+                 weight_ns,
+                 sweep->zone->row,
+                 work_began(sweep),
+                 .thread = (uint32_t)sweep->zones.track.index,
+                 .earlier = row->last_wait};
     wait.callstack = wait_callstack(report->source, span);
     wait.reason = wait_reason(report->source, span, wait.callstack);
     wait.waker = wait_waker(report->source, span, wait.reason);
-    wait.earlier = row->last_wait;
     row->last_wait = (uint32_t)report->waits.count + 1;
     return vec_push(sweep->scope->budget, &report->waits, wait);
 }
@@ -84,21 +108,19 @@ static void add_queued(Sweep *sweep, const StateSpan *span, int64_t ts, int64_t 
     sweep->until_queued_ns -= end - ts;
 }
 
-static bool add_stretch(Sweep *sweep, StateWalk *states, WaitRow *row, Wait stretch)
+static bool add_stretch(Sweep *sweep, WaitRow *row, int64_t ts, int64_t to)
 {
     const Scope *scope = sweep->scope;
-    for (int64_t ts = stretch.range.from, end; ts < stretch.range.to; ts = end) {
-        const StateSpan *span = state_at(states, ts);
-        end = MIN(span->end, stretch.range.to);
+    for (int64_t end; ts < to; ts = end) {
+        const StateSpan *span = state_at(&sweep->states, ts);
+        end = MIN(span->end, to);
         row->times.ns[span->state] += end - ts;
         if (span->state == RUNNABLE) {
             add_queued(sweep, span, ts, end);
         } else if (span->state == BLOCKED) {
             row->waits++;
             int64_t weight = weigh(sweep, row, end - ts);
-            if (weight &&
-                !add_wait(sweep, row, span,
-                          (Wait){{ts, end}, weight, stretch.zone, .thread = stretch.thread}))
+            if (weight && !add_wait(sweep, row, (TimeRange){ts, end}, weight))
                 return scope_out_of_memory(scope);
         }
         if (++sweep->steps % STEPS_BETWEEN_CHECKS == 0 &&
@@ -118,26 +140,25 @@ static bool add_thread(Sweep *sweep, size_t thread)
         MAX(scope->filter.range.from, process->first_time),
         MIN(scope->filter.range.to, MAX(process->last_time, schedule->horizons[index]))};
     const ZonePick *pick = sweep->options.pick;
-    StateWalk states;
-    ZoneWalk zones;
-    state_walk_begin(&states, schedule, thread);
-    zone_walk_begin(&zones, scope, &sweep->report->labeller, thread);
+    ZoneWalk *zones = &sweep->zones;
+    state_walk_begin(&sweep->states, schedule, thread);
+    zone_walk_begin(zones, scope, &sweep->report->labeller, thread);
     uint32_t row_of_thread = 0;
-    const ZoneStretch whole = {range.from, range.to, NO_ROW};
+    static const ZoneStretch no_zone = {INT64_MIN, INT64_MAX, NO_ROW};
     for (int64_t ts = range.from, end; ts < range.to; ts = end) {
-        const ZoneStretch *zone = sweep->options.by_thread && !pick ? &whole : zone_at(&zones, ts);
+        const ZoneStretch *zone = sweep->zone =
+            sweep->options.by_thread && !pick ? &no_zone : zone_at(zones, ts);
         end = MIN(zone->end, range.to);
-        if (pick && (zone->row == NO_ROW || !zone_pick_has(pick, &zones.track, zone->row)))
+        if (pick && (zone->row == NO_ROW || !zone_pick_has(pick, &zones->track, zone->row)))
             continue;
         WaitRow *row = find_row(sweep, thread, sweep->options.by_thread ? NO_LABEL : zone->label,
                                 &row_of_thread);
-        if (!row || zones.failed)
+        if (!row || zones->failed)
             return scope_out_of_memory(scope);
-        if (!add_stretch(sweep, &states, row,
-                         (Wait){{ts, end}, .zone = zone->row, .thread = (uint32_t)thread}))
+        if (!add_stretch(sweep, row, ts, end))
             return false;
     }
-    zone_walk_end(&zones);
+    zone_walk_end(zones);
     return true;
 }
 
@@ -169,7 +190,7 @@ bool wait_report_build(const Scope *scope, Waits *waits, WaitOptions options, Wa
     if ((!options.by_thread || options.pick) &&
         !labeller_open(scope, LABEL_NAME, &report->labels, &report->labeller))
         return false;
-    Sweep sweep = {scope, options, report, .queued_step_ns = 1000};
+    Sweep sweep = {scope, options, report, .resolution = RESOLUTION, .queued_step_ns = 1000};
     sweep.row_of_label = mem_zeroed(scope->budget, report->labels.count, sizeof(uint32_t));
     if (!sweep.row_of_label)
         return scope_out_of_memory(scope);

@@ -14,6 +14,9 @@ typedef struct {
     TimeRange range;
     int64_t weight_ns; /* the blocked time that it stands for */
     uint64_t zone;     /* the innermost zone's row, or NO_ROW */
+    /* The start of its outermost zone, but for those that span most of the capture, as around a
+     * thread's loop. ABSENT if there is none. */
+    int64_t work_began;
     SystemThreadId waker;
     uint32_t thread, callstack;
     WaitReason reason;

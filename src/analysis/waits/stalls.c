@@ -7,7 +7,6 @@ enum {
     WORK_IN_HAND_NS = 50000,
     /* A wait with less work than this between it and a frame's mark keeps the frame rate. */
     PACING_NS = 200000,
-    MOST_ANCESTORS = 32,
     WAITS_TO_FOLLOW = 200,
     LONGEST_TO_FOLLOW_NS = 1000000000,
     FEWEST_TO_RECUR = 4
@@ -20,23 +19,6 @@ typedef struct {
     PathFinder finder;
     VEC(const Wait *) chosen;
 } Search;
-
-/* When the piece of work around a wait began: the start of its outermost zone, but for those that
- * span most of the capture, as around a thread's loop. ABSENT if there is none. */
-static int64_t work_began(const Trace *trace, const Wait *wait)
-{
-    const Process *process = &trace->processes.items[trace->threads.items[wait->thread].process];
-    const Table *zones = trace_thread_table(trace, wait->thread, TABLE_ZONES);
-    int64_t began = ABSENT;
-    uint64_t row = wait->zone;
-    for (int i = 0; i < MOST_ANCESTORS && row != NO_ROW; i++, row = zone_parent(zones, row)) {
-        int64_t dur = table_get(zones, row, ZONE_DUR);
-        if (dur == ABSENT || dur > (process->last_time - process->first_time) / 2)
-            break;
-        began = table_get(zones, row, ZONE_TS);
-    }
-    return began;
-}
 
 /* How long a thread ran in a range, and whether it blocked. Stops looking after `most_ns`. */
 static int64_t time_running(const Search *search, size_t thread, TimeRange range, int64_t most_ns,
@@ -56,7 +38,7 @@ static int64_t time_running(const Search *search, size_t thread, TimeRange range
 
 static bool has_work_in_hand(const Search *search, const Wait *wait)
 {
-    TimeRange before = {work_began(search->scope->trace, wait), wait->range.from};
+    TimeRange before = {wait->work_began, wait->range.from};
     bool blocked = false;
     return before.from != ABSENT && before.to - before.from >= WORK_IN_HAND_NS &&
            time_running(search, wait->thread, before, WORK_IN_HAND_NS, &blocked) >= WORK_IN_HAND_NS;

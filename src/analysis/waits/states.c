@@ -127,7 +127,10 @@ static void read_batch(const Schedule *schedule, const Table *switches, SwitchRe
             next = (Switch){columns[0][i], columns[1][i], columns[2][i], columns[3][i]};
         else if (has_next)
             next = read_switch(switches, first + i);
-        reader->is_lost[i - 1] = find_edges(stay, has_next ? &next : NULL, horizon, edges);
+        bool is_lost = find_edges(stay, has_next ? &next : NULL, horizon, edges);
+        for (size_t part = 0; part < SPANS_OF_A_SWITCH; part++)
+            reader->states[(i - 1) * SPANS_OF_A_SWITCH + part] =
+                is_lost ? UNTRACED : order_of_states[part];
         /* The system may give the id of a thread that has ended to another. */
         if (switch_was_exit(stay.state) && has_next) {
             span.count = i;
@@ -172,16 +175,15 @@ static StateSpan find_span(const Schedule *schedule, SwitchReader *reader, int64
     while (edges[at + 1] <= ts)
         at++;
     reader->at = at;
-    size_t row = at / SPANS_OF_A_SWITCH;
-    return (StateSpan){edges[at], edges[at + 1],
-                       reader->is_lost[row] ? UNTRACED : order_of_states[at % SPANS_OF_A_SWITCH],
-                       reader->thread, reader->first_row + row};
+    return (StateSpan){edges[at], edges[at + 1], reader->states[at], reader->thread,
+                       reader->first_row + at / SPANS_OF_A_SWITCH};
 }
 
 void state_walk_begin(StateWalk *walk, const Schedule *schedule, size_t thread)
 {
     walk->span = (StateSpan){0};
     walk->schedule = schedule;
+    walk->can_step = false;
     walk->own.thread = walk->host.thread = (uint32_t)thread;
     walk->own.count = walk->host.count = 0;
 }
@@ -208,8 +210,9 @@ static void enter_turn(StateWalk *walk, int64_t ts)
 void state_walk_move(StateWalk *walk, int64_t ts)
 {
     walk->span = find_span(walk->schedule, &walk->own, ts);
-    if (walk->span.state == ON_CPU &&
-        walk->schedule->trace->threads.items[walk->own.thread].is_fiber)
+    bool is_fiber = walk->schedule->trace->threads.items[walk->own.thread].is_fiber;
+    walk->can_step = !is_fiber && walk->span.state != UNTRACED;
+    if (is_fiber && walk->span.state == ON_CPU)
         enter_turn(walk, ts);
 }
 

@@ -68,7 +68,7 @@ typedef struct {
     size_t batch, at, count;
     /* The spans of a row begin at three edges in turn, and end at the next row's first. */
     int64_t edges[SWITCHES_AT_ONCE * SPANS_OF_A_SWITCH + 1];
-    bool is_lost[SWITCHES_AT_ONCE];
+    uint8_t states[SWITCHES_AT_ONCE * SPANS_OF_A_SWITCH];
 } SwitchReader;
 
 /* Finds a thread's state at one time after another:
@@ -80,6 +80,7 @@ typedef struct {
 typedef struct {
     StateSpan span;
     const Schedule *schedule;
+    bool can_step; /* the span is the one that `own` is at */
     SwitchReader own, host;
 } StateWalk;
 
@@ -89,9 +90,24 @@ void state_walk_move(StateWalk *walk, int64_t ts);
 /* The span that holds `ts`. It lasts until the next call. */
 static inline const StateSpan *state_at(StateWalk *walk, int64_t ts)
 {
-    if (ts < walk->span.ts || ts >= walk->span.end)
+    StateSpan *span = &walk->span;
+    SwitchReader *own = &walk->own;
+    if (ts >= span->ts && ts < span->end)
+        return span;
+    if (!walk->can_step || ts < span->ts || ts >= own->edges[own->count]) {
         state_walk_move(walk, ts);
-    return &walk->span;
+        return span;
+    }
+    size_t at = own->at + 1;
+    at += own->edges[at + 1] <= ts; /* a preemption leaves one empty span */
+    while (own->edges[at + 1] <= ts)
+        at++;
+    own->at = at;
+    span->ts = own->edges[at];
+    span->end = own->edges[at + 1];
+    span->state = own->states[at];
+    span->row = own->first_row + at / SPANS_OF_A_SWITCH;
+    return span;
 }
 
 /* The split of one stretch, in time proportional to the switches in it. */
