@@ -25,6 +25,7 @@ SHAPES = {
     "plots": ("plot points", [("plots", {"name": "plot 0"})]),
     "messages": ("messages", [("messages", {"text": "request 777"})]),
     "samples": ("samples", [("call_tree", {})]),
+    "switches": ("context switches", [("wait_report", {}), ("critical_path", {"zone_id": 0})]),
 }
 
 # What targets/busy.cpp sends, and the SQL table that it must all arrive in.

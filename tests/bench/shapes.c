@@ -192,12 +192,55 @@ static void make_messages(uint64_t count)
     }
 }
 
+/* The threads of each CPU take turns on it. Each blocks until the one before it wakes it, or is
+ * preempted. Zones span several stays, and the first spans all of the first thread's time. */
+static void make_switches(uint64_t count)
+{
+    enum { CPUS = 8, THREADS = 32, SLEEPING = 104, PREEMPTED = 103, STAYS_IN_A_ZONE = 8 };
+    ZoneWriter *zones[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        zones[i] = add_thread();
+    builder->trace->processes.items[0].tracy_version = TRACY_VERSION(0, 14, 0);
+    add_sites(FEW_SITES);
+    add_callstacks();
+    begin_zone(zones[0]);
+    Table *slices = builder_process_table(builder, 0, TABLE_CPU_SLICES);
+    int64_t start = now;
+    for (int cpu = 0; cpu < CPUS; cpu++) {
+        now = start;
+        for (uint64_t i = 0; i < count / CPUS; i++) {
+            size_t thread = (size_t)cpu + CPUS * (i % (THREADS / CPUS));
+            int64_t ts = now, dur = 2000 + random_below(20000);
+            now += dur;
+            must(builder_add_row(
+                     builder, builder_thread_table(builder, thread, TABLE_SWITCHES),
+                     [SWITCH_WAKEUP] = ts - (i ? 1000 : 0), [SWITCH_START] = ts, [SWITCH_DUR] = dur,
+                     [SWITCH_CPU] = cpu,
+                     [SWITCH_WAKEUP_CPU] = random_below(4) ? cpu : (int)random_below(CPUS),
+                     [SWITCH_REASON] = 100, [SWITCH_STATE] = random_below(4) ? SLEEPING : PREEMPTED,
+                     [SWITCH_FIBER_HOST] = ABSENT) >= 0 &&
+                 builder_add_row(
+                     builder, builder_thread_table(builder, thread, TABLE_SWITCH_SAMPLES),
+                     [SAMPLE_TS] = now, [SAMPLE_CALLSTACK] = 1 + random_below(FEW_SITES)) >= 0 &&
+                 builder_add_row(builder, slices, [SLICE_TS] = ts, [SLICE_DUR] = dur,
+                                 [SLICE_CPU] = cpu, [SLICE_TID] = 100 + (int64_t)thread) >= 0);
+            if (random_below(STAYS_IN_A_ZONE) == 0)
+                must((zones[thread]->open.count <= (thread == 0) ||
+                      zone_writer_end(zones[thread], ts)) &&
+                     zone_writer_begin(zones[thread], ts, random_below(FEW_SITES), 0));
+        }
+        for (int thread = cpu; thread < THREADS; thread += CPUS)
+            end_zones(zones[thread], 0);
+    }
+}
+
 static const struct {
     const char *name;
     void (*make)(uint64_t count);
-} shapes[] = {{"sites", make_sites},     {"threads", make_threads},         {"deep", make_deep},
-              {"text", make_text},       {"allocations", make_allocations}, {"plots", make_plots},
-              {"samples", make_samples}, {"messages", make_messages}};
+} shapes[] = {
+    {"sites", make_sites},     {"threads", make_threads},         {"deep", make_deep},
+    {"text", make_text},       {"allocations", make_allocations}, {"plots", make_plots},
+    {"samples", make_samples}, {"messages", make_messages},       {"switches", make_switches}};
 
 int main(int argc, char **argv)
 {
