@@ -122,6 +122,18 @@ void budget_on_pressure(Budget *budget, BudgetReclaim *reclaim, void *context)
     budget->reclaim_context = context;
 }
 
+static _Thread_local bool is_urgent;
+
+void budget_set_urgent(bool urgent)
+{
+    is_urgent = urgent;
+}
+
+bool budget_is_urgent(void)
+{
+    return is_urgent;
+}
+
 void budget_allow_overdraft(Budget *budget, bool allowed)
 {
     budget->overdraft = allowed;

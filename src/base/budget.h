@@ -32,6 +32,11 @@ size_t budget_room(const Budget *budget);
 typedef bool BudgetReclaim(void *context, size_t shortfall);
 void budget_on_pressure(Budget *budget, BudgetReclaim *reclaim, void *context);
 
+/* Marks this thread's allocations as those of work that cannot be repeated, such as a live capture.
+ * A BudgetReclaim may ask, and then make other work give way. */
+void budget_set_urgent(bool urgent);
+bool budget_is_urgent(void);
+
 /* While set, allocations from this budget pass every limit: for the bounded work of finishing a
  * capture that has just hit one. */
 void budget_allow_overdraft(Budget *budget, bool allowed);

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 bool write_all(int fd, const void *data, size_t size)
 {
@@ -83,6 +84,22 @@ FileIdentity file_identity(const struct stat *status)
                           status->st_ctim.tv_sec * NS_PER_S + status->st_ctim.tv_nsec};
 }
 
+uint64_t file_stamp(const FileIdentity *identity)
+{
+    FileIdentity lasting = *identity;
+    lasting.device = 0; /* devices may be numbered differently after a reboot */
+    return XXH3_64bits(&lasting, sizeof lasting) | 1;
+}
+
+uint64_t path_stamp(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return 0;
+    FileIdentity identity = file_identity(&status);
+    return file_stamp(&identity);
+}
+
 bool path_join(char out[PATH_MAX], const char *folder, const char *name, Error *error)
 {
     return snprintf(out, PATH_MAX, "%s/%s", folder, name) < PATH_MAX ||
@@ -121,6 +138,15 @@ static int open_folder_of(const char *path, int flags)
     char copy[PATH_MAX];
     text_copy(copy, sizeof copy, path);
     return open(dirname(copy), flags | O_CLOEXEC, 0666);
+}
+
+void sync_folder_of(const char *path)
+{
+    int folder = open_folder_of(path, O_RDONLY | O_DIRECTORY);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
+    }
 }
 
 static bool choose_temporary_name(AtomicFile *file)
@@ -195,13 +221,8 @@ bool atomic_file_commit(AtomicFile *file, Error *error)
     else if (!done)
         error_set_errno(error, errno, "cannot write %s", file->path);
     atomic_file_discard(file);
-
-    int folder =
-        done && !file->skips_sync ? open_folder_of(file->path, O_RDONLY | O_DIRECTORY) : -1;
-    if (folder >= 0) {
-        fsync(folder);
-        close(folder);
-    }
+    if (done && !file->skips_sync)
+        sync_folder_of(file->path);
     return done;
 }
 
@@ -213,4 +234,16 @@ void atomic_file_discard(AtomicFile *file)
         close(file->fd);
     file->temporary[0] = '\0';
     file->fd = -1;
+}
+
+bool file_replace(const char *path, const void *data, size_t size, Error *error)
+{
+    AtomicFile file;
+    if (!atomic_file_open(&file, path, true, error))
+        return false;
+    if (write_all(file.fd, data, size))
+        return atomic_file_commit(&file, error);
+    error_set_errno(error, errno, "cannot write %s", path);
+    atomic_file_discard(&file);
+    return false;
 }

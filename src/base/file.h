@@ -29,6 +29,11 @@ typedef struct {
 
 FileIdentity file_identity(const struct stat *status);
 
+/* A digest of the identity that also holds across a reboot. It is never 0. */
+uint64_t file_stamp(const FileIdentity *identity);
+/* That of the file at `path` now; 0 if there is none. */
+uint64_t path_stamp(const char *path);
+
 bool path_join(char out[PATH_MAX], const char *folder, const char *name, Error *error);
 const char *path_base_name(const char *path);
 /* Creates the folder and its missing parents. */
@@ -50,5 +55,10 @@ bool atomic_file_open_named(AtomicFile *file, const char *path, bool overwrite, 
 /* One of these ends every opened AtomicFile. */
 bool atomic_file_commit(AtomicFile *file, Error *error);
 void atomic_file_discard(AtomicFile *file);
+
+/* Makes `data` the whole of the file at `path`, through an AtomicFile. */
+bool file_replace(const char *path, const void *data, size_t size, Error *error);
+/* Makes the name of a new file survive a power cut. */
+void sync_folder_of(const char *path);
 
 #endif

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "capture/connect.h"
-#include "capture/recorder.h"
 #include "capture/window.h"
 #include "discover/local_process.h"
 #include "store/cut.h"
@@ -33,7 +32,8 @@ enum { WAIT_FOR_DEATH_MS = 2000 };
 enum { INBOX_SIZE = 2 * PACKED_FRAME_LIMIT, OUTBOX_QUERIES = 256, LOOKS_PER_COST = 10 };
 
 struct Capture {
-    Budget *own, *data; /* for this and its buffers; and what counts against the limit */
+    Budget *own, *data;    /* for this and its buffers; and what counts against the limit */
+    size_t memory_ceiling; /* of all captures together; 0 for none */
     pthread_t thread;
     int wake; /* an eventfd */
     atomic_bool start_asked, stop_asked;
@@ -98,6 +98,7 @@ static void publish(Capture *capture, CaptureState state, uint64_t zones)
     if (state == CAPTURE_ENDED) {
         status->end_reason = capture->reason;
         status->exit = capture->exit;
+        status->recording_stamp = capture->recorder.stamp;
         status->ended_at = clock_now();
         text_copy(status->detail, sizeof status->detail, capture->breach.message);
         pthread_cond_broadcast(&capture->ended);
@@ -151,10 +152,10 @@ static void end_for_memory(Capture *capture)
 {
     capture->reason = END_MEMORY_LIMIT;
     size_t limit = budget_refusing_share(capture->data);
-    if (limit && limit == budget_limit(capture->data) && limit != capture->status.memory_limit)
+    if (limit && limit == capture->memory_ceiling && limit != capture->status.memory_limit)
         error_set(
             &capture->breach, ERROR_OUT_OF_MEMORY,
-            "it reached %.1f MiB, the most that TRACYD_MEMORY_LIMIT_MB leaves to one capture. "
+            "live captures reached %.1f MiB, the most that TRACYD_MEMORY_LIMIT_MB leaves to them. "
             "For a longer one raise that, or give keep_last_s",
             (double)limit / MIB);
     else if (limit)
@@ -408,6 +409,7 @@ static void finish(Capture *capture)
 static void run(void *context)
 {
     Capture *capture = context;
+    budget_set_urgent(true);
     thread_set_activity("capture", capture->status.program);
     converse(capture);
     finish(capture);
@@ -439,17 +441,19 @@ static Capture *prepare(const CaptureOptions *options, Budget *parent, Error *er
     pthread_mutex_init(&capture->data_lock, NULL);
     pthread_cond_init(&capture->ended, NULL);
     capture->own = own;
-    size_t limit = options->memory_limit, ceiling = options->memory_ceiling;
+    size_t limit = options->memory_limit;
+    size_t ceiling = capture->memory_ceiling = options->memory_ceiling;
     limit = capture->status.memory_limit = limit && limit < SMALLEST_LIMIT ? SMALLEST_LIMIT : limit;
-    capture->data = budget_new(parent, ceiling && (!limit || ceiling < limit) ? ceiling : limit);
+    capture->data = budget_new(options->data_parent ? options->data_parent : parent,
+                               ceiling && (!limit || ceiling < limit) ? ceiling : limit);
     capture->inbox = mem_alloc(own, INBOX_SIZE);
     capture->recorded_range = ALL_TIME;
     capture->leave_at = INT64_MAX;
     capture->wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (capture->wake < 0)
         error_set_errno(error, errno, "cannot open a descriptor");
-    else if (!capture->data || !capture->inbox || !budget_charge(own, SMALLEST_LIMIT))
-        budget_explain(own, error);
+    else if (!capture->data || !capture->inbox || !budget_charge(capture->data, SMALLEST_LIMIT))
+        budget_explain(capture->inbox ? capture->data : own, error);
     else
         return capture;
     destroy(capture);
@@ -485,7 +489,7 @@ static bool begin(Capture *capture, const Connection *connection, const CaptureO
     KeepRules rules = {options->start_on, options->stop_on, options->start_after_ns,
                        options->duration_ns, options->keep_last_ns};
     capture->window = window_new(&rules, capture->decoder, clock_now());
-    recorder_open(&capture->recorder, options->recordings_dir, options->recording_limit,
+    recorder_open(&capture->recorder, &options->recording,
                   &(Hello){connection->greeting, options->keep_last_ns});
     describe(capture, connection, options->port);
     capture->start_estimate = start_time_estimate_new(&connection->greeting);
@@ -501,8 +505,8 @@ static bool begin(Capture *capture, const Connection *connection, const CaptureO
     return false;
 }
 
-Capture *capture_connect(const CaptureOptions *options, Budget *parent, Progress *progress,
-                         Error *error)
+static Capture *open_capture(const CaptureOptions *options, Budget *parent, Progress *progress,
+                             Error *error)
 {
     Capture *capture = prepare(options, parent, error);
     if (!capture)
@@ -514,7 +518,7 @@ Capture *capture_connect(const CaptureOptions *options, Budget *parent, Progress
         process_watch_client((uint64_t)options->local_pid, options->port, capture->own);
     Connection connection;
     bool connected = connection_open(&destination, &connection, progress, error);
-    budget_refund(capture->own, SMALLEST_LIMIT);
+    budget_refund(capture->data, SMALLEST_LIMIT);
     if (connected && begin(capture, &connection, options, error))
         return capture;
     if (connected)
@@ -522,6 +526,15 @@ Capture *capture_connect(const CaptureOptions *options, Budget *parent, Progress
     process_watch_close(&capture->process);
     destroy(capture);
     return NULL;
+}
+
+Capture *capture_connect(const CaptureOptions *options, Budget *parent, Progress *progress,
+                         Error *error)
+{
+    budget_set_urgent(true);
+    Capture *capture = open_capture(options, parent, progress, error);
+    budget_set_urgent(false);
+    return capture;
 }
 
 void capture_status(Capture *capture, CaptureStatus *status)

@@ -4,6 +4,7 @@
 #define CAPTURE_CAPTURE_H
 
 #include "base/progress.h"
+#include "capture/recorder.h"
 #include "capture/trigger.h"
 
 typedef struct Capture Capture;
@@ -16,10 +17,9 @@ typedef struct {
     uint32_t protocol_hint; /* tried first */
     pid_t local_pid;        /* of the program that is thought to listen there */
     size_t memory_limit;
-    size_t memory_ceiling; /* the server's own bound on one capture */
-
-    const char *recordings_dir; /* where to record; read only during capture_connect */
-    uint64_t recording_limit;   /* bytes; beyond them the capture goes on without a record */
+    size_t memory_ceiling;    /* the server's bound on all captures together */
+    Budget *data_parent;      /* for its events, if not the parent of its buffers */
+    RecordingPlace recording; /* when that is full, the capture goes on in memory alone */
 
     Trigger start_on, stop_on;
     int64_t start_after_ns, duration_ns, keep_last_ns;
@@ -32,7 +32,7 @@ typedef struct {
     EndReason end_reason;
     ExitStatus exit;  /* known only for a process of this machine */
     char detail[256]; /* more on the end, such as what broke the protocol; or empty */
-    bool has_hung_up; /* from a moment before its end; the port may then be another's */
+    bool has_hung_up; /* the socket is closed, so another program may have the port by now */
     bool stalled;     /* connected, but silent for longer than a living client is */
     int64_t ended_at; /* by clock_now */
 
@@ -48,6 +48,7 @@ typedef struct {
     uint64_t received_bytes, zones;
 
     char recording[PATH_MAX];    /* empty if there is none */
+    uint64_t recording_stamp;    /* 0 until the end */
     char recording_problem[256]; /* why the record is missing or incomplete; else empty */
 } CaptureStatus;
 

@@ -56,8 +56,11 @@ void recorder_add(Recorder *recorder, RecordType type, const void *data, size_t 
     if (recorder->fd < 0 || recorder->problem[0])
         return;
     RecordHeader header = {type, (uint32_t)size, record_checksum(type, data, size, recorder->size)};
-    if (recorder->limit && recorder->size + sizeof header + size > recorder->limit)
-        give_up(recorder, "it alone fills the disk quota, TRACYD_DISK_QUOTA_MB");
+    const RecordingPlace *place = &recorder->place;
+    if (place->limit && recorder->size + sizeof header + size > place->limit)
+        give_up(recorder, "it has had its share of the disk quota, TRACYD_DISK_QUOTA_MB");
+    else if (place->grow && !place->grow(place->context, recorder->size, sizeof header + size))
+        give_up(recorder, "the disk quota, TRACYD_DISK_QUOTA_MB, is full");
     else if (!write_both(recorder->fd, &header, data, size))
         give_up(recorder, strerror(errno));
     else
@@ -79,14 +82,14 @@ static bool make_path(char path[PATH_MAX], const char *folder, const Greeting *g
     return path_join(path, folder, name, &unused);
 }
 
-void recorder_open(Recorder *recorder, const char *folder, uint64_t limit, const Hello *hello)
+void recorder_open(Recorder *recorder, const RecordingPlace *place, const Hello *hello)
 {
     RecordingHeader header = {.version = RECORDING_VERSION};
     memcpy(header.magic, RECORDING_MAGIC, sizeof header.magic);
-    *recorder = (Recorder){.fd = -1, .limit = limit};
-    if (!folder)
+    *recorder = (Recorder){.fd = -1, .place = *place};
+    if (!place->folder)
         return;
-    if (make_path(recorder->path, folder, &hello->greeting))
+    if (make_path(recorder->path, place->folder, &hello->greeting))
         recorder->fd = open(recorder->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (recorder->fd >= 0)
         flock(recorder->fd, LOCK_EX);
@@ -108,8 +111,13 @@ void recorder_open(Recorder *recorder, const char *folder, uint64_t limit, const
 void recorder_close(Recorder *recorder, EndReason reason)
 {
     recorder_add(recorder, RECORD_END, &(uint32_t){reason}, sizeof(uint32_t));
+    if (recorder->fd < 0)
+        return;
     /* Some file systems report a full disk only now. */
-    if (recorder->fd >= 0 && close(recorder->fd) != 0 && !recorder->problem[0])
+    if (fdatasync(recorder->fd) != 0 && !recorder->problem[0])
         give_up(recorder, strerror(errno));
+    sync_folder_of(recorder->path);
+    close(recorder->fd);
     recorder->fd = -1;
+    recorder->stamp = path_stamp(recorder->path);
 }

@@ -5,17 +5,28 @@
 
 #include "capture/record_format.h"
 
+/* Where a recording goes, and how far it may grow. A zeroed one records nothing. */
+typedef struct {
+    const char *folder; /* read only during recorder_open */
+    uint64_t limit;     /* of this recording, in bytes; 0 for none */
+    /* Optional. Asks the quota that all recordings share for `more` bytes. */
+    bool (*grow)(void *context, uint64_t size, uint64_t more);
+    void *context;
+} RecordingPlace;
+
 typedef struct {
     int fd; /* -1 if there is no file */
-    uint64_t size, limit, handed_to_disk;
+    RecordingPlace place;
+    uint64_t size, handed_to_disk;
+    uint64_t stamp; /* of the file, once it is closed */
     bool is_disk_slow;
     char path[PATH_MAX]; /* empty if there is no file */
     char problem[256];
 } Recorder;
 
-/* With no folder nothing is recorded. A `limit` of 0 means none. */
-void recorder_open(Recorder *recorder, const char *folder, uint64_t limit, const Hello *hello);
+void recorder_open(Recorder *recorder, const RecordingPlace *place, const Hello *hello);
 void recorder_add(Recorder *recorder, RecordType type, const void *data, size_t size);
+/* Returns once the recording would survive a power cut. */
 void recorder_close(Recorder *recorder, EndReason reason);
 
 #endif

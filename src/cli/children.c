@@ -14,12 +14,15 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Map wait_statuses;
 static Budget *map_budget;
 
-pid_t children_start(char **words, const sigset_t *mask, Budget *budget, Error *error)
+void children_adopt_orphans(Budget *budget)
 {
     map_budget = budget;
-    /* Orphans then become our children, and so remain known as descendants. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     signal(SIGCHLD, SIG_DFL);
+}
+
+pid_t children_start(char **words, const sigset_t *mask, Error *error)
+{
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, mask);

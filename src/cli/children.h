@@ -9,8 +9,12 @@
 #include <signal.h>
 #include <sys/types.h>
 
+/* From now on orphaned descendants become our children, and so remain known as descendants. Their
+ * statuses are kept in `budget`. */
+void children_adopt_orphans(Budget *budget);
+
 /* Returns the command's pid, or 0. It starts with the signal mask `mask`. */
-pid_t children_start(char **words, const sigset_t *mask, Budget *budget, Error *error);
+pid_t children_start(char **words, const sigset_t *mask, Error *error);
 
 /* Collects those that have ended, setting `status` if `command` is one. Returns whether any
  * descendant still runs. */

@@ -56,7 +56,7 @@ static bool save_merged(const CommandLine *line, Service *service, const GroupSt
 }
 
 static bool collect(const CommandLine *line, Service *service, const Argument *arguments,
-                    PrintStyle style, Error *error)
+                    PrintStyle style, bool *is_saved, Error *error)
 {
     Instance *collection = call_quietly(service, &collect_tool, arguments, error)
                                ? registry_find(service->registry, COLLECTION, error)
@@ -71,8 +71,10 @@ static bool collect(const CommandLine *line, Service *service, const Argument *a
         status.members || fail(error, ERROR_NOT_FOUND,
                                "no instrumented program appeared. One that ends at once needs "
                                "TRACY_NO_EXIT=1 to wait for a profiler");
-    done = done && (!flag_value(line, "output") || save_merged(line, service, &status, error)) &&
-           print_members(service, style, error);
+    done = done && (!flag_value(line, "output") || save_merged(line, service, &status, error));
+    /* Without -o, a problem may be that a member could not be saved. */
+    *is_saved = !status.members || (done && (flag_value(line, "output") || !status.problem[0]));
+    done = done && print_members(service, style, error);
     instance_release(collection);
     return done &&
            (end.end_reason != END_MEMORY_LIMIT ||
@@ -101,10 +103,10 @@ static int run_collect(CommandLine *line)
         return report_error(&error, EXIT_FAILURE);
 
     block_stop_signals(NULL);
-    Service *service = collection_open_service(line->settings, &error);
-    bool done = service && collect(line, service, arguments, style, &error);
-    if (service)
-        service_close(service);
+    Service *service = collection_open_service(line->settings, true, &error);
+    bool is_saved = false;
+    bool done = service && collect(line, service, arguments, style, &is_saved, &error);
+    collection_close_service(service, is_saved);
     return done ? EXIT_SUCCESS : report_error(&error, EXIT_FAILURE);
 }
 
@@ -120,7 +122,7 @@ const Command collect_command = {
                             FLAG_JSON,
                             FLAG_CSV,
                             {0}},
-    .settings = "memory-limit-mb",
+    .settings = "memory-limit-mb state-dir disk-quota-mb",
     .max_words = -1,
     .run = run_collect,
 };

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cli/progress_bar.h"
+#include "state/storage.h"
 #include "tracy/file/writer.h"
 
 #define MOMENT (20 * NS_PER_MS)
@@ -54,11 +55,22 @@ void collection_follow(const Instance *collection, GroupStatus *status)
         collection_tell("%s", status->problem);
 }
 
-Service *collection_open_service(Settings settings, Error *error)
+Service *collection_open_service(Settings settings, bool records, Error *error)
 {
     settings.max_instances = MOST_INSTANCES;
     settings.allowed_dirs = NULL;
-    return service_open(&settings, false, error);
+    settings.delete_after_days = 0;
+    return records ? service_open_for_command(&settings, error)
+                   : service_open(&settings, false, error);
+}
+
+void collection_close_service(Service *service, bool is_saved)
+{
+    if (!service)
+        return;
+    if (is_saved)
+        storage_delete_own(service->storage);
+    service_close(service);
 }
 
 bool collection_check_output(const CommandLine *line, Error *error)

@@ -24,8 +24,10 @@ void collection_tell(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Brings `status` up to date, and tells of a problem that is new. Start with a zeroed one. */
 void collection_follow(const Instance *collection, GroupStatus *status);
 
-/* Opens a service that has no state folder, and none of a shared server's limits. */
-Service *collection_open_service(Settings settings, Error *error);
+/* Opens a service that has none of a shared server's limits. With `records` it records in the state
+ * folder, and the recordings stay there unless it is closed with `is_saved`. */
+Service *collection_open_service(Settings settings, bool records, Error *error);
+void collection_close_service(Service *service, bool is_saved); /* accepts NULL */
 
 /* For --output and --overwrite. The first fails if the second would, before anything is captured.
  */

@@ -1,11 +1,18 @@
-/* The command that runs a program and captures its instrumented descendants. */
+/* The command that runs a program and captures its instrumented descendants.
+ *
+ * Those wait for a profiler at their exit, so they must never be left without one. The command is
+ * therefore two processes: the one that the user started only passes on signals, and its child does
+ * the work. If either is killed, the other carries on until the descendants have ended. */
 #include "base/clock.h"
 #include "cli/children.h"
 #include "cli/collection.h"
 #include "discover/local_process.h"
 #include "group/collect.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <math.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* As env, timeout and the shells have them. */
@@ -29,12 +36,21 @@ typedef struct {
     Watch capturing, releasing;
     pid_t command;
     ExitStatus exit;
+    bool is_saved;
+    int passed_on; /* the pipe that brings PassedSignals; or -1 */
+    /* A signal to the whole process group comes both ways, and counts once. */
+    int direct_signals, passed_signals;
     int signals, last_signal;
-} Recorder;
+} Session;
+
+typedef struct {
+    int number;
+    bool from_terminal;
+} PassedSignal;
 
 static bool watch_start(Watch *watch, const Settings *settings, TriggerKind start_on, Error *error)
 {
-    watch->service = collection_open_service(*settings, error);
+    watch->service = collection_open_service(*settings, start_on == TRIGGER_NONE, error);
     if (!watch->service)
         return false;
     CollectOptions options = {
@@ -44,8 +60,9 @@ static bool watch_start(Watch *watch, const Settings *settings, TriggerKind star
                     .start_on.kind = start_on},
         .max_parallel = MOST_PARALLEL,
         .find_exit = children_find_exit,
+        .releases_unreadable = true,
     };
-    watch->collection = collect_start(watch->service, &options, NULL, error);
+    watch->collection = collect_start(watch->service, &options, &(Claim){0}, error);
     return watch->collection != NULL;
 }
 
@@ -60,60 +77,74 @@ static void watch_stop(Watch *watch)
     collection_follow(collection, &watch->status);
 }
 
-static void watch_free(Watch *watch)
+static void watch_free(Watch *watch, bool is_saved)
 {
     instance_release(watch->collection);
-    if (watch->service)
-        service_close(watch->service);
+    collection_close_service(watch->service, is_saved);
+}
+
+static void start_releasing(Session *session)
+{
+    Settings settings = session->line->settings;
+    settings.memory_limit_mb = 0;
+    Error error;
+    if (!watch_start(&session->releasing, &settings, TRIGGER_MANUAL, &error))
+        report_error(&error, 0);
 }
 
 /* Returns how many processes are connected. */
-static size_t follow(Recorder *recorder)
+static size_t follow(Session *session)
 {
-    Watch *capturing = &recorder->capturing, *releasing = &recorder->releasing;
-    collection_follow(capturing->collection, &capturing->status);
+    Watch *capturing = &session->capturing, *releasing = &session->releasing;
+    if (capturing->collection)
+        collection_follow(capturing->collection, &capturing->status);
     if (capturing->status.detail[0] && !releasing->service) {
         collection_tell(
             "the memory limit is reached, so the rest is not captured; --memory-limit-mb raises "
             "it");
-        Settings settings = recorder->line->settings;
-        settings.memory_limit_mb = 0;
-        Error error;
-        if (!watch_start(releasing, &settings, TRIGGER_MANUAL, &error))
-            report_error(&error, 0);
+        start_releasing(session);
     }
     if (releasing->collection)
         group_status(releasing->collection, &releasing->status);
     return capturing->status.running + releasing->status.running;
 }
 
-static void take_signal(Recorder *recorder)
+static void count_signal(Session *session, int *count, PassedSignal signal)
 {
-    bool from_terminal;
-    int number = await_stop_signal(&from_terminal);
-    if (!number)
+    if (++*count <= session->signals)
         return;
-    recorder->signals++;
-    recorder->last_signal = number;
-    if (!from_terminal) /* which tells them itself */
-        process_signal_descendants(number);
+    session->signals = *count;
+    session->last_signal = signal.number;
+    if (!signal.from_terminal) /* The terminal signals the whole process group itself. */
+        process_signal_descendants(signal.number);
+}
+
+static void take_signal(Session *session)
+{
+    PassedSignal signal = {0};
+    signal.number = await_stop_signal(&signal.from_terminal);
+    if (signal.number)
+        count_signal(session, &session->direct_signals, signal);
+    if (session->passed_on >= 0 &&
+        read(session->passed_on, &signal, sizeof signal) == sizeof signal)
+        count_signal(session, &session->passed_signals, signal);
 }
 
 /* Returns whether it leaves descendants running. */
-static bool await_descendants(Recorder *recorder)
+static bool await_descendants(Session *session)
 {
     int64_t last_needed = clock_now();
-    for (bool told = false;; take_signal(recorder)) {
-        bool any_runs = children_reap(recorder->command, &recorder->exit);
-        size_t connected = follow(recorder);
-        if ((!any_runs && !connected) || recorder->signals > 1)
+    for (bool told = false;; take_signal(session)) {
+        bool any_runs = children_reap(session->command, &session->exit);
+        size_t connected = follow(session);
+        if ((!any_runs && !connected) || session->signals > 1)
             return any_runs;
-        bool command_runs = recorder->exit.kind == EXIT_UNKNOWN;
-        if (command_runs || (connected && (!recorder->signals || !any_runs)))
+        bool command_runs = session->exit.kind == EXIT_UNKNOWN;
+        if (command_runs || (connected && (!session->signals || !any_runs)))
             last_needed = clock_now();
-        else if (clock_now() - last_needed > recorder->linger_ns)
+        else if (clock_now() - last_needed > session->linger_ns)
             return any_runs;
-        if (!command_runs && any_runs && connected && !told && !recorder->signals) {
+        if (!command_runs && any_runs && connected && !told && !session->signals) {
             collection_tell(
                 "the command has ended; waiting for the instrumented processes that it left");
             told = true;
@@ -121,33 +152,33 @@ static bool await_descendants(Recorder *recorder)
     }
 }
 
-static int exit_status(const Recorder *recorder)
+static int exit_status(const Session *session)
 {
-    if (recorder->exit.kind == EXIT_UNKNOWN)
-        return EXIT_SIGNAL_BASE + recorder->last_signal;
-    return (recorder->exit.kind == EXIT_BY_SIGNAL ? EXIT_SIGNAL_BASE : 0) + recorder->exit.number;
+    if (session->exit.kind == EXIT_UNKNOWN)
+        return EXIT_SIGNAL_BASE + session->last_signal;
+    return (session->exit.kind == EXIT_BY_SIGNAL ? EXIT_SIGNAL_BASE : 0) + session->exit.number;
 }
 
-static int record(Recorder *recorder, const sigset_t *mask, Budget *budget)
+static int record(Session *session, const sigset_t *mask)
 {
-    const CommandLine *line = recorder->line;
-    Watch *capturing = &recorder->capturing;
+    const CommandLine *line = session->line;
+    Watch *capturing = &session->capturing;
     Error error;
     if (!watch_start(capturing, &line->settings, TRIGGER_NONE, &error))
         return report_error(&error, EXIT_OURS);
-    recorder->command = children_start(line->words, mask, budget, &error);
-    if (!recorder->command)
+    session->command = children_start(line->words, mask, &error);
+    if (!session->command)
         return report_error(&error,
                             error.code == ERROR_NOT_FOUND ? EXIT_NO_COMMAND : EXIT_CANNOT_RUN);
-    bool leaves_some = await_descendants(recorder);
+    bool leaves_some = await_descendants(session);
     watch_stop(capturing);
-    watch_stop(&recorder->releasing);
+    watch_stop(&session->releasing);
     if (leaves_some)
         collection_tell(
             "some of the command's processes still run. If they start an instrumented program, it "
             "will wait for a profiler at its exit; --linger waits longer for them");
 
-    int status = exit_status(recorder);
+    int status = exit_status(session);
     if (!capturing->status.members)
         collection_tell(
             "no instrumented process was captured, so %s was not written. Build the program with "
@@ -155,7 +186,49 @@ static int record(Recorder *recorder, const sigset_t *mask, Budget *budget)
             flag_value(line, "output"));
     else if (!collection_save(line, capturing->service, capturing->collection, &error))
         return report_error(&error, status ? status : EXIT_OURS);
+    session->is_saved = true;
     return status;
+}
+
+/* Passes signals on to the worker until that ends. If it was killed, its descendants have become
+ * ours, and are let go. */
+static int supervise(Session *session, pid_t worker, int pipe)
+{
+    int status;
+    while (waitpid(worker, &status, WNOHANG) == 0) {
+        PassedSignal passed = {0};
+        passed.number = await_stop_signal(&passed.from_terminal);
+        if (passed.number)
+            write_all(pipe, &passed, sizeof passed);
+    }
+    if (WIFEXITED(status))
+        return WEXITSTATUS(status);
+    collection_tell("the recording process died (%s). What it had captured is in %s/recordings, "
+                    "and the rest of the command runs uncaptured",
+                    strsignal(WTERMSIG(status)), session->line->settings.state_dir);
+    start_releasing(session);
+    session->linger_ns = INT64_MAX;
+    await_descendants(session);
+    watch_stop(&session->releasing);
+    return EXIT_OURS;
+}
+
+static int record_in_child(Session *session, const sigset_t *mask, Budget *budget)
+{
+    int ends[2];
+    children_adopt_orphans(budget);
+    pid_t worker = pipe2(ends, O_CLOEXEC | O_NONBLOCK) == 0 ? fork() : -1;
+    if (worker < 0) {
+        Error error;
+        error_set_errno(&error, errno, "cannot start a process");
+        return report_error(&error, EXIT_OURS);
+    }
+    close(ends[worker ? 0 : 1]);
+    if (worker)
+        return supervise(session, worker, ends[1]);
+    session->passed_on = ends[0];
+    children_adopt_orphans(budget);
+    return record(session, mask);
 }
 
 static int run_record(CommandLine *line)
@@ -183,10 +256,10 @@ static int run_record(CommandLine *line)
 
     sigset_t mask;
     block_stop_signals(&mask);
-    Recorder recorder = {line, seconds_to_ns(linger_s)};
-    int status = record(&recorder, &mask, budget);
-    watch_free(&recorder.capturing);
-    watch_free(&recorder.releasing);
+    Session session = {line, seconds_to_ns(linger_s), .passed_on = -1};
+    int status = record_in_child(&session, &mask, budget);
+    watch_free(&session.capturing, session.is_saved);
+    watch_free(&session.releasing, false);
     budget_release(budget);
     return status;
 }
@@ -203,7 +276,7 @@ const Command record_command = {
                              "How long to wait for what the command leaves running, while none of "
                              "it is instrumented (default 2)"},
                             {0}},
-    .settings = "memory-limit-mb",
+    .settings = "memory-limit-mb state-dir disk-quota-mb",
     .min_words = 1,
     .max_words = -1,
     .words_end_flags = true,

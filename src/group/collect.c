@@ -1,6 +1,7 @@
-/* A collection's worker: it hands each client that the scout finds to an attendant, and decides
- * when the collection is over. */
+/* A collection's worker: it starts a MemberCapture for each client that the watcher finds, and
+ * decides when the collection is over. */
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "group/member_capture.h"
@@ -56,7 +57,7 @@ static CaptureOptions member_options(const Collector *collector, const Sighting 
     }
     if (options.start_on.kind == TRIGGER_NONE)
         options.duration_ns = 0;
-    live_set_recording_options(collector->group->service, &options);
+    live_set_server_options(collector->group->service, &options);
     return options;
 }
 
@@ -69,7 +70,8 @@ static void adopt(Collector *collector, const Sighting *sighting, int64_t now)
         *member_capture = (MemberCapture){group, &collector->options,
                                           member_options(collector, sighting, now), *sighting};
     if ((member_capture || fail_memory(&error, group->budget)) &&
-        thread_start(&member_capture->thread, "attendant", attend, member_capture, &error)) {
+        thread_start(&member_capture->thread, "member", member_capture_run, member_capture,
+                     &error)) {
         collector->member_captures.items[collector->member_captures.count++] = member_capture;
         return;
     }
@@ -200,10 +202,23 @@ static void collect(Group *group, void *context)
     group_conclude(group, STATE_ENDED, collector->end_reason, collector->end_detail);
 }
 
-Instance *collect_start(Service *service, const CollectOptions *options, const char *alias,
-                        Error *error)
+/* Two collections have the same target if they watch the same places for the same programs. */
+static uint64_t origin_of(const WatcherOptions *where)
 {
-    Group *group = group_new(service, "collect", alias, options->max_parallel,
+    uint64_t origin = hash_bytes(where->program, strlen(where->program)) ^
+                      hash_bytes(&where->ports, sizeof where->ports) ^ where->local;
+    for (size_t i = 0; i < where->host_count; i++)
+        origin +=
+            hash_bytes(where->hosts[i].name, strlen(where->hosts[i].name)) ^ where->hosts[i].port;
+    return origin;
+}
+
+Instance *collect_start(Service *service, const CollectOptions *options, Claim *claim, Error *error)
+{
+    claim->origin = origin_of(&options->where);
+    if (!service_admit_capture(service, error))
+        return NULL;
+    Group *group = group_new(service, "collect", claim, options->max_parallel, service->live_budget,
                              options->capture.memory_limit, error);
     if (!group)
         return NULL;

@@ -5,7 +5,7 @@
 
 #include "capture/capture.h"
 #include "discover/client_watcher.h"
-#include "service/instance.h"
+#include "service/registry.h"
 #include "service/service.h"
 
 enum { MOST_PARALLEL = 4096 };
@@ -21,10 +21,13 @@ typedef struct {
     char output_dir[PATH_MAX]; /* where each member is saved as it ends; or empty */
     /* Optional. For the caller's own children, whose status the kernel may forget. */
     ExitStatus (*find_exit)(pid_t pid);
+    /* For the caller's own children, which wait for a profiler at their exit: one whose protocol is
+     * unknown is let go. */
+    bool releases_unreadable;
 } CollectOptions;
 
-/* Returns a reference to the new group instance. `alias` may be NULL. */
-Instance *collect_start(Service *service, const CollectOptions *options, const char *alias,
+/* Returns a reference to the new group instance. */
+Instance *collect_start(Service *service, const CollectOptions *options, Claim *claim,
                         Error *error);
 
 #endif

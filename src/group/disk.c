@@ -1,20 +1,12 @@
-/* A group's manifest, and whether the group could be loaded again from it. */
+#include "group/disk.h"
+
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/recording.h"
-#include "group/state.h"
-#include "service/registry.h"
-#include "state/catalog.h"
-#include "state/storage.h"
+#include "service/custody.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <unistd.h>
-
-/* Work that grows with the members is done less often as they grow, so that its sum stays linear.
- */
+/* The more members there are, the less often the manifest is written, so that the work of all the
+ * writes stays linear in their number. */
 #define WRITE_PAUSE_PER_MEMBER NS_PER_MS
-#define CHECK_PAUSE_PER_MEMBER (NS_PER_MS / 10)
 
 static bool choose_path(Group *group, Error *error)
 {
@@ -27,31 +19,19 @@ static bool choose_path(Group *group, Error *error)
     return path_join(group->own_manifest, folder, name, error);
 }
 
-static bool write_text(Group *group, const Buffer *text, struct stat *status, Error *error)
-{
-    AtomicFile file;
-    if (text->failed)
-        return fail_memory(error, group->budget);
-    if (!choose_path(group, error) || !atomic_file_open(&file, group->own_manifest, true, error))
-        return false;
-    if (!write_all(file.fd, text->data, text->size)) {
-        error_set_errno(error, errno, "cannot write %s", file.path);
-        atomic_file_discard(&file);
-        return false;
-    }
-    return atomic_file_commit(&file, error) &&
-           (stat(group->own_manifest, status) == 0 ||
-            fail_errno(error, errno, "cannot find %s", group->own_manifest));
-}
-
 /* Leaves `text` empty if nothing has changed. */
 static void describe_group(Group *group, Buffer *text)
 {
     pthread_mutex_lock(&group->lock);
     if (group->manifest_is_stale) {
         manifest_add_header(text, group->status.align_on);
-        for (size_t i = 0; i < group->members.count; i++)
-            manifest_add_member(text, &group->members.items[i].plan);
+        for (size_t i = 0; i < group->members.count; i++) {
+            /* tracyd's own files never change, and must still load from a backup. */
+            PlannedMember plan = group->members.items[i].plan;
+            if (plan.path && storage_kind_of(group->service->storage, plan.path) != STORED_OTHER)
+                plan.stamp = 0;
+            manifest_add_member(text, &plan);
+        }
         group->next_manifest_write =
             clock_now() + NS_PER_S / 2 + (int64_t)group->members.count * WRITE_PAUSE_PER_MEMBER;
     }
@@ -59,83 +39,114 @@ static void describe_group(Group *group, Buffer *text)
     pthread_mutex_unlock(&group->lock);
 }
 
-static void publish(Group *group, const Buffer *text)
+static bool publish(Group *group, const Buffer *text, Error *error)
 {
-    Error error;
-    struct stat status;
-    bool written = write_text(group, text, &status, &error);
+    const char *path = group->own_manifest;
+    bool written = (!text->failed || fail_memory(error, NULL)) && choose_path(group, error) &&
+                   file_replace(path, text->data, text->size, error);
+    uint64_t stamp = written ? path_stamp(path) : 0;
     pthread_mutex_lock(&group->status_lock);
     group->manifest_is_current = written;
-    group->next_disk_check = 0;
     if (written) {
-        text_copy(group->manifest, sizeof group->manifest, group->own_manifest);
-        group->manifest_identity = file_identity(&status);
+        text_copy(group->manifest, sizeof group->manifest, path);
+        group->manifest_stamp = stamp;
     }
     pthread_mutex_unlock(&group->status_lock);
-    if (written)
+    return written;
+}
+
+/* The text has a budget of its own, as this may run because the server's is full. */
+static bool write_manifest(Group *group, size_t *size, Error *error)
+{
+    Buffer text = {.budget = budget_new(NULL, 0)};
+    if (!text.budget)
+        return fail_memory(error, NULL);
+    describe_group(group, &text);
+    *size = text.size;
+    bool done = (!text.size && !text.failed) || publish(group, &text, error);
+    budget_release(text.budget);
+    return done;
+}
+
+bool group_write_manifest(Group *group, Error *error)
+{
+    size_t size;
+    if (!group->service->storage)
+        return true;
+    if (!write_manifest(group, &size, error))
+        return false;
+    if (size)
         catalog_note(group->service->catalog,
                      &(CatalogEntry){"group", NULL, group->own_manifest, group->id,
-                                     .size_bytes = status.st_size});
-    else
-        group_note_problem(group, error.message);
+                                     .size_bytes = (int64_t)size});
+    return true;
 }
 
-void group_write_manifest(Group *group)
+/* Once the group has ended only custody changes a member, and it replaces nothing that this reads:
+ * an old path stays allocated. */
+static PlannedMember member_at(Group *group, size_t index)
 {
-    if (!group->service->storage)
-        return;
-    Buffer text = {.budget = group->budget};
-    describe_group(group, &text);
-    if (text.size || text.failed)
-        publish(group, &text);
-    buffer_free(&text);
+    pthread_mutex_lock(&group->lock);
+    const Member *member = &group->members.items[index];
+    PlannedMember plan = member->plan;
+    if (!member->in_memory)
+        plan.trace = NULL;
+    pthread_mutex_unlock(&group->lock);
+    return plan;
 }
 
-/* The disk quota may have deleted a recording. Other files go only when their owner says so. */
-static bool is_only_in_memory(const PlannedMember *member)
+static bool is_only_copy(const PlannedMember *plan)
 {
-    return member->only_in_memory || !member->path ||
-           (text_ends_with(member->path, RECORDING_SUFFIX) && access(member->path, F_OK) != 0);
+    return plan->trace && (plan->only_in_memory || !copy_find(plan->path, plan->stamp, NULL));
 }
 
-/* The members no longer change once the group has ended, so they are read without its lock. */
-bool group_is_on_disk(Group *group)
+bool group_members_have_copies(void *source)
 {
-    int64_t now = clock_now();
-    if (now < group->next_disk_check)
-        return group->is_on_disk;
-    group->next_disk_check = now + (int64_t)group->members.count * CHECK_PAUSE_PER_MEMBER;
-    group->is_on_disk = true;
-    for (size_t i = 0; i < group->members.count && group->is_on_disk; i++) {
-        const Member *member = &group->members.items[i];
-        group->is_on_disk =
-            !member->in_memory || (group->manifest_is_current && !is_only_in_memory(&member->plan));
+    Group *group = source;
+    for (size_t i = 0; i < group->members.count; i++) {
+        PlannedMember plan = member_at(group, i);
+        if (is_only_copy(&plan))
+            return false;
     }
-    return group->is_on_disk;
+    return true;
 }
 
-typedef struct {
-    const char *manifest, *alias;
-    const FileIdentity *identity;
-} Request;
-
-static bool has_manifest(const Instance *instance, const void *context)
+static bool keep_member(Group *group, size_t index, Error *error)
 {
-    const Request *request = context;
-    if (instance->kind != &group_source_kind ||
-        (request->alias && strcmp(request->alias, instance->id) != 0))
+    PlannedMember plan = member_at(group, index);
+    Copy copy;
+    if (!is_only_copy(&plan))
+        return true;
+    if (!custody_keep_trace(group->service->storage, plan.trace, group->id,
+                            plan.only_in_memory ? plan.path : NULL, &copy, error))
         return false;
-    Group *group = instance->source;
-    pthread_mutex_lock(&group->status_lock);
-    bool same = group->state != STATE_FAILED && !state_is_connected(group->state) &&
-                !group->status.left_memory && strcmp(group->manifest, request->manifest) == 0 &&
-                memcmp(&group->manifest_identity, request->identity, sizeof(FileIdentity)) == 0;
-    pthread_mutex_unlock(&group->status_lock);
-    return same;
+    const char *path = mem_string(group->path_budget, copy.path);
+    if (!path)
+        return fail_memory(error, NULL);
+    pthread_mutex_lock(&group->lock);
+    PlannedMember *kept = &group->members.items[index].plan;
+    kept->path = path;
+    kept->stamp = copy.stamp;
+    kept->only_in_memory = false;
+    pthread_mutex_unlock(&group->lock);
+    return true;
 }
 
-Instance *group_find_by_manifest(Service *service, const char *manifest,
-                                 const FileIdentity *identity, const char *alias)
+bool group_keep_members(void *source, Error *error)
 {
-    return registry_search(service->registry, has_manifest, &(Request){manifest, alias, identity});
+    Group *group = source;
+    if (!group->service->storage)
+        return fail(error, ERROR_DISK_FULL, "there is no state folder to keep it in");
+    /* Until the manifest names the new files, it is no copy of the group. */
+    pthread_mutex_lock(&group->lock);
+    pthread_mutex_lock(&group->status_lock);
+    group->manifest_is_stale = true;
+    group->manifest_is_current = false;
+    pthread_mutex_unlock(&group->status_lock);
+    pthread_mutex_unlock(&group->lock);
+    for (size_t i = 0; i < group->members.count; i++)
+        if (!keep_member(group, i, error))
+            return false;
+    size_t size;
+    return write_manifest(group, &size, error);
 }

@@ -3,8 +3,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "group/state.h"
-#include "service/registry.h"
+#include "group/disk.h"
+
+static const SourceKind group_kind;
 
 static void release_group(Group *group)
 {
@@ -13,17 +14,20 @@ static void release_group(Group *group)
     trace_release(group->view);
     for (size_t i = 0; i < group->running.count; i++)
         instance_release(group->running.items[i].instance);
-    for (size_t i = 0; i < group->members.count; i++)
+    for (size_t i = 0; i < group->members.count; i++) {
+        cache_job_end(group->members.items[i].cache_job);
         trace_release(group->members.items[i].plan.trace);
+    }
     pthread_mutex_destroy(&group->lock);
     pthread_mutex_destroy(&group->status_lock);
     pthread_cond_destroy(&group->changed);
+    budget_release(group->path_budget);
     budget_release(group->data_budget);
     budget_release(group->budget);
 }
 
-Group *group_new(Service *service, const char *name, const char *alias, size_t most_running,
-                 size_t memory_limit, Error *error)
+Group *group_new(Service *service, const char *name, Claim *claim, size_t most_running,
+                 Budget *data_parent, size_t memory_limit, Error *error)
 {
     Budget *budget;
     Group *group = mem_with_own_budget(service->budget, sizeof *group, &budget, error);
@@ -31,20 +35,25 @@ Group *group_new(Service *service, const char *name, const char *alias, size_t m
         return NULL;
     group->service = service;
     group->budget = budget;
-    group->data_budget = budget_new(budget, memory_limit);
+    group->claim = claim;
+    group->data_budget = budget_new(data_parent, memory_limit);
+    group->path_budget = budget_new(budget, 0);
+    if (group->path_budget)
+        budget_allow_overdraft(group->path_budget, true);
     group->status.memory_limit = memory_limit;
     group->references = 1;
     pthread_mutex_init(&group->lock, NULL);
     pthread_mutex_init(&group->status_lock, NULL);
     pthread_cond_init(&group->changed, NULL);
-    int64_t now = clock_wall();
-    instance_make_id(group->id, name, &now, sizeof now);
-    if (alias)
-        text_copy(group->id, sizeof group->id, alias);
+    group->made_wall = clock_wall();
+    instance_make_id(group->id, name, &group->made_wall, sizeof group->made_wall);
+    if (claim->alias)
+        text_copy(group->id, sizeof group->id, claim->alias);
 
-    bool ready = (group->data_budget && vec_reserve(budget, &group->running, most_running)) ||
+    bool ready = (group->data_budget && group->path_budget &&
+                  vec_reserve(budget, &group->running, most_running)) ||
                  fail_memory(error, budget);
-    if (ready && registry_reserve(service->registry, alias, error))
+    if (ready && registry_reserve(service->registry, claim, error))
         return group;
     release_group(group);
     return NULL;
@@ -52,7 +61,7 @@ Group *group_new(Service *service, const char *name, const char *alias, size_t m
 
 void group_discard(Group *group)
 {
-    registry_unreserve(group->service->registry);
+    registry_unreserve(group->service->registry, group->claim);
     release_group(group);
 }
 
@@ -71,23 +80,25 @@ static void run_worker(void *context)
 Instance *group_launch(Group *group, void (*work)(Group *, void *), void *context, Error *error)
 {
     Registry *registry = group->service->registry;
+    Claim *claim = group->claim;
     group->work = work;
     group->context = context;
-    Instance *instance = instance_new(group->id, &group_source_kind, group, error);
+    Instance *instance = instance_new(group->id, &group_kind, group, error);
     if (instance) {
         pthread_t thread;
         group->references++;
         registry_enter_background(registry);
         if (thread_start(&thread, "group", run_worker, group, error)) {
             pthread_detach(thread);
-            registry_add(registry, instance);
+            registry_add(registry, claim, instance);
+            registry_settle(registry);
             return instance;
         }
         registry_leave_background(registry);
         group->references--;
     }
     instance_release(instance);
-    registry_unreserve(registry);
+    registry_unreserve(registry, claim);
     return NULL;
 }
 
@@ -147,6 +158,7 @@ void group_finish_member(Group *group, size_t index, const PlannedMember *final,
     Member *member = &group->members.items[index];
     mem_free((void *)member->plan.path);
     member->plan.path = path;
+    member->plan.stamp = final->stamp;
     member->plan.trace = final->trace ? trace_retain(final->trace) : NULL;
     member->plan.only_in_memory = final->only_in_memory || !path;
     member->plan.outcome = final->outcome;
@@ -179,6 +191,13 @@ void group_drop_member(Group *group, size_t index)
     pthread_mutex_unlock(&group->lock);
 }
 
+static void update_manifest(Group *group)
+{
+    Error error;
+    if (!group_write_manifest(group, &error))
+        group_note_problem(group, error.message);
+}
+
 bool group_tend(Group *group)
 {
     size_t waiting = 0;
@@ -197,7 +216,7 @@ bool group_tend(Group *group)
         group->state = group->status.members > waiting ? STATE_RECORDING : STATE_WAITING;
     pthread_mutex_unlock(&group->status_lock);
     if (clock_now() >= group->next_manifest_write)
-        group_write_manifest(group);
+        update_manifest(group);
     return storing;
 }
 
@@ -224,7 +243,7 @@ EndReason group_natural_end(Group *group)
 void group_conclude(Group *group, InstanceState state, EndReason reason, const char *detail)
 {
     if (state != STATE_FAILED)
-        group_write_manifest(group);
+        update_manifest(group);
     log_line("group %s %s with %zu members. %s", group->id, instance_state_name(state),
              group->members.count, state == STATE_FAILED ? group->error.message : detail);
     pthread_mutex_lock(&group->status_lock);
@@ -236,11 +255,6 @@ void group_conclude(Group *group, InstanceState state, EndReason reason, const c
     pthread_mutex_unlock(&group->status_lock);
 }
 
-static bool is_settled(InstanceState state)
-{
-    return state != STATE_LOADING && !state_is_connected(state);
-}
-
 static void source_status(void *source, SourceStatus *status)
 {
     Group *group = source;
@@ -248,10 +262,17 @@ static void source_status(void *source, SourceStatus *status)
     status->state = group->state;
     status->end_reason = group->end_reason;
     status->ended_at = group->ended_at;
-    status->memory_bytes = budget_used(group->budget) + group->borrowed_bytes;
+    status->memory_bytes =
+        budget_used(group->budget) + budget_used(group->data_budget) + group->borrowed_bytes;
+    status->progress = group->progress.fraction;
+    status->stamp = group->manifest_stamp;
     text_copy(status->path, sizeof status->path, group->manifest);
-    status->only_in_memory =
-        is_settled(group->state) && group->state != STATE_FAILED && !group_is_on_disk(group);
+    status->only_in_memory = !group->manifest_is_current;
+    for (size_t i = 0; i < group->running.count && !status->only_in_memory; i++) {
+        SourceStatus member;
+        instance_status(group->running.items[i].instance, &member);
+        status->only_in_memory = member.only_in_memory;
+    }
     pthread_mutex_unlock(&group->status_lock);
 }
 
@@ -261,13 +282,13 @@ void group_status(const Instance *instance, GroupStatus *status)
     pthread_mutex_lock(&group->status_lock);
     *status = group->status;
     status->running = group->running.count;
-    status->progress = group->progress.fraction;
     pthread_mutex_unlock(&group->status_lock);
 }
 
-bool group_awaits_start(const Instance *instance)
+/* A collection that waits only for a program to appear has nothing to release. */
+static bool source_awaits_start(void *source)
 {
-    Group *group = instance->source;
+    Group *group = source;
     pthread_mutex_lock(&group->status_lock);
     bool awaits =
         group->state == STATE_WAITING && group->holds_back_newcomers && !group->started_by_hand;
@@ -282,7 +303,7 @@ bool group_awaits_start(const Instance *instance)
 
 bool group_borrows_members(const Instance *instance)
 {
-    return instance->kind == &group_source_kind && ((const Group *)instance->source)->borrows;
+    return instance_has(instance, SOURCE_HAS_MEMBERS) && ((const Group *)instance->source)->borrows;
 }
 
 static Trace *source_snapshot(void *source, Budget *parent, Error *error)
@@ -304,10 +325,10 @@ static bool source_wait(void *source, int64_t deadline)
 {
     Group *group = source;
     pthread_mutex_lock(&group->status_lock);
-    while (!is_settled(group->state) &&
+    while (!state_is_final(group->state) &&
            clock_wait(&group->changed, &group->status_lock, deadline)) {
     }
-    bool settled = is_settled(group->state);
+    bool settled = state_is_final(group->state);
     pthread_mutex_unlock(&group->status_lock);
     return settled;
 }
@@ -338,5 +359,54 @@ static bool source_records(void *source, const char *address, uint16_t port)
     return records;
 }
 
-const SourceKind group_source_kind = {"group",     source_status,  source_snapshot, source_stop,
-                                      source_wait, source_destroy, source_start,    source_records};
+static void source_describe(void *source, char *text, size_t capacity)
+{
+    Group *group = source;
+    pthread_mutex_lock(&group->status_lock);
+    snprintf(text, capacity, "a group of %zu, made %s", group->status.members,
+             format_wall(group->made_wall).text);
+    pthread_mutex_unlock(&group->status_lock);
+}
+
+static const SourceKind group_kind = {
+    .name = "group",
+    .flags = SOURCE_HAS_MEMBERS,
+    .status = source_status,
+    .snapshot = source_snapshot,
+    .stop = source_stop,
+    .wait = source_wait,
+    .destroy = source_destroy,
+    .describe = source_describe,
+    .start = source_start,
+    .awaits_start = source_awaits_start,
+    .records = source_records,
+    .parts_have_copies = group_members_have_copies,
+    .keep_parts = group_keep_members,
+};
+
+typedef struct {
+    const char *manifest, *alias;
+    uint64_t stamp;
+} ManifestRequest;
+
+static bool has_manifest(const Instance *instance, const void *context)
+{
+    const ManifestRequest *request = context;
+    if (!instance_has(instance, SOURCE_HAS_MEMBERS) ||
+        (request->alias && strcmp(request->alias, instance->id) != 0))
+        return false;
+    Group *group = instance->source;
+    pthread_mutex_lock(&group->status_lock);
+    bool same = group->state != STATE_FAILED && !state_is_connected(group->state) &&
+                !group->status.left_memory && strcmp(group->manifest, request->manifest) == 0 &&
+                group->manifest_stamp == request->stamp;
+    pthread_mutex_unlock(&group->status_lock);
+    return same;
+}
+
+Instance *group_find_by_manifest(Service *service, const char *manifest,
+                                 const FileIdentity *identity, const char *alias)
+{
+    return registry_search(service->registry, has_manifest,
+                           &(ManifestRequest){manifest, alias, file_stamp(identity)});
+}

@@ -5,14 +5,13 @@
 
 #include "analysis/align.h"
 #include "group/manifest.h"
+#include "service/registry.h"
 #include "service/service.h"
 
-extern const SourceKind group_source_kind;
-
-/* Returns a reference to a new instance, whose files load on a thread of its own. `alias` may be
- * NULL. If the plan was read from a manifest, that and its `identity` are given; else NULL. */
-Instance *group_open(Service *service, const GroupPlan *plan, const char *alias,
-                     const char *manifest, const FileIdentity *identity, Error *error);
+/* Returns a reference to a new instance, whose files load on a thread of its own. If the plan
+ * was read from a manifest, that and its `identity` are given; else NULL. */
+Instance *group_open(Service *service, const GroupPlan *plan, Claim *claim, const char *manifest,
+                     const FileIdentity *identity, Error *error);
 
 /* The finished group that stands for that manifest, or NULL. */
 Instance *group_find_by_manifest(Service *service, const char *manifest,
@@ -20,7 +19,6 @@ Instance *group_find_by_manifest(Service *service, const char *manifest,
 
 typedef struct {
     size_t members, running, left_memory;
-    double progress; /* of a load */
     size_t memory_limit;
     char align_on[ALIGN_ON_SIZE];
     char detail[128];  /* why it ended; or empty */
@@ -31,15 +29,11 @@ void group_status(const Instance *instance, GroupStatus *status);
 
 void process_apply_outcome(Process *process, const Outcome *outcome);
 
-/* Whether a start by hand would release anything. A collection may wait only for a program. */
-bool group_awaits_start(const Instance *instance);
-
 /* Whether it is a group whose running members are other instances, which go on without it. */
 bool group_borrows_members(const Instance *instance);
 
 typedef struct {
-    /* It has an `instance` while it runs, then a `trace` for as long as its events are in memory.
-     */
+    /* It has an `instance` while it runs, and then a `trace` while its events are in memory. */
     PlannedMember plan;
     Alignment alignment; /* `reference` is a process_id */
     const char *problem; /* or NULL */

@@ -38,6 +38,8 @@ void manifest_add_member(Buffer *out, const PlannedMember *member)
     buffer_add_text(out, "member");
     if (member->path)
         add_escaped(out, "path", member->path);
+    if (member->stamp)
+        buffer_printf(out, " stamp=%" PRIx64, member->stamp);
     if (outcome->end_reason != END_NONE)
         buffer_printf(out, " end_reason=%s", end_reason_name(outcome->end_reason));
     if (outcome->exit.kind != EXIT_UNKNOWN)
@@ -74,6 +76,8 @@ static bool set_field(PlannedMember *member, const char *key, const char *value)
 {
     if (strcmp(key, "path") == 0)
         member->path = value;
+    if (strcmp(key, "stamp") == 0)
+        member->stamp = strtoull(value, NULL, 16);
     for (EndReason reason = END_EXITED; reason <= END_PROTOCOL_ERROR; reason++)
         if (strcmp(key, "end_reason") == 0 && strcmp(value, end_reason_name(reason)) == 0)
             member->outcome.end_reason = reason;

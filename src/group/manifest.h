@@ -6,8 +6,7 @@
 #include "base/buffer.h"
 #include "base/file.h"
 #include "service/instance.h"
-
-#define MANIFEST_SUFFIX ".tracygroup"
+#include "state/inventory.h"
 
 enum { MAX_MEMBERS = 1000000, ALIGN_ON_SIZE = 288 };
 
@@ -25,6 +24,7 @@ typedef struct {
     bool only_in_memory; /* `path` does not hold all of it */
     Outcome outcome;
     int64_t given_offset; /* may be ABSENT */
+    uint64_t stamp;       /* of `path`, as in state/copy.h; 0 takes the file as it is */
 } PlannedMember;
 
 typedef struct {

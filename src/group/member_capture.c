@@ -4,8 +4,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "capture/release.h"
+#include "service/custody.h"
 #include "service/live_source.h"
-#include "service/registry.h"
 #include "store/view.h"
 #include "tracy/file/writer.h"
 
@@ -29,13 +30,20 @@ static Instance *connect_member(MemberCapture *member_capture, CaptureStatus *st
         instance_release(recorder);
         return NULL;
     }
+    if (!service_admit_capture(group->service, error))
+        return NULL;
     Capture *capture =
         capture_connect(&member_capture->capture, group->data_budget, &group->progress, error);
+    if (!capture && member_capture->options->releases_unreadable &&
+        error->code == ERROR_UNKNOWN_PROTOCOL)
+        error_append(error, client_release(sighting->address, sighting->port, &group->progress)
+                                ? ". It goes on uncaptured"
+                                : ". It will wait for a profiler at its exit; Ctrl-C ends it");
     if (!capture)
         return NULL;
     capture_status(capture, status);
     if (!sighting->retired_pid || status->pid != sighting->retired_pid)
-        return instance_new(status->program, &live_source_kind, capture, error);
+        return live_instance_new(status->program, capture, error);
 
     /* An on-demand client welcomes us again after we have left it. */
     error_set(error, ERROR_TARGET_BUSY, "%s at %s port %u has been captured already",
@@ -91,15 +99,21 @@ static bool save_member(const MemberCapture *member_capture, const PlannedMember
 
     /* Two hosts can have the same pid in the same second. */
     bool saved = false;
+    SaveReport report;
     error->code = ERROR_ALREADY_EXISTS;
     for (int n = 1; !saved && error->code == ERROR_ALREADY_EXISTS && n <= NAME_TRIES; n++) {
-        SaveReport report;
         if (n == 1)
             snprintf(name, sizeof name, "%s.tracy", stem);
         else
             snprintf(name, sizeof name, "%s-%d.tracy", stem, n);
         saved = path_join(path, member_capture->options->output_dir, name, error) &&
                 tracyfile_save(view, path, &options, budget, NULL, &report, error);
+    }
+    if (saved && !status->recording_problem[0]) {
+        Copy copy = {path_stamp(path)};
+        text_copy(copy.path, sizeof copy.path, path);
+        custody_note_trace_save(member_capture->group->service->storage, status->recording,
+                                member->trace, &copy, &report);
     }
     trace_release(view);
     return saved;
@@ -122,12 +136,14 @@ static void see_to_end(MemberCapture *member_capture, Capture *capture, CaptureS
         .path = status->recording[0] ? status->recording : NULL,
         .only_in_memory = status->recording_problem[0],
         .outcome = outcome,
+        .stamp = status->recording_stamp,
     };
     const char *problem = member.trace ? capture_problem(status) : error->message;
     char path[PATH_MAX];
     if (member.trace && member_capture->options->output_dir[0]) {
         if (save_member(member_capture, &member, status, path, error)) {
             member.path = path;
+            member.stamp = path_stamp(path);
             member.only_in_memory = false;
             member_capture->saved_bytes = budget_used(member.trace->budget);
         } else {
@@ -139,7 +155,7 @@ static void see_to_end(MemberCapture *member_capture, Capture *capture, CaptureS
     trace_release(member.trace);
 }
 
-void attend(void *context)
+void member_capture_run(void *context)
 {
     MemberCapture *member_capture = context;
     Group *group = member_capture->group;

@@ -23,7 +23,7 @@ typedef struct {
     size_t saved_bytes; /* the memory that it holds, if it has been saved; else 0 */
 } MemberCapture;
 
-/* The thread's function, given an Attendant. */
-void attend(void *context);
+/* The thread's function, given a MemberCapture. */
+void member_capture_run(void *context);
 
 #endif

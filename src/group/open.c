@@ -1,63 +1,110 @@
 /* Groups that are made from a plan: their worker loads the files, and then follows the members that
  * are other instances and still record. */
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "group/state.h"
-#include "import/open/formats.h"
-#include "service/registry.h"
-
-#include <unistd.h>
+#include "import/open/open_trace.h"
 
 #define FOLLOW_INTERVAL (20 * NS_PER_MS)
+enum { MOST_LOADERS = 8 };
 
-static bool group_goes_on(Progress *progress)
+/* The state that the threads which load a group's files share. */
+typedef struct {
+    Group *group;
+    atomic_size_t next, done;
+    atomic_bool is_aborted;
+    pthread_mutex_t lock; /* guards the rest, and the group's `error` */
+    size_t failures, first_failure;
+} Loading;
+
+static bool loading_goes_on(Progress *progress)
 {
-    return !((Group *)progress->context)->progress.cancelled;
+    const Loading *loading = progress->context;
+    return !loading->group->progress.cancelled && !loading->is_aborted;
 }
 
-static Trace *load_file(Group *group, const char *path, Error *error)
+static OpenedTrace open_member(Loading *loading, const PlannedMember *member, Error *error)
 {
-    if (!path) {
+    Group *group = loading->group;
+    Progress progress = {.poll = loading_goes_on, .context = loading};
+    if (!member->path)
         error_set(error, ERROR_NOT_FOUND, "a member was only ever in memory");
-        return NULL;
+    else if (member->stamp && path_stamp(member->path) &&
+             !copy_find(member->path, member->stamp, NULL))
+        error_set(error, ERROR_NOT_FOUND,
+                  "%s has changed since the group was made. To use it as it is now, give its path "
+                  "to group",
+                  member->path);
+    else if (progress_check(&progress, error))
+        return open_trace(group->service->storage, member->path, group->data_budget, &progress,
+                          error);
+    return (OpenedTrace){0};
+}
+
+/* The group's error is the one that aborted it, or else that of the first member that failed. */
+static void note_failure(Loading *loading, size_t index, const Error *error)
+{
+    bool is_fatal = error->code == ERROR_OUT_OF_MEMORY || error->code == ERROR_CANCELLED;
+    pthread_mutex_lock(&loading->lock);
+    if (!loading->is_aborted && (is_fatal || index < loading->first_failure)) {
+        loading->group->error = *error;
+        loading->first_failure = index;
+        loading->is_aborted = is_fatal;
     }
-    struct stat status;
-    int fd = file_open_regular(path, &status, error);
-    if (fd < 0)
-        return NULL;
-    Progress progress = {.poll = group_goes_on, .context = group};
-    Trace *trace = load_any_format(fd, path, group->data_budget, &progress, error);
-    close(fd);
-    return trace;
+    loading->failures++;
+    pthread_mutex_unlock(&loading->lock);
 }
 
 /* One bad file among thousands leaves a gap, which every reply mentions. */
+static void load_member(Loading *loading, size_t index)
+{
+    Group *group = loading->group;
+    PlannedMember member = group->members.items[index].plan;
+    Error error;
+    OpenedTrace opened = open_member(loading, &member, &error);
+    group->members.items[index].cache_job = opened.cache_job;
+    member.only_in_memory = false;
+    if (opened.trace) {
+        member.trace = opened.trace;
+        member.stamp = opened.stamp;
+    } else {
+        note_failure(loading, index, &error);
+        member.trace =
+            trace_stand_in(group->budget, NULL, member.path ? path_base_name(member.path) : NULL);
+    }
+    group_finish_member(group, index, &member, opened.trace, opened.trace ? NULL : error.message);
+    trace_release(member.trace);
+}
+
+static void load_remaining(void *context)
+{
+    Loading *loading = context;
+    Group *group = loading->group;
+    size_t count = group->members.count;
+    for (size_t i; !loading->is_aborted && (i = loading->next++) < count;) {
+        if (!group->members.items[i].in_memory)
+            load_member(loading, i);
+        group->progress.fraction = (double)++loading->done / (double)count;
+    }
+}
+
 static bool load_members(Group *group)
 {
-    size_t count = group->members.count, failures = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (group->members.items[i].in_memory)
-            continue;
-        Error error;
-        PlannedMember member = group->members.items[i].plan;
-        if (!progress_report(&group->progress, i, count, &group->error))
-            return false;
-        member.trace = load_file(group, member.path, &error);
-        member.only_in_memory = false;
-        bool loaded = member.trace != NULL;
-        bool is_fatal =
-            !loaded && (error.code == ERROR_OUT_OF_MEMORY || error.code == ERROR_CANCELLED);
-        if (is_fatal || (!loaded && failures++ == 0))
-            group->error = error;
-        if (is_fatal)
-            return false;
-        if (!loaded)
-            member.trace = trace_stand_in(group->budget, NULL,
-                                          member.path ? path_base_name(member.path) : NULL);
-        group_finish_member(group, i, &member, loaded, loaded ? NULL : error.message);
-        trace_release(member.trace);
-    }
-    return !count || failures < count;
+    size_t count = group->members.count, helpers = 0;
+    Loading loading = {group, .lock = PTHREAD_MUTEX_INITIALIZER, .first_failure = SIZE_MAX};
+    pthread_t threads[MOST_LOADERS - 1];
+    Error unused;
+    while (helpers < COUNT_OF(threads) && helpers + 1 < count &&
+           helpers + 1 < thread_core_count() &&
+           thread_start(&threads[helpers], "load", load_remaining, &loading, &unused))
+        helpers++;
+    load_remaining(&loading);
+    while (helpers)
+        pthread_join(threads[--helpers], NULL);
+    pthread_mutex_destroy(&loading.lock);
+    return !loading.is_aborted && (!count || loading.failures < count);
 }
 
 /* Only the worker changes `running`, so it may read it without a lock. */
@@ -78,7 +125,8 @@ static void follow_member(Group *group, RunningMember running)
                                              trace,
                                              status.path[0] ? status.path : NULL,
                                              status.only_in_memory,
-                                             {status.end_reason, trace->processes.items[0].exit}},
+                                             {status.end_reason, trace->processes.items[0].exit},
+                                             .stamp = status.stamp},
                             true, NULL);
     trace_release(trace);
 }
@@ -113,19 +161,25 @@ static void assemble(Group *group, void *context)
                        "every member has ended");
 }
 
-Instance *group_open(Service *service, const GroupPlan *plan, const char *alias,
-                     const char *manifest, const FileIdentity *identity, Error *error)
+Instance *group_open(Service *service, const GroupPlan *plan, Claim *claim, const char *manifest,
+                     const FileIdentity *identity, Error *error)
 {
     size_t running = 0;
-    for (size_t i = 0; i < plan->members.count; i++)
-        running += plan->members.items[i].instance != NULL;
-    Group *group = group_new(service, "group", alias, running, 0, error);
+    claim->path = manifest;
+    claim->origin = 1; /* so that a group of one file differs from that file */
+    for (size_t i = 0; i < plan->members.count; i++) {
+        const PlannedMember *member = &plan->members.items[i];
+        running += member->instance != NULL;
+        claim->origin +=
+            member->path ? hash_bytes(member->path, strlen(member->path)) : (uint64_t)clock_now();
+    }
+    Group *group = group_new(service, "group", claim, running, service->budget, 0, error);
     if (!group)
         return NULL;
     group->borrows = running > 0;
     if (manifest) {
         text_copy(group->manifest, sizeof group->manifest, manifest);
-        group->manifest_identity = *identity;
+        group->manifest_stamp = file_stamp(identity);
         group->manifest_is_current = true;
     }
     bool done = group_set_marker(group, plan->align_on, error);

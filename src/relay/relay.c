@@ -6,9 +6,9 @@
 #include "base/log.h"
 #include "base/peer_owner.h"
 #include "group/group.h"
-#include "import/open/formats.h"
+#include "import/open/open_trace.h"
 #include "relay/sender.h"
-#include "service/registry.h"
+#include "service/running_calls.h"
 #include "store/view.h"
 
 #include <errno.h>
@@ -69,14 +69,15 @@ static Trace *trace_of(Showing *showing, const Relayed *relayed, const PlannedMe
         return instance->kind->snapshot(instance->source, showing->budget, &showing->error);
     if (plan->trace)
         return trace_retain(plan->trace);
-    struct stat status;
-    int fd = file_open_regular(plan->path ? plan->path : "", &status, &showing->error);
-    if (fd < 0)
+    Copy copy;
+    if (!copy_find(plan->path, plan->stamp, &copy)) {
+        error_set(&showing->error, ERROR_NOT_FOUND, "its file has changed or gone");
         return NULL;
-    Trace *trace =
-        load_any_format(fd, plan->path, showing->budget, showing->progress, &showing->error);
-    close(fd);
-    return trace;
+    }
+    OpenedTrace opened = open_trace(showing->relay->service->storage, copy.path, showing->budget,
+                                    showing->progress, &showing->error);
+    cache_job_end(opened.cache_job);
+    return opened.trace;
 }
 
 static void finish_member(Showing *showing, Sender *sender, Trace *trace, const Outcome *outcome)
@@ -107,7 +108,7 @@ static void show_member(Showing *showing, Relayed *relayed, const PlannedMember 
         relayed->instance = instance_retain(plan->instance);
     /* The threads and sites of a group within the group have no fixed numbers until it ends. */
     if (!relay_wire_check(showing->wire, relayed->sender != NULL) ||
-        (!has_ended && plan->instance->kind == &group_source_kind))
+        (!has_ended && instance_has(plan->instance, SOURCE_HAS_MEMBERS)))
         return;
     Trace *trace = trace_of(showing, relayed, plan);
     if (trace && has_ended)
@@ -152,7 +153,7 @@ static bool show_news(Showing *showing)
 {
     Instance *instance = showing->relay->instance;
     bool has_ended = !state_is_connected(instance_state(instance));
-    if (instance->kind != &group_source_kind) {
+    if (!instance_has(instance, SOURCE_HAS_MEMBERS)) {
         if (add_members(showing, 1))
             show_member(showing, showing->members.items, &(PlannedMember){.instance = instance}, 0,
                         has_ended);
@@ -215,10 +216,17 @@ static char *run(void *context, Progress *progress, Budget *budget, Error *error
     Relay *relay = context;
     int64_t viewers = 0;
     relay->task = progress;
+    RunningCalls *calls = relay->service->running_calls;
+    RunningCall running;
+    running_call_enter(calls, &running, progress, budget);
+    running_call_holds(calls, relay->instance);
     for (Progress own = {.poll = goes_on, .context = relay}; goes_on(&own);)
         viewers += take_viewer(relay, budget, &own);
+    bool was_cancelled = !progress_check(progress, error);
+    running_call_close(calls, &running, was_cancelled ? error : NULL);
     relay_free(relay);
-    if (!progress_check(progress, error))
+    running_call_leave(calls, &running);
+    if (was_cancelled)
         return NULL;
     Json json = {.out.budget = budget};
     json_object(&json, NULL);

@@ -49,7 +49,7 @@ static void list_tools(Exchange *exchange)
     json_end_object(json);
 }
 
-/* Anyone may ask, so it tells nothing about captures. */
+/* Anyone may ask, so it names no capture. */
 static void report_health(Exchange *exchange)
 {
     Server *server = exchange->server;
@@ -59,10 +59,16 @@ static void report_health(Exchange *exchange)
     bool healthy = health_check(&server->health, server->service, now, &status, &error);
     Json *json = &exchange->response.json;
     json_object(json, NULL);
-    json_string(json, "status", healthy ? "ok" : "unhealthy");
+    json_string(json, "status", !healthy ? "unhealthy" : status.unkeepable ? "degraded" : "ok");
     json_int(json, "pid", getpid());
     json_string(json, "version", PACKAGE_VERSION);
     json_rounded(json, "uptime_s", ns_to_seconds(now - server->service->started), 1);
+    /* This is no 503, as a supervisor would then restart the server and so lose the captures. */
+    if (status.unkeepable)
+        json_printf(json, "warning",
+                    "the disk cannot take %zu of the captures that are only in memory, and a stop "
+                    "would lose them",
+                    status.unkeepable);
     if (!healthy) {
         exchange->response.status = 503;
         error_write_json(&error, json, "error");

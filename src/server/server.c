@@ -10,6 +10,7 @@
 #include "server/supervise/pidfile.h"
 #include "server/supervise/sweeper.h"
 #include "server/supervise/systemd.h"
+#include "state/storage.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -19,6 +20,8 @@
 #define START_TURN_PATIENCE (20 * NS_PER_S)
 #define STOP_TURN_PATIENCE NS_PER_S
 #define STOP_PATIENCE (7 * NS_PER_S)
+/* Writing the captures that are only in memory may take much longer than the rest of a stop. */
+#define KEEPING_PATIENCE (600 * NS_PER_S)
 #define LONGEST_WATCH_PERIOD (10 * NS_PER_S)
 
 /* The parts of a running server. Each is NULL, false or -1 until it has started. */
@@ -30,7 +33,7 @@ typedef struct {
     bool sweeping;
     Http *http;
     int pid_file;
-    atomic_bool closed;
+    atomic_bool is_keeping, closed;
 } Daemon;
 
 static void request_shutdown(void)
@@ -82,6 +85,10 @@ static bool start_serving(Daemon *daemon, Error *error)
     daemon->http = http_start(server, listener, error);
     if (daemon->http)
         daemon->pid_file = pidfile_publish(settings->state_dir, &daemon->self.address, error);
+    if (daemon->http && daemon->pid_file < 0 && error->code == ERROR_DISK_FULL) {
+        storage_free_disk(service->storage);
+        daemon->pid_file = pidfile_publish(settings->state_dir, &daemon->self.address, error);
+    }
     if (daemon->pid_file < 0)
         return false;
 
@@ -147,17 +154,28 @@ static void watch_until_signal(Daemon *daemon, const sigset_t *stops)
     log_line("stopping: %s", strsignal(number));
 }
 
+static void secure_captures(Daemon *daemon)
+{
+    Service *service = daemon->server.service;
+    if (!service)
+        return;
+    service_interrupt(service);
+    daemon->is_keeping = true;
+    service_secure_for_stop(service);
+    daemon->is_keeping = false;
+}
+
 static void close_parts(void *context)
 {
     Daemon *daemon = context;
     Service *service = daemon->server.service;
     daemon->server.health.stopping = true;
-    if (service)
-        service_interrupt(service);
+    secure_captures(daemon);
     if (daemon->sweeping)
         sweeper_stop(&daemon->sweeper);
     if (daemon->http)
         http_stop(daemon->http);
+    secure_captures(daemon); /* again, as a call that was under way may have added one */
     if (service)
         service_close(service);
     daemon->closed = true;
@@ -172,14 +190,21 @@ static bool close_in_time(Daemon *daemon)
         close_parts(daemon);
         return true;
     }
-    for (int64_t deadline = clock_now() + STOP_PATIENCE; !daemon->closed; clock_sleep(NS_PER_MS))
-        if (clock_now() > deadline)
+    int64_t began = clock_now(), deadline = began + STOP_PATIENCE;
+    for (; !daemon->closed; clock_sleep(NS_PER_MS)) {
+        int64_t now = clock_now();
+        if (daemon->is_keeping && now - began < KEEPING_PATIENCE && deadline - now < NS_PER_S) {
+            deadline = now + STOP_PATIENCE;
+            systemd_notify("EXTEND_TIMEOUT_USEC=20000000");
+        }
+        if (now > deadline)
             return false;
+    }
     pthread_join(thread, NULL);
     return true;
 }
 
-/* A successor waits for our turn to end, and so gets the same port. */
+/* It holds the start-up lock meanwhile, so that a successor waits and then gets the same port. */
 static void stop(Daemon *daemon)
 {
     const char *folder = daemon->settings->state_dir;

@@ -4,8 +4,6 @@
 #include "base/log.h"
 #include "base/text.h"
 
-#include <unistd.h>
-
 static const struct {
     const char *name, *explanation;
 } reasons[] = {
@@ -21,29 +19,32 @@ static const struct {
 
 static size_t stored_size(const char *path)
 {
-    return offsetof(Eviction, path) + strlen(path) + 1;
+    return offsetof(Eviction, copy.path) + strlen(path) + 1;
 }
 
-void eviction_log_add(EvictionLog *evictions, const char *id, GoneReason reason, const char *path)
+void eviction_write_log_line(const char *id, GoneReason reason, const Copy *copy)
 {
     log_line("%s %s: %s; path=%s", reason == GONE_UNLOADED ? "unloaded" : "evicted", id,
-             reasons[reason].explanation, *path ? path : "none");
-    Eviction eviction = {++evictions->count, clock_wall(), reason};
+             reasons[reason].explanation, copy->path[0] ? copy->path : "none");
+}
+
+void eviction_log_add(EvictionLog *evictions, const char *id, GoneReason reason, const Copy *copy)
+{
+    Eviction eviction = {++evictions->count, clock_wall(), reason, .copy = *copy};
     text_copy(eviction.id, sizeof eviction.id, id);
-    text_copy(eviction.path, sizeof eviction.path, path);
 
     void **slot = &evictions->latest[eviction.number % REMEMBERED_EVICTIONS];
     free(*slot);
-    *slot = malloc(stored_size(eviction.path));
+    *slot = malloc(stored_size(copy->path));
     if (*slot)
-        memcpy(*slot, &eviction, stored_size(eviction.path));
+        memcpy(*slot, &eviction, stored_size(copy->path));
 }
 
 static bool recall(const EvictionLog *evictions, uint64_t number, Eviction *eviction)
 {
     const char *stored = evictions->latest[number % REMEMBERED_EVICTIONS];
     if (stored)
-        memcpy(eviction, stored, stored_size(stored + offsetof(Eviction, path)));
+        memcpy(eviction, stored, stored_size(stored + offsetof(Eviction, copy.path)));
     return stored != NULL;
 }
 
@@ -81,17 +82,20 @@ const char *gone_reason_name(GoneReason reason)
     return reasons[reason].name;
 }
 
-void explain_way_back(const char *id, const char *path, Error *error)
+void explain_way_back(const char *id, const Copy *copy, Error *error)
 {
-    if (!*path) {
-        error_append(error, " Nothing of it is on disk.");
-    } else if (access(path, F_OK) != 0) {
-        error_append(error, " Its file, %s, has since been removed.", path);
-    } else {
+    Copy found;
+    if (copy_find(copy->path, copy->stamp, &found)) {
         error_append(error,
                      " To get it back, call load_capture with the alias \"%s\" and the path %s", id,
-                     path);
-        text_copy(error->path, sizeof error->path, path);
+                     found.path);
+        text_copy(error->path, sizeof error->path, found.path);
+    } else if (!copy->path[0]) {
+        error_append(error, " Nothing of it is on disk.");
+    } else {
+        error_append(error, " Its file, %s, %s.", copy->path,
+                     path_stamp(copy->path) ? "may hold another capture by now"
+                                            : "has since been removed");
     }
 }
 
@@ -104,5 +108,5 @@ void eviction_explain(const Eviction *eviction, Error *error)
     else
         error_set(error, ERROR_EVICTED, "instance \"%s\" was evicted at %s: %s.", eviction->id,
                   when.text, reasons[eviction->reason].explanation);
-    explain_way_back(eviction->id, eviction->path, error);
+    explain_way_back(eviction->id, &eviction->copy, error);
 }

@@ -1,5 +1,5 @@
-/* The memory of which instances went, when and why, so that a late call can be told. Part of the
- * registry, whose lock guards it. A zeroed one is empty. */
+/* The latest evictions: which instance went, when, why and where to, so that a later call on it can
+ * be told. The registry's lock guards the log, and a zeroed one is empty. */
 #ifndef SERVICE_EVICTION_LOG_H
 #define SERVICE_EVICTION_LOG_H
 
@@ -19,7 +19,7 @@ typedef struct {
     int64_t wall;
     GoneReason reason;
     char id[INSTANCE_ID_SIZE];
-    char path[PATH_MAX]; /* last, because a stored departure ends where its path does */
+    Copy copy; /* last, because the log stores an eviction only up to the end of its path */
 } Eviction;
 
 enum { REMEMBERED_EVICTIONS = 1024 };
@@ -29,7 +29,7 @@ typedef struct {
     uint64_t count;
 } EvictionLog;
 
-void eviction_log_add(EvictionLog *evictions, const char *id, GoneReason reason, const char *path);
+void eviction_log_add(EvictionLog *evictions, const char *id, GoneReason reason, const Copy *copy);
 /* The first remembered one after `number`, and the latest for an id. */
 bool eviction_log_after(const EvictionLog *evictions, uint64_t number, Eviction *eviction);
 bool eviction_log_find(const EvictionLog *evictions, const char *id, Eviction *eviction);
@@ -37,9 +37,12 @@ void eviction_log_free(EvictionLog *evictions);
 
 const char *gone_reason_name(GoneReason reason);
 
+/* The rest touch the disk, so they are called without the lock. */
+
+void eviction_write_log_line(const char *id, GoneReason reason, const Copy *copy);
 /* The error for a call on an instance that went. */
 void eviction_explain(const Eviction *eviction, Error *error);
-/* Ends such an error with the way to get the capture back from `path`, if there is one. */
-void explain_way_back(const char *id, const char *path, Error *error);
+/* Ends such an error with the way to get the capture back, if `copy` still holds it. */
+void explain_way_back(const char *id, const Copy *copy, Error *error);
 
 #endif

@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "import/open/formats.h"
-#include "service/registry.h"
-#include "state/cache.h"
+#include "import/open/open_trace.h"
+#include "service/running_calls.h"
 #include "state/catalog.h"
 
 #include <unistd.h>
@@ -16,16 +16,16 @@ typedef struct {
     Service *service;
     char path[PATH_MAX];
     char first_id[INSTANCE_ID_SIZE];
-    FileIdentity identity;
-    int fd;
-    Budget *budget; /* holds the trace, and this struct */
+    FileIdentity identity;  /* when the load was asked for */
+    _Atomic uint64_t stamp; /* when it was read */
+    Budget *budget;         /* holds the trace, and this struct */
     Progress progress;
     atomic_size_t owners; /* instances */
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
     _Atomic InstanceState state;
-    bool thread_runs, abandoned; /* under the lock: the later of the two to change frees it all */
+    bool thread_runs, abandoned; /* under the lock; whoever changes the second of them frees it */
     Trace *trace;                /* once LOADED */
     CacheJob *cache_job;         /* likewise, or NULL */
     Error error;                 /* once FAILED */
@@ -68,38 +68,22 @@ static void publish(FileSource *source, Trace *trace)
         free_source(source);
 }
 
-static bool is_unchanged(const FileSource *source)
-{
-    struct stat status;
-    if (fstat(source->fd, &status) != 0)
-        return false;
-    FileIdentity now = file_identity(&status);
-    return memcmp(&now, &source->identity, sizeof now) == 0;
-}
-
-static Trace *map_or_read(FileSource *source)
-{
-    Storage *storage = source->service->storage;
-    Trace *trace = cache_find(storage, &source->identity, source->budget, &source->progress);
-    if (trace)
-        return trace;
-    loading_here = source;
-    trace = load_any_format(source->fd, source->path, source->budget, &source->progress,
-                            &source->error);
-    loading_here = NULL;
-    if (trace && is_unchanged(source))
-        source->cache_job = cache_job_start(storage, &source->identity, trace);
-    return trace;
-}
-
 static void load(void *context)
 {
     FileSource *source = context;
     Service *service = source->service;
     thread_set_activity("load_capture", source->path);
     int64_t start = clock_now();
-    Trace *trace = map_or_read(source);
-    close(source->fd);
+    loading_here = source;
+    OpenedTrace opened = open_trace(service->storage, source->path, source->budget,
+                                    &source->progress, &source->error);
+    loading_here = NULL;
+    Trace *trace = opened.trace;
+    source->stamp = opened.stamp;
+    source->cache_job = opened.cache_job;
+    /* Otherwise a load is cancelled only when nobody waits for it, or the server stops. */
+    if (!trace && source->error.code == ERROR_CANCELLED && source->owners && !service->stopping)
+        explain_giving_way(&source->error);
     if (trace) {
         log_line("loaded %s in %s%s", source->path, format_duration(clock_now() - start).text,
                  trace->image ? ", from its cached image" : "");
@@ -120,6 +104,9 @@ static void file_status(void *context, SourceStatus *status)
     const FileSource *source = context;
     status->state = source->state;
     status->memory_bytes = budget_used(source->budget);
+    status->progress = source->progress.fraction;
+    status->modified_ns = source->identity.modified_ns;
+    status->stamp = source->stamp;
     text_copy(status->path, sizeof status->path, source->path);
     if (status->state == STATE_LOADED && source->trace->processes.count == 1)
         status->end_reason = source->trace->processes.items[0].end_reason;
@@ -171,23 +158,28 @@ static void file_destroy(void *context)
         free_source(source);
 }
 
-const SourceKind file_source_kind = {"file",    file_status, file_snapshot,
-                                     file_stop, file_wait,   file_destroy};
-
-double file_instance_progress(const Instance *instance)
+static void file_describe(void *context, char *text, size_t capacity)
 {
-    return ((const FileSource *)instance->source)->progress.fraction;
+    const FileSource *source = context;
+    snprintf(text, capacity, "%s of %s", source->path,
+             format_wall(source->identity.modified_ns).text);
 }
 
-double file_instance_mtime(const Instance *instance)
-{
-    return ns_to_seconds(((const FileSource *)instance->source)->identity.modified_ns);
-}
+static const SourceKind file_kind = {
+    .name = "file",
+    .flags = SOURCE_IS_SHARED_FILE,
+    .status = file_status,
+    .snapshot = file_snapshot,
+    .stop = file_stop,
+    .wait = file_wait,
+    .destroy = file_destroy,
+    .describe = file_describe,
+};
 
 typedef struct {
-    const char *path, *alias;
+    const char *path;
+    Claim *claim;
     FileIdentity identity;
-    int fd; /* -1 once a load has taken it */
     char id[INSTANCE_ID_SIZE];
 } Request;
 
@@ -195,7 +187,7 @@ static bool has_same_file(const Instance *instance, const void *context)
 {
     const Request *request = context;
     const FileSource *source = instance->source;
-    return instance->kind == &file_source_kind && source->state != STATE_FAILED &&
+    return instance_has(instance, SOURCE_IS_SHARED_FILE) && source->state != STATE_FAILED &&
            memcmp(&source->identity, &request->identity, sizeof source->identity) == 0;
 }
 
@@ -203,7 +195,7 @@ static bool answers_request(const Instance *instance, const void *context)
 {
     const Request *request = context;
     return has_same_file(instance, request) &&
-           (!request->alias || strcmp(instance->id, request->alias) == 0);
+           (!request->claim->alias || strcmp(instance->id, request->claim->alias) == 0);
 }
 
 static FileSource *start_load(Service *service, Request *request, Error *error)
@@ -214,7 +206,6 @@ static FileSource *start_load(Service *service, Request *request, Error *error)
         return NULL;
     *source = (FileSource){.service = service,
                            .identity = request->identity,
-                           .fd = request->fd,
                            .budget = budget,
                            .owners = 1,
                            .thread_runs = true};
@@ -231,13 +222,12 @@ static FileSource *start_load(Service *service, Request *request, Error *error)
         return NULL;
     }
     pthread_detach(thread);
-    request->fd = -1;
     return source;
 }
 
 static Instance *add_instance(Service *service, Request *request, bool *reused, Error *error)
 {
-    if (!registry_reserve(service->registry, request->alias, error))
+    if (!registry_reserve(service->registry, request->claim, error))
         return NULL;
     Instance *twin = registry_search(service->registry, has_same_file, request);
     FileSource *source = twin ? twin->source : start_load(service, request, error);
@@ -246,25 +236,27 @@ static Instance *add_instance(Service *service, Request *request, bool *reused, 
         atomic_fetch_add(&source->owners, 1);
     instance_release(twin);
 
-    Instance *instance =
-        source ? instance_new(request->id, &file_source_kind, source, error) : NULL;
+    Instance *instance = source ? instance_new(request->id, &file_kind, source, error) : NULL;
     if (instance)
-        registry_add(service->registry, instance);
+        registry_add(service->registry, request->claim, instance);
     else
-        registry_unreserve(service->registry);
+        registry_unreserve(service->registry, request->claim);
     return instance;
 }
 
-Instance *file_instance_open(Service *service, const char *path, const char *alias, bool *reused,
+Instance *file_instance_open(Service *service, const char *path, Claim *claim, bool *reused,
                              Error *error)
 {
     struct stat status;
-    Request request = {path, alias, .fd = file_open_regular(path, &status, error)};
-    if (request.fd < 0)
+    int fd = file_open_regular(path, &status, error);
+    if (fd < 0)
         return NULL;
-    request.identity = file_identity(&status);
-    if (alias) {
-        text_copy(request.id, sizeof request.id, alias);
+    close(fd);
+    Request request = {path, claim, file_identity(&status)};
+    claim->origin = hash_bytes(path, strlen(path));
+    claim->path = path;
+    if (claim->alias) {
+        text_copy(request.id, sizeof request.id, claim->alias);
     } else {
         char stem[INSTANCE_ID_SIZE];
         text_copy(stem, sizeof stem, path_base_name(path));
@@ -280,7 +272,6 @@ Instance *file_instance_open(Service *service, const char *path, const char *ali
     if (!instance)
         instance = add_instance(service, &request, reused, error);
     pthread_mutex_unlock(&opening);
-    if (request.fd >= 0)
-        close(request.fd);
+    registry_settle(service->registry);
     return instance;
 }

@@ -19,6 +19,8 @@ Instance *instance_new(const char *id, const SourceKind *kind, void *source, Err
     instance->kind = kind;
     instance->source = source;
     atomic_init(&instance->references, 1);
+    pthread_mutex_init(&instance->keeping, NULL);
+    pthread_mutex_init(&instance->copy_lock, NULL);
     instance_touch(instance);
     return instance;
 }
@@ -35,6 +37,8 @@ void instance_release(Instance *instance)
         return;
     cache_job_end(instance->cache_job);
     instance->kind->destroy(instance->source);
+    pthread_mutex_destroy(&instance->keeping);
+    pthread_mutex_destroy(&instance->copy_lock);
     free(instance);
     mem_trim();
 }
@@ -55,6 +59,23 @@ InstanceState instance_state(const Instance *instance)
 void instance_touch(Instance *instance)
 {
     instance->last_used = clock_now();
+}
+
+bool instance_awaits_start(const Instance *instance)
+{
+    return instance->kind->awaits_start ? instance->kind->awaits_start(instance->source)
+                                        : instance_state(instance) == STATE_WAITING;
+}
+
+void instance_describe(const Instance *instance, char *text, size_t capacity)
+{
+    if (instance->kind->describe) {
+        instance->kind->describe(instance->source, text, capacity);
+        return;
+    }
+    SourceStatus status;
+    instance_status(instance, &status);
+    text_copy(text, capacity, status.path);
 }
 
 void instance_make_id(char id[INSTANCE_ID_SIZE], const char *name, const void *distinction,

@@ -2,17 +2,17 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/map.h"
 #include "base/text.h"
-#include "service/registry.h"
 #include "state/cache.h"
 #include "state/storage.h"
 
 #include <arpa/inet.h>
 #include <netdb.h>
-#include <unistd.h>
 
-/* A capture that took all memory could be neither queried nor saved, nor loaded again. */
-#define ROOM_FOR_CALLS (256 * MIB)
+/* A capture that keeps only a window may run for weeks, so it records only this part of the quota.
+ */
+#define WINDOW_SHARE_OF_QUOTA 0.125
 
 static void live_status(void *source, SourceStatus *status)
 {
@@ -25,10 +25,17 @@ static void live_status(void *source, SourceStatus *status)
     status->end_reason = capture.end_reason;
     status->ended_at = capture.ended_at;
     status->memory_bytes = capture.memory_bytes;
-    /* The disk quota, or a user, may have deleted a finished recording. */
-    if (capture.state != CAPTURE_ENDED || access(capture.recording, F_OK) == 0)
-        text_copy(status->path, sizeof status->path, capture.recording);
-    status->only_in_memory = !status->path[0] || capture.recording_problem[0];
+    status->stamp = capture.recording_stamp;
+    text_copy(status->path, sizeof status->path, capture.recording);
+    status->only_in_memory = !capture.recording[0] || capture.recording_problem[0];
+}
+
+static void live_describe(void *source, char *text, size_t capacity)
+{
+    CaptureStatus capture;
+    capture_status(source, &capture);
+    snprintf(text, capacity, "%s, pid %llu, live from %s", capture.program,
+             (unsigned long long)capture.pid, format_wall(capture.started_wall).text);
 }
 
 static Trace *live_snapshot(void *source, Budget *parent, Error *error)
@@ -70,13 +77,36 @@ static bool live_records(void *source, const char *address, uint16_t port)
             (means_this_host(capture.address) && means_this_host(address)));
 }
 
-const SourceKind live_source_kind = {"live",    live_status,  live_snapshot, live_stop,
-                                     live_wait, live_destroy, live_start,    live_records};
+static const SourceKind live_kind = {
+    .name = "live",
+    .flags = SOURCE_IS_CAPTURE,
+    .status = live_status,
+    .snapshot = live_snapshot,
+    .stop = live_stop,
+    .wait = live_wait,
+    .destroy = live_destroy,
+    .describe = live_describe,
+    .start = live_start,
+    .records = live_records,
+};
 
-void live_set_recording_options(Service *service, CaptureOptions *options)
+Instance *live_instance_new(const char *id, Capture *capture, Error *error)
 {
-    options->recordings_dir = storage_recordings_dir(service->storage);
-    options->recording_limit = (uint64_t)(service->settings.disk_quota_mb * MIB);
+    return instance_new(id, &live_kind, capture, error);
+}
+
+static bool grow_recording(void *storage, uint64_t size, uint64_t more)
+{
+    return storage_grow_recording(storage, size, more);
+}
+
+void live_set_server_options(Service *service, CaptureOptions *options)
+{
+    double share = options->keep_last_ns ? WINDOW_SHARE_OF_QUOTA : 0;
+    options->recording = (RecordingPlace){storage_recordings_dir(service->storage),
+                                          (uint64_t)(service->settings.disk_quota_mb * share * MIB),
+                                          grow_recording, service->storage};
+    options->memory_ceiling = budget_limit(service->live_budget);
 }
 
 void live_instance_note(Service *service, const Instance *instance)
@@ -101,9 +131,8 @@ void live_instance_cache(Service *service, Instance *instance)
     if (instance->cache_job || capture.state != CAPTURE_ENDED || capture.recording_problem[0] ||
         stat(capture.recording, &file) != 0)
         return;
-    /* Somebody may have changed the file since the capture ended. */
     FileIdentity identity = file_identity(&file);
-    if (identity.changed_ns > clock_wall() - (clock_now() - capture.ended_at))
+    if (file_stamp(&identity) != capture.recording_stamp)
         return;
     Error unused;
     Trace *trace = capture_snapshot(instance->source, service->budget, &unused);
@@ -145,27 +174,30 @@ static Instance *connect_instance(Service *service, const CaptureOptions *option
     log_line("connected %s: %s, pid %llu, at %s port %u, protocol %u; recording=%s",
              alias ? alias : id, status.program, (unsigned long long)status.pid, status.address,
              status.port, status.protocol, status.recording[0] ? status.recording : "none");
-    return instance_new(alias ? alias : id, &live_source_kind, capture, error);
+    return live_instance_new(alias ? alias : id, capture, error);
 }
 
-Instance *live_instance_open(Service *service, CaptureOptions options, const char *alias,
+Instance *live_instance_open(Service *service, CaptureOptions options, Claim *claim,
                              Progress *progress, bool *reused, Error *error)
 {
     Instance *instance = find_recorder(service->registry, &options);
     *reused = instance != NULL;
-    if (instance || !registry_reserve(service->registry, alias, error))
+    const char *host = means_this_host(options.address) ? "" : options.address;
+    claim->origin = hash_bytes(host, strlen(host)) + options.port;
+    if (instance || !registry_reserve(service->registry, claim, error))
         return instance;
 
-    live_set_recording_options(service, &options);
-    size_t all = budget_limit(service->budget);
-    options.memory_ceiling = all - (all / 4 < ROOM_FOR_CALLS ? all / 4 : ROOM_FOR_CALLS);
-    instance = connect_instance(service, &options, alias, progress, error);
+    live_set_server_options(service, &options);
+    options.data_parent = service->live_budget;
+    if (service_admit_capture(service, error))
+        instance = connect_instance(service, &options, claim->alias, progress, error);
     if (instance) {
-        registry_add(service->registry, instance);
+        registry_add(service->registry, claim, instance);
         live_instance_note(service, instance);
+        registry_settle(service->registry);
         return instance;
     }
-    registry_unreserve(service->registry);
+    registry_unreserve(service->registry, claim);
     /* The profiler that got there first may be another call of ours. */
     if (error->code == ERROR_TARGET_BUSY)
         instance = find_recorder(service->registry, &options);

@@ -3,19 +3,19 @@
 #define SERVICE_LIVE_SOURCE_H
 
 #include "capture/capture.h"
-#include "service/instance.h"
+#include "service/registry.h"
 #include "service/service.h"
 
-/* Its source is a Capture. */
-extern const SourceKind live_source_kind;
+/* An instance that is in no registry, for a group's member. It takes over the capture. */
+Instance *live_instance_new(const char *id, Capture *capture, Error *error);
 
-/* Returns a reference to the instance that records the target, connecting unless `*reused`.
- * `alias` may be NULL. */
-Instance *live_instance_open(Service *service, CaptureOptions options, const char *alias,
+/* Returns a reference to the instance that records the target, connecting unless `*reused`. */
+Instance *live_instance_open(Service *service, CaptureOptions options, Claim *claim,
                              Progress *progress, bool *reused, Error *error);
 
-/* Has the capture recorded in the service's state folder, if it keeps one. */
-void live_set_recording_options(Service *service, CaptureOptions *options);
+/* Has the capture recorded in the service's state folder, if it keeps one, and within its limits.
+ */
+void live_set_server_options(Service *service, CaptureOptions *options);
 
 /* Tells the catalog of a live instance as it is now. */
 void live_instance_note(Service *service, const Instance *instance);

@@ -2,25 +2,32 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "service/custody.h"
+
+#define WAIT_FOR_OTHERS_EVICTION (2 * NS_PER_S)
 
 struct Registry {
     const Settings *settings;
+    Storage *storage;
     pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t background_ended;
+    pthread_cond_t background_ended, examined;
     Instance **instances; /* oldest first, with room for the reserved ones */
+    Claim *claims;        /* one for each of those */
     size_t count, reserved, background;
     uint64_t evictions;
     EvictionLog eviction_log;
 };
 
-Registry *registry_new(const Settings *settings)
+Registry *registry_new(const Settings *settings, Storage *storage)
 {
     Registry *registry = calloc(1, sizeof *registry);
     if (!registry)
         return NULL;
     registry->settings = settings;
+    registry->storage = storage;
     pthread_mutex_init(&registry->lock, NULL);
     pthread_cond_init(&registry->background_ended, NULL);
+    pthread_cond_init(&registry->examined, NULL);
     return registry;
 }
 
@@ -47,6 +54,7 @@ void registry_free(Registry *registry)
     pthread_mutex_unlock(&registry->lock);
     eviction_log_free(&registry->eviction_log);
     pthread_cond_destroy(&registry->background_ended);
+    pthread_cond_destroy(&registry->examined);
     pthread_mutex_destroy(&registry->lock);
     free(registry->instances);
     free(registry);
@@ -67,123 +75,200 @@ void registry_leave_background(Registry *registry)
     pthread_mutex_unlock(&registry->lock);
 }
 
-static bool is_pinned(const SourceStatus *status)
+static bool is_pinned(const Instance *instance, const SourceStatus *status)
 {
-    return status->state == STATE_LOADING || state_is_connected(status->state) ||
-           status->only_in_memory;
+    return !state_is_final(status->state) || instance->cannot_be_kept;
 }
 
 static bool is_in_use(const Instance *instance)
 {
-    return instance->references > 1;
+    return instance->references > 1 + instance->examiners;
 }
 
-static Instance *evict(Registry *registry, size_t index, GoneReason reason)
+static size_t index_of(const Registry *registry, const Instance *instance)
 {
-    SourceStatus status;
-    instance_status(registry->instances[index], &status);
-    if (status.state != STATE_FAILED) {
-        eviction_log_add(&registry->eviction_log, registry->instances[index]->id, reason,
-                         status.path);
-        registry->evictions += reason != GONE_UNLOADED;
-    }
-    return take_out(registry, index);
+    size_t index = 0;
+    while (index < registry->count && registry->instances[index] != instance)
+        index++;
+    return index;
 }
 
-static bool check_room(Registry *registry, const char *alias, Error *error)
+/* Places and aliases */
+
+static bool check_alias(const Claim *claim, const Instance *holder, const SourceStatus *status,
+                        Error *error)
 {
+    if (!claim->alias || strcmp(holder->id, claim->alias) != 0 || status->state == STATE_FAILED)
+        return true;
+    bool is_same =
+        holder->origin == claim->origin || (claim->path && strcmp(claim->path, status->path) == 0);
+    if ((is_same || claim->replace) && !is_pinned(holder, status))
+        return true;
+    char what[512];
+    instance_describe(holder, what, sizeof what);
+    if (!is_pinned(holder, status))
+        return fail(error, ERROR_ALIAS_IN_USE,
+                    "the alias \"%s\" names another capture, %s, which another agent may be using. "
+                    "Choose another alias, or pass replace=true",
+                    claim->alias, what);
+    return fail(error, ERROR_ALIAS_IN_USE,
+                "the alias \"%s\" names %s, which is %s and so is never replaced. Choose another "
+                "alias, or call unload_capture on it",
+                claim->alias, what,
+                holder->cannot_be_kept ? "only in memory" : instance_state_name(status->state));
+}
+
+static bool check_room(Registry *registry, const Claim *claim, Error *error)
+{
+    for (const Claim *other = registry->claims; other; other = other->next)
+        if (claim->alias && other->alias && strcmp(claim->alias, other->alias) == 0 &&
+            claim->origin != other->origin)
+            return fail(error, ERROR_ALIAS_IN_USE,
+                        "another call is opening a capture under the alias \"%s\". Choose another",
+                        claim->alias);
     size_t pinned = registry->reserved;
     for (size_t i = 0; i < registry->count; i++) {
         SourceStatus status;
         instance_status(registry->instances[i], &status);
-        if (!is_pinned(&status))
-            continue;
-        pinned++;
-        if (alias && strcmp(registry->instances[i]->id, alias) == 0)
-            return fail(error, ERROR_ALREADY_EXISTS,
-                        "the alias \"%s\" names an instance that is %s, which is never replaced. "
-                        "Choose another alias, or call unload_capture on it",
-                        alias,
-                        status.state == STATE_ENDED ? "only in memory"
-                                                    : instance_state_name(status.state));
+        if (!check_alias(claim, registry->instances[i], &status, error))
+            return false;
+        pinned += is_pinned(registry->instances[i], &status);
     }
     return pinned < (size_t)registry->settings->max_instances ||
            fail(error, ERROR_AT_CAPACITY,
                 "all %zu places (TRACY_MCP_MAX_INSTANCES) hold instances that are connected, "
-                "loading or only in memory, and those are never evicted. Call stop_capture or "
-                "unload_capture on one; list_instances shows them",
+                "loading, or only in memory for want of disk space, and those are never evicted. "
+                "Call stop_capture, save_trace or unload_capture on one; list_instances shows them",
                 (size_t)registry->settings->max_instances);
 }
 
-bool registry_reserve(Registry *registry, const char *alias, Error *error)
+bool registry_reserve(Registry *registry, Claim *claim, Error *error)
 {
     pthread_mutex_lock(&registry->lock);
-    bool done = check_room(registry, alias, error);
+    bool done = check_room(registry, claim, error);
     if (done) {
         Instance **grown = reallocarray(
             registry->instances, registry->count + registry->reserved + 1, sizeof(Instance *));
         done = grown || fail_memory(error, NULL);
         registry->instances = grown ? grown : registry->instances;
-        registry->reserved += done;
+    }
+    if (done) {
+        registry->reserved++;
+        claim->next = registry->claims;
+        registry->claims = claim;
     }
     pthread_mutex_unlock(&registry->lock);
     return done;
 }
 
-void registry_unreserve(Registry *registry)
+static void drop_claim(Registry *registry, const Claim *claim)
+{
+    Claim **link = &registry->claims;
+    while (*link != claim)
+        link = &(*link)->next;
+    *link = claim->next;
+    registry->reserved--;
+}
+
+void registry_unreserve(Registry *registry, Claim *claim)
 {
     pthread_mutex_lock(&registry->lock);
-    registry->reserved--;
+    drop_claim(registry, claim);
     pthread_mutex_unlock(&registry->lock);
 }
 
-void registry_add(Registry *registry, Instance *instance)
+void registry_add(Registry *registry, Claim *claim, Instance *instance)
 {
     pthread_mutex_lock(&registry->lock);
-    registry->reserved--;
+    drop_claim(registry, claim);
+    instance->origin = claim->origin;
     registry->instances[registry->count++] = instance_retain(instance);
     pthread_mutex_unlock(&registry->lock);
-    registry_settle(registry);
 }
 
-/* Two callers may race for an alias; then the loser stays, hidden, for as long as it is pinned. */
-static Instance *evict_replaced(Registry *registry)
+/* Eviction */
+
+typedef struct {
+    Instance *instance; /* NULL if none has to go */
+    GoneReason reason;
+} Victim;
+
+/* Runs under the lock. `mine` is the instance that this thread has just examined, or NULL. */
+typedef Victim Chooser(Registry *registry, const Instance *mine, const void *context);
+
+/* The lock is given up while the victim's copy is looked for or written. Meanwhile the victim may
+ * be used or taken out, so it goes only if it is chosen again. Returns whether one went. */
+static bool evict_one(Registry *registry, Chooser *choose, const void *context)
+{
+    Instance *examined = NULL;
+    bool is_safe = false;
+    Copy copy;
+    for (;;) {
+        pthread_mutex_lock(&registry->lock);
+        Victim victim = choose(registry, examined, context);
+        if (examined) {
+            examined->examiners--;
+            pthread_cond_broadcast(&registry->examined);
+        }
+        bool goes = is_safe && victim.instance == examined;
+        bool has_data = goes && instance_state(examined) != STATE_FAILED;
+        if (has_data) {
+            eviction_log_add(&registry->eviction_log, examined->id, victim.reason, &copy);
+            registry->evictions++;
+        }
+        if (goes)
+            take_out(registry, index_of(registry, examined));
+        else if (victim.instance)
+            instance_retain(victim.instance)->examiners++;
+        pthread_mutex_unlock(&registry->lock);
+
+        if (has_data)
+            eviction_write_log_line(examined->id, victim.reason, &copy);
+        instance_release(examined);
+        if (goes)
+            instance_release(victim.instance);
+        if (goes || !victim.instance)
+            return goes;
+        Error unused;
+        examined = victim.instance;
+        is_safe = custody_secure(registry->storage, examined, &copy, &unused);
+    }
+}
+
+/* Whether another thread is at work on its eviction, and may be held up by the disk. */
+static bool is_leaving(const Instance *instance, const Instance *mine)
+{
+    return instance->examiners > (instance == mine);
+}
+
+static Instance *find_replaced(Registry *registry, const Instance *mine)
 {
     for (size_t older = 0; older < registry->count; older++) {
+        Instance *instance = registry->instances[older];
         for (size_t newer = older + 1; newer < registry->count; newer++) {
             if (!registry->instances[newer]->settled ||
-                strcmp(registry->instances[older]->id, registry->instances[newer]->id) != 0)
+                strcmp(instance->id, registry->instances[newer]->id) != 0)
                 continue;
+            /* One that is pinned stays, hidden by the newer one, until it no longer is. */
             SourceStatus status;
-            instance_status(registry->instances[older], &status);
-            if (!is_pinned(&status))
-                return evict(registry, older, GONE_REPLACED);
+            instance_status(instance, &status);
+            if (!is_pinned(instance, &status) && !is_leaving(instance, mine))
+                return instance;
         }
     }
     return NULL;
 }
 
-/* The index of the least recently used instance that may go, or `count`. */
-static size_t least_recently_used(Registry *registry, bool must_be_idle, size_t *total_bytes)
+static Instance *less_recently_used(Instance *so_far, Instance *other)
 {
-    size_t found = registry->count;
-    *total_bytes = 0;
-    for (size_t i = 0; i < registry->count; i++) {
-        const Instance *instance = registry->instances[i];
-        SourceStatus status;
-        instance_status(instance, &status);
-        if (!instance->settled || is_pinned(&status) || (must_be_idle && is_in_use(instance)))
-            continue;
-        *total_bytes += status.memory_bytes;
-        if (found == registry->count || instance->last_used < registry->instances[found]->last_used)
-            found = i;
-    }
-    return found;
+    return !so_far || other->last_used < so_far->last_used ? other : so_far;
 }
 
-static Instance *evict_for_newcomers(Registry *registry)
+static Victim choose_for_newcomers(Registry *registry, const Instance *mine, const void *unused)
 {
-    size_t settled = 0, unused;
+    (void)unused;
+    size_t staying = 0;
+    Instance *oldest = NULL;
     for (size_t i = 0; i < registry->count; i++) {
         Instance *instance = registry->instances[i];
         SourceStatus status;
@@ -192,35 +277,77 @@ static Instance *evict_for_newcomers(Registry *registry)
             instance->settled = true;
             instance_touch(instance);
         }
-        settled += instance->settled;
+        if (!instance->settled || is_leaving(instance, mine))
+            continue;
+        staying++;
+        /* The newest stays even if the others turn out to be pinned: its caller is waiting. */
+        if (!is_pinned(instance, &status) && i + 1 < registry->count)
+            oldest = less_recently_used(oldest, instance);
     }
-    Instance *replaced = evict_replaced(registry);
-    if (replaced || settled <= (size_t)registry->settings->max_instances)
-        return replaced;
-    size_t index = least_recently_used(registry, false, &unused);
-    return index < registry->count ? evict(registry, index, GONE_CAPACITY) : NULL;
+    Instance *replaced = find_replaced(registry, mine);
+    if (replaced)
+        return (Victim){replaced, GONE_REPLACED};
+    return (Victim){staying > (size_t)registry->settings->max_instances ? oldest : NULL,
+                    GONE_CAPACITY};
+}
+
+static bool any_is_leaving(const Registry *registry)
+{
+    for (size_t i = 0; i < registry->count; i++)
+        if (is_leaving(registry->instances[i], NULL))
+            return true;
+    return false;
 }
 
 void registry_settle(Registry *registry)
 {
-    for (bool more = true; more;) {
-        pthread_mutex_lock(&registry->lock);
-        Instance *evicted = evict_for_newcomers(registry);
-        pthread_mutex_unlock(&registry->lock);
-        more = evicted != NULL;
-        instance_release(evicted);
+    while (evict_one(registry, choose_for_newcomers, NULL)) {
     }
+    /* The caller reports what made room, which another thread may be just about to take out. */
+    int64_t deadline = clock_now() + WAIT_FOR_OTHERS_EVICTION;
+    pthread_mutex_lock(&registry->lock);
+    while (any_is_leaving(registry) && clock_wait(&registry->examined, &registry->lock, deadline)) {
+    }
+    pthread_mutex_unlock(&registry->lock);
 }
 
-bool registry_free_memory(Registry *registry, size_t needed)
+typedef struct {
+    size_t bytes;
+    bool only_ended;
+    size_t *evictable_bytes; /* in use or not */
+} Need;
+
+/* One that is leaving is chosen too, since the allocation has to wait for its memory. */
+static Victim choose_for_memory(Registry *registry, const Instance *mine, const void *context)
 {
-    pthread_mutex_lock(&registry->lock);
-    size_t idle_bytes, index = least_recently_used(registry, true, &idle_bytes);
-    bool helps = index < registry->count && idle_bytes >= needed;
-    Instance *evicted = helps ? evict(registry, index, GONE_MEMORY) : NULL;
-    pthread_mutex_unlock(&registry->lock);
-    instance_release(evicted);
-    return helps;
+    (void)mine;
+    const Need *need = context;
+    size_t idle_bytes = *need->evictable_bytes = 0;
+    Instance *oldest = NULL;
+    for (size_t i = 0; i < registry->count; i++) {
+        Instance *instance = registry->instances[i];
+        SourceStatus status;
+        instance_status(instance, &status);
+        if (!instance->settled || is_pinned(instance, &status) ||
+            (need->only_ended && status.state != STATE_ENDED))
+            continue;
+        *need->evictable_bytes += status.memory_bytes;
+        if (is_in_use(instance))
+            continue;
+        idle_bytes += status.memory_bytes;
+        oldest = less_recently_used(oldest, instance);
+    }
+    return (Victim){idle_bytes >= need->bytes ? oldest : NULL, GONE_MEMORY};
+}
+
+Relief registry_free_memory(Registry *registry, size_t needed, bool only_ended)
+{
+    uint64_t before = registry_last_eviction(registry);
+    size_t evictable;
+    if (evict_one(registry, choose_for_memory, &(Need){needed, only_ended, &evictable}) ||
+        registry_last_eviction(registry) != before)
+        return RELIEF_DONE;
+    return evictable >= needed ? RELIEF_IN_USE : RELIEF_NONE;
 }
 
 int64_t registry_expiry(const Registry *registry, const Instance *instance,
@@ -229,66 +356,61 @@ int64_t registry_expiry(const Registry *registry, const Instance *instance,
     bool ended = status->state == STATE_ENDED;
     double ttl_s =
         ended ? registry->settings->disconnected_ttl_s : registry->settings->file_idle_ttl_s;
-    if (is_pinned(status))
+    if (is_pinned(instance, status))
         return INT64_MAX;
     int64_t since = instance->last_used;
     return (ended && status->ended_at > since ? status->ended_at : since) + seconds_to_ns(ttl_s);
 }
 
-static Instance *evict_expired(Registry *registry, int64_t now)
+static Victim choose_expired(Registry *registry, const Instance *mine, const void *now)
 {
     for (size_t i = 0; i < registry->count; i++) {
-        const Instance *instance = registry->instances[i];
+        Instance *instance = registry->instances[i];
         SourceStatus status;
         instance_status(instance, &status);
         bool just_loaded = !instance->settled && status.state != STATE_FAILED;
-        if (!is_in_use(instance) && !just_loaded &&
-            registry_expiry(registry, instance, &status) <= now)
-            return evict(registry, i,
-                         status.state == STATE_ENDED ? GONE_DISCONNECTED_IDLE : GONE_FILE_IDLE);
+        if (!is_in_use(instance) && !is_leaving(instance, mine) && !just_loaded &&
+            registry_expiry(registry, instance, &status) <= *(const int64_t *)now)
+            return (Victim){instance,
+                            status.state == STATE_ENDED ? GONE_DISCONNECTED_IDLE : GONE_FILE_IDLE};
     }
-    return NULL;
+    return (Victim){0};
 }
 
 void registry_expire(Registry *registry, int64_t now)
 {
-    for (bool more = true; more;) {
-        pthread_mutex_lock(&registry->lock);
-        Instance *evicted = evict_expired(registry, now);
-        pthread_mutex_unlock(&registry->lock);
-        more = evicted != NULL;
-        instance_release(evicted);
+    while (evict_one(registry, choose_expired, &now)) {
     }
 }
 
-static void remove_instance(Registry *registry, Instance *instance, bool remember)
+static bool remove_instance(Registry *registry, Instance *instance, const Copy *remains)
 {
-    Instance *removed = NULL;
     pthread_mutex_lock(&registry->lock);
-    for (size_t i = 0; i < registry->count && !removed; i++)
-        if (registry->instances[i] == instance)
-            removed = remember ? evict(registry, i, GONE_UNLOADED) : take_out(registry, i);
+    size_t index = index_of(registry, instance);
+    Instance *removed = index < registry->count ? take_out(registry, index) : NULL;
+    bool is_noted = removed && remains && instance_state(instance) != STATE_FAILED;
+    if (is_noted)
+        eviction_log_add(&registry->eviction_log, instance->id, GONE_UNLOADED, remains);
     pthread_mutex_unlock(&registry->lock);
     instance_release(removed);
+    return is_noted;
 }
 
-void registry_unload(Registry *registry, Instance *instance)
+void registry_unload(Registry *registry, Instance *instance, const Copy *copy)
 {
-    remove_instance(registry, instance, true);
+    if (remove_instance(registry, instance, copy))
+        eviction_write_log_line(instance->id, GONE_UNLOADED, copy);
 }
 
 void registry_withdraw(Registry *registry, Instance *instance)
 {
-    remove_instance(registry, instance, false);
+    remove_instance(registry, instance, NULL);
 }
 
-static void explain_absence(Registry *registry, const char *id, Error *error)
+/* Finding */
+
+static void explain_unknown(const Registry *registry, const char *id, Error *error)
 {
-    Eviction eviction;
-    if (eviction_log_find(&registry->eviction_log, id, &eviction)) {
-        eviction_explain(&eviction, error);
-        return;
-    }
     NearMatches near = {.wanted = id};
     for (size_t i = 0; i < registry->count; i++)
         near_consider(&near, registry->instances[i]->id);
@@ -306,21 +428,21 @@ static void explain_absence(Registry *registry, const char *id, Error *error)
 Instance *registry_find(Registry *registry, const char *id, Error *error)
 {
     Instance *found = NULL;
+    Eviction eviction;
     pthread_mutex_lock(&registry->lock);
     /* The newest of that name counts, but a failed load hides nothing. */
-    for (size_t i = 0; i < registry->count; i++) {
-        if (strcmp(registry->instances[i]->id, id) != 0)
-            continue;
-        SourceStatus status;
-        instance_status(registry->instances[i], &status);
-        if (!found || status.state != STATE_FAILED)
+    for (size_t i = 0; i < registry->count; i++)
+        if (strcmp(registry->instances[i]->id, id) == 0 &&
+            (!found || instance_state(registry->instances[i]) != STATE_FAILED))
             found = registry->instances[i];
-    }
+    bool went = !found && eviction_log_find(&registry->eviction_log, id, &eviction);
     if (found)
         instance_retain(found);
-    else
-        explain_absence(registry, id, error);
+    else if (!went)
+        explain_unknown(registry, id, error);
     pthread_mutex_unlock(&registry->lock);
+    if (went)
+        eviction_explain(&eviction, error);
     return found;
 }
 
@@ -397,6 +519,8 @@ bool registry_count(Registry *registry, int64_t patience_ns, RegistryCounts *cou
         SourceStatus status;
         instance_status(registry->instances[i], &status);
         counts->connected += state_is_connected(status.state);
+        counts->only_copies += registry->instances[i]->lacks_copy;
+        counts->unkeepable += registry->instances[i]->cannot_be_kept;
         counts->loading += status.state == STATE_LOADING;
     }
     pthread_mutex_unlock(&registry->lock);

@@ -2,49 +2,131 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
+#include "base/map.h"
+#include "service/custody.h"
 #include "service/file_source.h"
 #include "service/live_source.h"
-#include "service/registry.h"
+#include "service/running_calls.h"
 #include "service/tasks.h"
-#include "state/catalog.h"
-#include "state/storage.h"
 
-/* A load that cannot fit anyway should not cost anyone an instance. */
+#include <sys/param.h>
+
+#define MOST_ROOM_FOR_CALLS (256 * MIB)
+#define WAIT_FOR_IDLE (20 * NS_PER_MS)
+#define URGENT_WAIT_FOR_IDLE (500 * NS_PER_MS)
+#define GIVING_WAY_PATIENCE (3 * NS_PER_S)
+#define CAPTURE_END_PATIENCE (5 * NS_PER_S)
+
+static bool is_loading_file(const Instance *instance, const void *unused)
+{
+    (void)unused;
+    return instance_has(instance, SOURCE_IS_SHARED_FILE) &&
+           instance_state(instance) == STATE_LOADING;
+}
+
+static bool cancel_a_load(const Service *service)
+{
+    Instance *load = registry_search(service->registry, is_loading_file, NULL);
+    if (!load)
+        return false;
+    load->kind->stop(load->source);
+    bool ended = load->kind->wait(load->source, clock_now() + GIVING_WAY_PATIENCE);
+    instance_release(load);
+    return ended;
+}
+
+/* An instance that seems to be in use may only be on a list that is being read, or be held by a
+ * task that has yet to begin. So one that would help is waited for, briefly. */
+static bool free_instance_or_call(const Service *service, size_t needed, bool only_ended)
+{
+    bool is_urgent = budget_is_urgent();
+    int64_t deadline = clock_now() + (is_urgent ? URGENT_WAIT_FOR_IDLE : WAIT_FOR_IDLE);
+    for (;; clock_sleep(NS_PER_MS)) {
+        Relief relief = registry_free_memory(service->registry, needed, only_ended);
+        if (relief == RELIEF_DONE ||
+            (is_urgent && running_calls_give_way(service->running_calls, only_ended)))
+            return true;
+        if (relief == RELIEF_NONE || clock_now() > deadline)
+            return false;
+    }
+}
+
+/* Things give way in the order of how easily they come back: task results, idle instances, and
+ * for a live capture also running calls and loads. */
 static bool relieve_pressure(void *context, size_t shortfall)
 {
     const Service *service = context;
-    return registry_free_memory(service->registry, shortfall + load_bytes_still_needed());
+    /* Counting what a load still needs spares the instances if it cannot fit anyway. */
+    return tasks_drop_result(service->tasks) ||
+           free_instance_or_call(service, shortfall + load_bytes_still_needed(), false) ||
+           (budget_is_urgent() && cancel_a_load(service));
+}
+
+static bool relieve_live_pressure(void *context, size_t shortfall)
+{
+    return free_instance_or_call(context, shortfall, true);
 }
 
 static bool open_state(Service *service, Error *error)
 {
-    if (!make_folders(service->settings.state_dir, 0700, error))
+    const Settings *settings = &service->settings;
+    if (!make_folders(settings->state_dir, 0700, error))
         return false;
-    service->catalog = catalog_new(service->settings.state_dir);
-    service->storage =
-        storage_new(service->settings.state_dir, (uint64_t)(service->settings.disk_quota_mb * MIB));
-    return (service->catalog && service->storage) || fail_memory(error, NULL);
+    service->catalog = service->is_command ? NULL : catalog_new(settings->state_dir);
+    service->storage = storage_new(settings->state_dir, (uint64_t)(settings->disk_quota_mb * MIB),
+                                   (int64_t)(settings->delete_after_days * 24 * 3600 * NS_PER_S));
+    return (service->storage && (service->catalog || service->is_command)) ||
+           fail_memory(error, NULL);
+}
+
+static bool open_parts(Service *service, Error *error)
+{
+    size_t all = (size_t)(service->settings.memory_limit_mb * MIB);
+    service->budget = budget_new(NULL, all);
+    service->live_budget = budget_new(service->budget, all - MIN(all / 4, MOST_ROOM_FOR_CALLS));
+    service->registry = registry_new(&service->settings, service->storage);
+    service->running_calls = running_calls_new();
+    service->tasks = tasks_new(service->budget);
+    if (!service->budget || !service->live_budget || !service->registry ||
+        !service->running_calls || !service->tasks)
+        return fail_memory(error, NULL);
+    budget_on_pressure(service->budget, relieve_pressure, service);
+    budget_on_pressure(service->live_budget, relieve_live_pressure, service);
+    return true;
+}
+
+static Service *open_service(const Settings *settings, bool keeps_state, bool is_command,
+                             Error *error)
+{
+    Service *service = calloc(1, sizeof *service);
+    if (!service) {
+        budget_explain(NULL, error);
+        return NULL;
+    }
+    service->settings = *settings;
+    service->started = clock_now();
+    service->is_command = is_command;
+    if ((!keeps_state || open_state(service, error)) && open_parts(service, error))
+        return service;
+    service_close(service);
+    return NULL;
 }
 
 Service *service_open(const Settings *settings, bool keeps_state, Error *error)
 {
-    Service *service = calloc(1, sizeof *service);
-    if (service) {
-        service->settings = *settings;
-        service->started = clock_now();
-        service->budget = budget_new(NULL, (size_t)(settings->memory_limit_mb * MIB));
-        service->registry = registry_new(&service->settings);
-        service->tasks = tasks_new(service->budget);
-    }
-    bool opened = (service && service->budget && service->registry && service->tasks) ||
-                  fail_memory(error, NULL);
-    if (opened && (!keeps_state || open_state(service, error))) {
-        budget_on_pressure(service->budget, relieve_pressure, service);
-        return service;
-    }
-    if (service)
-        service_close(service);
-    return NULL;
+    return open_service(settings, keeps_state, !keeps_state, error);
+}
+
+Service *service_open_for_command(const Settings *settings, Error *error)
+{
+    Service *service = open_service(settings, true, true, error);
+    return service ? service : open_service(settings, false, true, error);
+}
+
+bool service_admit_capture(Service *service, Error *error)
+{
+    return service->is_command || storage_admit_recording(service->storage, error);
 }
 
 void service_interrupt(Service *service)
@@ -58,51 +140,157 @@ void service_interrupt(Service *service)
     instance_list_release(&list);
 }
 
+/* A connected capture goes on growing, so what is written is only a trial, and is deleted again. */
+static bool could_keep(const Service *service, Instance *instance, Error *error)
+{
+    if (!state_is_connected(instance_state(instance)) || custody_find_copy(instance, NULL))
+        return true;
+    Trace *trace = instance->kind->snapshot(instance->source, NULL, error);
+    Copy copy;
+    bool kept =
+        trace && custody_keep_trace(service->storage, trace, instance->id, NULL, &copy, error);
+    trace_release(trace);
+    return kept && storage_delete(service->storage, copy.path, &(uint64_t){0}, error);
+}
+
+bool service_keep_only_copies(Service *service, Error *error)
+{
+    InstanceList list;
+    bool all_kept = registry_list(service->registry, &list) || fail_memory(error, NULL);
+    for (size_t i = 0; i < list.count; i++) {
+        Instance *instance = list.items[i];
+        Copy copy;
+        Error why;
+        bool kept = state_is_final(instance_state(instance))
+                        ? custody_secure(service->storage, instance, &copy, &why)
+                        : could_keep(service, instance, &why);
+        if (!kept && service->stopping)
+            log_line("lost %s, which had no other copy: %s", instance->id, why.message);
+        if (!kept && all_kept)
+            error_set(error, ERROR_DISK_FULL,
+                      "\"%s\" is only in memory, and the state folder cannot take it: %s",
+                      instance->id, why.message);
+        all_kept &= kept;
+    }
+    instance_list_release(&list);
+    service_note_instances(service);
+    return all_kept;
+}
+
+void service_secure_for_stop(Service *service)
+{
+    int64_t deadline = clock_now() + CAPTURE_END_PATIENCE;
+    InstanceList list;
+    registry_list(service->registry, &list);
+    for (size_t i = 0; i < list.count; i++) {
+        Instance *instance = list.items[i];
+        /* One with a whole recording loses nothing if the server leaves without it. */
+        SourceStatus status;
+        instance_status(instance, &status);
+        bool must_end = state_is_connected(status.state) && status.only_in_memory;
+        instance->kind->wait(instance->source, must_end ? INT64_MAX : deadline);
+    }
+    instance_list_release(&list);
+    Error unused;
+    service_keep_only_copies(service, &unused);
+}
+
 void service_close(Service *service)
 {
+    /* The tasks stay until the instances have gone, as an allocation may ask them for memory. */
     if (service->tasks)
-        tasks_free(service->tasks);
+        tasks_finish(service->tasks);
     if (service->registry) {
         service_update_catalog(service);
         registry_free(service->registry);
     }
+    tasks_free(service->tasks);
+    running_calls_free(service->running_calls);
     storage_free(service->storage);
     catalog_free(service->catalog);
+    budget_release(service->live_budget);
     budget_release(service->budget);
     free(service);
+}
+
+static void note_evictions(Service *service)
+{
+    uint64_t noted = service->noted_evictions;
+    Eviction gone;
+    while (registry_eviction_after(service->registry, noted, &gone)) {
+        /* Whichever thread moves the count notes that eviction. */
+        if (!atomic_compare_exchange_strong(&service->noted_evictions, &noted, gone.number))
+            continue;
+        noted = gone.number;
+        if (gone.reason != GONE_UNLOADED)
+            catalog_note_eviction(service->catalog,
+                                  &(CatalogEviction){gone.wall, gone.id,
+                                                     gone_reason_name(gone.reason),
+                                                     gone.copy.path});
+        Error unused;
+        Instance *successor = registry_find(service->registry, gone.id, &unused);
+        if (successor)
+            successor->noted = 0;
+        else
+            catalog_note_copy(service->catalog, gone.id, gone.copy.path, gone.copy.stamp);
+        instance_release(successor);
+    }
+}
+
+void service_note_instances(Service *service)
+{
+    if (!service->catalog)
+        return;
+    note_evictions(service);
+    InstanceList list;
+    registry_list(service->registry, &list);
+    for (size_t i = 0; i < list.count; i++) {
+        Instance *instance = list.items[i];
+        SourceStatus status;
+        instance_status(instance, &status);
+        if (status.state == STATE_LOADING || status.state == STATE_FAILED)
+            continue;
+        Copy copy;
+        custody_last_known(instance, &status, &copy);
+        uint64_t digest = hash_bytes(copy.path, strlen(copy.path)) ^ copy.stamp;
+        if (atomic_exchange(&instance->noted, digest) != digest)
+            catalog_note_copy(service->catalog, instance->id, copy.path, copy.stamp);
+    }
+    instance_list_release(&list);
 }
 
 void service_update_catalog(Service *service)
 {
     if (!service->catalog)
         return;
+    service_note_instances(service);
     InstanceList list;
     registry_list(service->registry, &list);
     catalog_begin(service->catalog);
     for (size_t i = 0; i < list.count; i++)
-        if (list.items[i]->kind == &live_source_kind)
+        if (instance_has(list.items[i], SOURCE_IS_CAPTURE))
             live_instance_note(service, list.items[i]);
     storage_update_catalog(service->storage, service->catalog);
-    Eviction eviction;
-    while (registry_eviction_after(service->registry, service->noted_evictions, &eviction)) {
-        service->noted_evictions = eviction.number;
-        if (eviction.reason != GONE_UNLOADED)
-            catalog_note_eviction(service->catalog,
-                                  &(CatalogEviction){eviction.wall, eviction.id,
-                                                     gone_reason_name(eviction.reason),
-                                                     eviction.path});
-    }
+    catalog_forget_old_rows(service->catalog);
     catalog_commit(service->catalog);
     instance_list_release(&list);
 }
 
-static void cache_ended_captures(Service *service)
+static void look_after_instances(Service *service)
 {
     InstanceList list;
     registry_list(service->registry, &list);
-    for (size_t i = 0; i < list.count; i++)
-        if (list.items[i]->kind == &live_source_kind)
-            live_instance_cache(service, list.items[i]);
+    for (size_t i = 0; i < list.count; i++) {
+        Instance *instance = list.items[i];
+        Copy copy;
+        Error unused;
+        if (instance->cannot_be_kept) /* The disk may have room by now. */
+            custody_secure(service->storage, instance, &copy, &unused);
+        else
+            custody_find_copy(instance, NULL);
+        if (instance_has(instance, SOURCE_IS_CAPTURE))
+            live_instance_cache(service, instance);
+    }
     instance_list_release(&list);
 }
 
@@ -111,7 +299,8 @@ void service_sweep(Service *service, int64_t now)
     registry_expire(service->registry, now);
     tasks_expire(service->tasks, now);
     storage_enforce_quota(service->storage);
-    cache_ended_captures(service);
+    look_after_instances(service);
+    registry_settle(service->registry);
     service_update_catalog(service);
     mem_trim();
 }
@@ -124,6 +313,8 @@ bool service_status(Service *service, int64_t patience_ns, ServiceStatus *status
         .instances = counts.instances,
         .connected = counts.connected,
         .loading = counts.loading,
+        .only_copies = counts.only_copies,
+        .unkeepable = counts.unkeepable,
         .tasks = tasks_running(service->tasks),
         .memory_bytes = budget_used(service->budget),
         .memory_limit = budget_limit(service->budget),

@@ -10,11 +10,14 @@
 
 enum { MAX_RUNNING = 32 };
 #define RESULT_LIFETIME (3600 * NS_PER_S)
+#define LEAST_WORTH_DROPPING (MIB / 16)
 #define TIME_TO_FINISH_FILES (5 * NS_PER_S)
 
 typedef struct {
     Tasks *tasks;
-    Budget *budget; /* holds this struct and the result; a poll takes a reference */
+    Budget *budget;        /* holds this struct; a poll takes a reference */
+    Budget *result_budget; /* under the lock; NULL once the result was dropped for its memory */
+    bool was_collected;    /* under the lock: a caller has seen the result */
     TaskWork *work;
     void *context;
     bool writes_file;
@@ -49,6 +52,12 @@ Tasks *tasks_new(Budget *budget)
     return tasks;
 }
 
+static void free_task(Task *task)
+{
+    budget_release(task->result_budget);
+    budget_release(task->budget);
+}
+
 /* Forgets up to `most` of the tasks that ended before `ts`, oldest first. */
 static void forget(Tasks *tasks, int64_t ts, size_t most)
 {
@@ -56,7 +65,7 @@ static void forget(Tasks *tasks, int64_t ts, size_t most)
     for (size_t i = 0; i < tasks->count; i++) {
         Task *task = tasks->all[i];
         if (i - kept < most && task->info.state != TASK_RUNNING && task->ended < ts)
-            budget_release(task->budget);
+            free_task(task);
         else
             tasks->all[kept++] = task;
     }
@@ -70,6 +79,25 @@ void tasks_expire(Tasks *tasks, int64_t now)
     pthread_mutex_unlock(&tasks->lock);
 }
 
+bool tasks_drop_result(Tasks *tasks)
+{
+    pthread_mutex_lock(&tasks->lock);
+    Task *chosen = NULL;
+    for (size_t i = 0; i < tasks->count; i++) {
+        Task *task = tasks->all[i];
+        if (task->info.state == TASK_COMPLETED && task->result_budget &&
+            budget_used(task->result_budget) >= LEAST_WORTH_DROPPING &&
+            (!chosen || (task->was_collected && !chosen->was_collected)))
+            chosen = task;
+    }
+    if (chosen) {
+        budget_release(chosen->result_budget);
+        chosen->result_budget = NULL;
+    }
+    pthread_mutex_unlock(&tasks->lock);
+    return chosen != NULL;
+}
+
 void tasks_wind_down(Tasks *tasks)
 {
     pthread_mutex_lock(&tasks->lock);
@@ -81,7 +109,7 @@ void tasks_wind_down(Tasks *tasks)
     pthread_mutex_unlock(&tasks->lock);
 }
 
-void tasks_free(Tasks *tasks)
+void tasks_finish(Tasks *tasks)
 {
     tasks_wind_down(tasks);
     pthread_mutex_lock(&tasks->lock);
@@ -97,6 +125,12 @@ void tasks_free(Tasks *tasks)
         pthread_cond_wait(&tasks->one_ended, &tasks->lock);
     forget(tasks, INT64_MAX, SIZE_MAX);
     pthread_mutex_unlock(&tasks->lock);
+}
+
+void tasks_free(Tasks *tasks)
+{
+    if (!tasks)
+        return;
     pthread_cond_destroy(&tasks->one_ended);
     pthread_mutex_destroy(&tasks->lock);
     free(tasks);
@@ -106,7 +140,7 @@ static void run(void *context)
 {
     Task *task = context;
     Tasks *tasks = task->tasks;
-    char *result = task->work(task->context, &task->progress, task->budget, &task->error);
+    char *result = task->work(task->context, &task->progress, task->result_budget, &task->error);
 
     pthread_mutex_lock(&tasks->lock);
     task->result = result;
@@ -144,14 +178,20 @@ bool tasks_start(Tasks *tasks, const char *name, bool writes_file, TaskWork *wor
     Task *task = mem_with_own_budget(tasks->budget, sizeof *task, &budget, error);
     if (!task)
         return false;
-    *task = (Task){
-        tasks, budget, work, context, writes_file, .started = clock_now(), .info.name = name};
+    *task = (Task){tasks,
+                   budget,
+                   budget_new(budget, 0),
+                   .work = work,
+                   .context = context,
+                   .writes_file = writes_file,
+                   .started = clock_now(),
+                   .info.name = name};
     pthread_mutex_lock(&tasks->lock);
-    bool started = launch(tasks, task, error);
+    bool started = task->result_budget ? launch(tasks, task, error) : fail_memory(error, NULL);
     memcpy(id, task->info.id, TASK_ID_SIZE);
     pthread_mutex_unlock(&tasks->lock);
     if (!started)
-        budget_release(budget);
+        free_task(task);
     return started;
 }
 
@@ -177,12 +217,16 @@ bool tasks_poll(Tasks *tasks, const char *id, int64_t deadline, Budget *budget, 
 {
     pthread_mutex_lock(&tasks->lock);
     Task *task = find(tasks, id);
+    Budget *result_budget = NULL;
     if (task) {
         budget_retain(task->budget);
         while (task->info.state == TASK_RUNNING &&
                clock_wait(&tasks->one_ended, &tasks->lock, deadline)) {
         }
         *info = describe(task);
+        task->was_collected = info->state == TASK_COMPLETED;
+        if (task->was_collected && task->result_budget)
+            result_budget = budget_retain(task->result_budget);
     }
     pthread_mutex_unlock(&tasks->lock);
     if (!task)
@@ -191,10 +235,16 @@ bool tasks_poll(Tasks *tasks, const char *id, int64_t deadline, Budget *budget, 
                     "them",
                     id);
 
-    *result = info->state == TASK_COMPLETED ? mem_string(budget, task->result) : NULL;
+    *result = result_budget ? mem_string(budget, task->result) : NULL;
     if (info->state == TASK_FAILED)
         *failure = task->error;
+    budget_release(result_budget);
     budget_release(task->budget);
+    if (info->state == TASK_COMPLETED && !result_budget)
+        return fail(error, ERROR_EVICTED,
+                    "the task completed, but its result was dropped when the server reached "
+                    "TRACYD_MEMORY_LIMIT_MB. Call %s again",
+                    info->name);
     return *result || info->state != TASK_COMPLETED || fail_memory(error, budget);
 }
 

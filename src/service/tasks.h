@@ -1,5 +1,5 @@
 /* Work that goes on after its call has returned. Each task has a thread; its result is kept for an
- * hour. Thread-safe. */
+ * hour, or until its memory is needed. Thread-safe. */
 #ifndef SERVICE_TASKS_H
 #define SERVICE_TASKS_H
 
@@ -18,7 +18,8 @@ typedef char *TaskWork(void *context, Progress *progress, Budget *budget, Error 
 Tasks *tasks_new(Budget *budget);
 /* Cancels them, but gives those that write files a few seconds, counted from now. */
 void tasks_wind_down(Tasks *tasks);
-void tasks_free(Tasks *tasks); /* winds them down and waits */
+void tasks_finish(Tasks *tasks); /* winds them down and waits */
+void tasks_free(Tasks *tasks);   /* after that; accepts NULL */
 
 /* `name` is a literal. On failure `context` stays the caller's. */
 bool tasks_start(Tasks *tasks, const char *name, bool writes_file, TaskWork *work, void *context,
@@ -42,6 +43,8 @@ enum { MAX_TASKS = 256 };
 size_t tasks_list(Tasks *tasks, TaskInfo infos[MAX_TASKS]);
 size_t tasks_running(Tasks *tasks);
 void tasks_expire(Tasks *tasks, int64_t now);
+/* Frees one large result: the oldest that a caller has seen, else the oldest. False if none. */
+bool tasks_drop_result(Tasks *tasks);
 
 const char *task_state_name(TaskState state);
 

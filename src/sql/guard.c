@@ -196,6 +196,12 @@ static void guarded_free(void *block)
  * leave no place to check the deadline. */
 
 static sqlite3_vfs *system_vfs, scratch_vfs;
+static _Atomic int64_t scratch_bytes;
+
+int64_t guard_scratch_bytes(void)
+{
+    return scratch_bytes;
+}
 
 /* Follows the system's own part of an sqlite3_file. */
 typedef struct {
@@ -224,18 +230,18 @@ static int scratch_write(sqlite3_file *file, const void *data, int size, sqlite3
 {
     Scratch *scratch = scratch_of(file);
     if (offset + size > scratch->size) {
-        entered->scratch_bytes += offset + size - scratch->size;
-        scratch->size = offset + size;
+        int64_t growth = offset + size - scratch->size;
+        scratch->size += growth;
+        if ((scratch_bytes += growth) > SQL_MAX_SCRATCH_BYTES)
+            return SQLITE_FULL;
     }
-    if (entered->scratch_bytes > SQL_MAX_SCRATCH_BYTES)
-        return SQLITE_FULL;
     return guard_spend((uint64_t)size) ? scratch->system->xWrite(file, data, size, offset)
                                        : SQLITE_INTERRUPT;
 }
 
 static int scratch_close(sqlite3_file *file)
 {
-    entered->scratch_bytes -= scratch_of(file)->size;
+    scratch_bytes -= scratch_of(file)->size;
     return scratch_of(file)->system->xClose(file);
 }
 

@@ -14,7 +14,7 @@
 #include <sqlite3.h>
 
 enum { SQL_MAX_VALUE_BYTES = 1000000 };
-#define SQL_MAX_SCRATCH_BYTES (INT64_C(4) << 30)
+#define SQL_MAX_SCRATCH_BYTES (INT64_C(4) << 30) /* of all queries together */
 
 typedef struct {
     Budget *budget;    /* limited to the memory cap */
@@ -27,7 +27,6 @@ typedef struct {
     double timeout_s;
     int64_t deadline;
     size_t heap_bytes, charged_bytes;
-    int64_t scratch_bytes;
     uint64_t effort;
 } SqlGuard;
 
@@ -36,7 +35,8 @@ bool guard_start(SqlGuard *guard, Budget *parent, size_t memory_limit, double ti
 void guard_end(SqlGuard *guard);
 
 /* Every use of a guarded connection lies between these two. Nothing may be allocated from a Budget
- * meanwhile: that can evict an instance, which writes to the catalog, with SQLite. */
+ * meanwhile, because SQLite may be holding a lock that all its users share, and an allocation can
+ * take seconds: it may evict an instance, and write that to disk first. */
 void guard_enter(SqlGuard *guard);
 void guard_leave(void);
 
@@ -52,6 +52,9 @@ void guard_statement(sqlite3_stmt *statement);
 /* For slow work in the entered guard: tells of about `bytes` looked at. False once it has stopped.
  */
 bool guard_spend(uint64_t bytes);
+
+/* What the scratch files of all queries take now. */
+int64_t guard_scratch_bytes(void);
 
 /* Sets the entered guard's `advice`. */
 void guard_advise(const char *advice);

@@ -26,47 +26,102 @@ struct CacheJob {
     pthread_t thread;
 };
 
-/* The name stays when the file changes, so that a new image replaces the old. The key covers the
- * program too, as another build may read the same file differently. */
-static bool find_entry(const Storage *storage, const FileIdentity *file, Entry *entry)
+/* The key covers the program too, as another build may read the same file differently. */
+static bool make_key(const FileIdentity *file, uint64_t *key)
 {
     struct stat program;
-    if (!storage || stat("/proc/self/exe", &program) != 0)
+    if (stat("/proc/self/exe", &program) != 0)
         return false;
-    FileIdentity sources[] = {*file, file_identity(&program)};
-    sources[1].changed_ns = 0; /* a new hard link to the program moves it */
-    entry->key = XXH3_64bits(sources, sizeof sources);
+    FileIdentity build = file_identity(&program);
+    build.changed_ns = 0; /* a new hard link to the program moves it */
+    uint64_t stamps[] = {file_stamp(file), file_stamp(&build)};
+    *key = XXH3_64bits(stamps, sizeof stamps);
+    return true;
+}
+
+/* The name stays when the file changes, so that a new image replaces the old. */
+static bool find_entry(const Storage *storage, const FileIdentity *file, Entry *entry)
+{
     char name[64];
     snprintf(name, sizeof name, "%" PRIx64 "-%" PRIx64 IMAGE_SUFFIX, file->device, file->inode);
     Error unused;
-    return path_join(entry->path, storage_cache_dir(storage), name, &unused);
+    return storage && make_key(file, &entry->key) &&
+           path_join(entry->path, storage_cache_dir(storage), name, &unused);
 }
 
-Trace *cache_find(Storage *storage, const FileIdentity *file, Budget *parent, Progress *progress)
+/* An image is trusted like memory, so only one in the state folder is ever mapped. */
+static bool find_exact_entry(const Storage *storage, const char *path, const FileIdentity *file,
+                             Entry *entry)
+{
+    return storage_kind_of(storage, path) == STORED_KEPT && make_key(file, &entry->key) &&
+           snprintf(entry->path, sizeof entry->path, "%s" IMAGE_SUFFIX, path) < PATH_MAX;
+}
+
+Trace *cache_find(Storage *storage, const char *path, const FileIdentity *file, Budget *parent,
+                  Progress *progress)
 {
     Entry entry;
-    if (!find_entry(storage, file, &entry) || access(entry.path, F_OK) != 0)
+    bool is_exact = find_exact_entry(storage, path, file, &entry) && access(entry.path, F_OK) == 0;
+    if (!is_exact && (!find_entry(storage, file, &entry) || access(entry.path, F_OK) != 0))
         return NULL;
     Error error;
     Trace *trace = cache_file_map(entry.path, entry.key, parent, progress, &error);
-    if (trace)
+    if (trace) {
         utimensat(AT_FDCWD, entry.path, NULL, 0); /* the least recently used go first */
+        return trace;
+    }
+    log_line("ignored the cached image %s: %s", entry.path, error.message);
+    if (is_exact && error.code != ERROR_OUT_OF_MEMORY && error.code != ERROR_CANCELLED)
+        unlink(entry.path);
+    return NULL;
+}
+
+static bool write_entry(const Entry *entry, const Trace *trace, Progress *progress, Error *error)
+{
+    AtomicFile file;
+    if (!atomic_file_open(&file, entry->path, true, error))
+        return false;
+    file.skips_sync = true;
+    if (cache_file_write(trace, entry->key, file.fd, progress, error))
+        return atomic_file_commit(&file, error);
+    atomic_file_discard(&file);
+    return false;
+}
+
+static bool identify(const char *path, FileIdentity *identity)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    *identity = file_identity(&status);
+    return true;
+}
+
+void cache_write_exact(Storage *storage, const char *kept, const Trace *trace)
+{
+    FileIdentity file;
+    Entry entry;
+    Error error;
+    if (!identify(kept, &file) || !find_exact_entry(storage, kept, &file, &entry))
+        return;
+    if (write_entry(&entry, trace, NULL, &error))
+        storage_count_file(storage, entry.path);
     else
-        log_line("ignored the cached image %s: %s", entry.path, error.message);
-    return trace;
+        log_line("kept no exact image: %s", error.message);
+}
+
+void cache_forget(Storage *storage, const char *path)
+{
+    FileIdentity file;
+    Entry entry;
+    if (identify(path, &file) && find_entry(storage, &file, &entry))
+        unlink(entry.path);
 }
 
 static bool write_image(CacheJob *job, Error *error)
 {
-    AtomicFile file;
-    if (!storage_make_room_for_cache(job->storage, cache_file_size(job->trace), error) ||
-        !atomic_file_open(&file, job->entry.path, true, error))
-        return false;
-    file.skips_sync = true;
-    if (cache_file_write(job->trace, job->entry.key, file.fd, &job->progress, error))
-        return atomic_file_commit(&file, error);
-    atomic_file_discard(&file);
-    return false;
+    return storage_make_room_for_cache(job->storage, cache_file_size(job->trace), error) &&
+           write_entry(&job->entry, job->trace, &job->progress, error);
 }
 
 static void run(void *context)
@@ -80,8 +135,8 @@ static void run(void *context)
 
 static bool deserves_image(const Trace *trace)
 {
-    /* The next reading of a partial one may give more, as may that of a window cut for want of
-     * memory, which comes with a warning. */
+    /* Reading the file again may give more than a partial trace has, or than a window has that was
+     * cut for want of memory. Such a window is told by its warning. */
     return !trace->image && !trace->partial && !(trace->windowed && trace->warning[0]) &&
            budget_used(trace->budget) >= SMALLEST_TRACE;
 }

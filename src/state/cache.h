@@ -9,8 +9,15 @@
 #include "state/storage.h"
 #include "store/trace.h"
 
-/* The trace that this very program once made of the same unchanged file, or NULL. */
-Trace *cache_find(Storage *storage, const FileIdentity *file, Budget *parent, Progress *progress);
+/* The trace that this very build once made of the same unchanged file, or NULL. */
+Trace *cache_find(Storage *storage, const char *path, const FileIdentity *file, Budget *parent,
+                  Progress *progress);
+/* Deletes the image of a file that is about to be deleted. */
+void cache_forget(Storage *storage, const char *path);
+
+/* For a kept capture that the .tracy format had to adapt: puts an image beside it, which the quota
+ * leaves alone, so that this build loads it exactly as it was. Allocates from no budget. */
+void cache_write_exact(Storage *storage, const char *kept, const Trace *trace);
 
 typedef struct CacheJob CacheJob;
 

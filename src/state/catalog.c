@@ -18,7 +18,18 @@ static const char *const migrations[] = {
     "CREATE INDEX captures_by_instance ON captures(instance_id);"
     "CREATE TABLE evictions(at_ns INTEGER NOT NULL, instance_id TEXT NOT NULL,"
     " reason TEXT NOT NULL, path TEXT);",
+
+    /* Version 1 has no stamps. tracyd's own files need none; the rest get one that no file has. */
+    "CREATE TABLE copies(instance_id TEXT PRIMARY KEY, path TEXT NOT NULL, stamp INTEGER,"
+    " noted_ns INTEGER NOT NULL);"
+    "INSERT INTO copies SELECT instance_id, path, iif(path GLOB '*/recordings/*', NULL, 2),"
+    " max(noted_ns) FROM (SELECT instance_id, path, noted_ns FROM captures UNION ALL"
+    " SELECT instance_id, path, at_ns FROM evictions WHERE reason != 'replaced')"
+    " WHERE path != '' AND instance_id IS NOT NULL GROUP BY instance_id;",
 };
+
+/* What is only history is forgotten beyond this many rows of each table, oldest first. */
+#define MOST_HISTORY "5000"
 
 enum { BUSY_TIMEOUT_MS = 500 };
 /* A hung server may hold the write lock for good, and each try would cost the timeout. */
@@ -138,7 +149,8 @@ static void connect_once(Catalog *catalog)
     struct stat status;
     catalog->inode = stat(catalog->path, &status) == 0 ? status.st_ino : 0;
     if (!ready || sqlite3_busy_timeout(catalog->db, BUSY_TIMEOUT_MS) != SQLITE_OK ||
-        !execute(catalog, "PRAGMA synchronous = NORMAL; PRAGMA cache_size = 64") ||
+        !execute(catalog, "PRAGMA synchronous = NORMAL; PRAGMA cache_size = 64;"
+                          " PRAGMA wal_autocheckpoint = 16; PRAGMA journal_size_limit = 65536") ||
         !is_whole(catalog) || !migrate(catalog))
         disconnect(catalog);
 }
@@ -251,7 +263,7 @@ void catalog_note(Catalog *catalog, const CatalogEntry *entry)
         catalog,
         "INSERT INTO captures VALUES (coalesce(?3, ?4 || ' ' || ?9), ?1, ?2, ?3, ?4, ?5, ?6, ?7,"
         " ?8, ?9, ?10, ?11) ON CONFLICT(key) DO UPDATE SET"
-        " kind = iif(kind = 'recording', kind, ?1), status = coalesce(?2, status),"
+        " kind = iif(?1 = 'file', kind, ?1), status = coalesce(?2, status),"
         " instance_id = coalesce(?4, instance_id), program = coalesce(?5, program),"
         " host = coalesce(?6, host), end_reason = coalesce(?7, end_reason),"
         " pid = coalesce(?8, pid), started_ns = coalesce(?9, started_ns),"
@@ -310,15 +322,32 @@ bool catalog_is_current(Catalog *catalog, const char *path, int64_t size_bytes)
 
 void catalog_mark_deleted(Catalog *catalog)
 {
-    sqlite3_stmt *statement = prepare(
-        catalog, "SELECT key FROM captures WHERE kind = 'recording' AND status <> 'deleted'");
+    sqlite3_stmt *statement =
+        prepare(catalog, "SELECT key FROM captures WHERE kind IN ('recording', 'kept', 'group')"
+                         " AND status IS NOT 'deleted'");
     while (step(catalog, statement)) {
         char path[PATH_MAX];
         const char *key = text_at(statement, 0);
         if (key && text_copy(path, sizeof path, key) && access(path, F_OK) != 0 && errno == ENOENT)
-            catalog_note(catalog, &(CatalogEntry){"recording", "deleted", path});
+            catalog_note(catalog, &(CatalogEntry){"file", "deleted", path});
     }
     finish(catalog, statement, NULL);
+}
+
+void catalog_forget_old_rows(Catalog *catalog)
+{
+    static const char *const deletions[] = {
+        "DELETE FROM evictions WHERE rowid <= (SELECT max(rowid) FROM evictions) - " MOST_HISTORY,
+        "DELETE FROM copies WHERE rowid IN (SELECT rowid FROM copies ORDER BY noted_ns DESC"
+        " LIMIT -1 OFFSET " MOST_HISTORY ")",
+        "DELETE FROM captures WHERE rowid IN (SELECT rowid FROM captures WHERE status = 'deleted'"
+        " OR kind IN ('file', 'live') ORDER BY noted_ns DESC LIMIT -1 OFFSET " MOST_HISTORY ")",
+    };
+    for (size_t i = 0; i < COUNT_OF(deletions); i++) {
+        sqlite3_stmt *statement = prepare(catalog, deletions[i]);
+        step(catalog, statement);
+        finish(catalog, statement, NULL);
+    }
 }
 
 bool catalog_each_capture(Catalog *catalog, CatalogVisitor *visit, void *context, Error *error)
@@ -355,17 +384,30 @@ bool catalog_each_eviction(Catalog *catalog, EvictionVisitor *visit, void *conte
     return finish(catalog, statement, error);
 }
 
-bool catalog_find_path(Catalog *catalog, const char *instance_id, char path[PATH_MAX])
+void catalog_note_copy(Catalog *catalog, const char *instance_id, const char *path, uint64_t stamp)
 {
-    sqlite3_stmt *statement = prepare(
-        catalog, "SELECT path FROM (SELECT path, noted_ns FROM captures WHERE instance_id = ?1"
-                 " UNION ALL SELECT path, at_ns FROM evictions WHERE instance_id = ?1 AND reason "
-                 "!= 'replaced')"
-                 " WHERE path != '' ORDER BY noted_ns DESC LIMIT 1");
+    sqlite3_stmt *statement =
+        prepare(catalog, "INSERT INTO copies VALUES (?1, coalesce(?2, ''), ?3, ?4)"
+                         " ON CONFLICT(instance_id) DO UPDATE SET path = excluded.path, stamp = ?3,"
+                         " noted_ns = ?4 WHERE path IS NOT excluded.path OR stamp IS NOT ?3");
+    bind_text(statement, 1, instance_id);
+    bind_text(statement, 2, path);
+    bind_number(statement, 3, (int64_t)stamp);
+    bind_number(statement, 4, clock_wall());
+    step(catalog, statement);
+    finish(catalog, statement, NULL);
+}
+
+bool catalog_find_copy(Catalog *catalog, const char *instance_id, Copy *copy)
+{
+    sqlite3_stmt *statement =
+        prepare(catalog, "SELECT path, stamp FROM copies WHERE instance_id = ? AND path != ''");
     bind_text(statement, 1, instance_id);
     const char *found = step(catalog, statement) ? text_at(statement, 0) : NULL;
-    if (found)
-        text_copy(path, PATH_MAX, found);
+    if (found) {
+        text_copy(copy->path, sizeof copy->path, found);
+        copy->stamp = (uint64_t)sqlite3_column_int64(statement, 1);
+    }
     finish(catalog, statement, NULL);
     return found != NULL;
 }

@@ -7,9 +7,8 @@
 #ifndef STATE_CATALOG_H
 #define STATE_CATALOG_H
 
+#include "state/copy.h"
 #include "store/trace.h"
-
-#include <limits.h>
 
 typedef struct Catalog Catalog;
 
@@ -19,7 +18,7 @@ void catalog_free(Catalog *catalog);
 
 /* Texts may be NULL, and numbers 0, for "not known": noting that keeps what was known before. */
 typedef struct {
-    const char *kind;   /* "recording", "file", or "live" for a capture without a recording */
+    const char *kind;   /* "recording", "kept", "group", "file", or "live" if it has no file */
     const char *status; /* "recording", "finished", "interrupted", "damaged" or "deleted" */
     const char *path, *instance_id, *program, *host, *end_reason;
     int64_t pid, started_wall, size_bytes;
@@ -36,8 +35,10 @@ void catalog_commit(Catalog *catalog);
 
 /* Whether the recording is listed with that size and a status that will not change. */
 bool catalog_is_current(Catalog *catalog, const char *path, int64_t size_bytes);
-/* Marks the recordings whose files have gone. */
+/* Marks the stored captures whose files have gone. */
 void catalog_mark_deleted(Catalog *catalog);
+/* Bounds the catalog's size. The rows of captures that are still stored always stay. */
+void catalog_forget_old_rows(Catalog *catalog);
 
 /* Visitors run under the catalog's lock, newest first, until they return false. */
 typedef bool CatalogVisitor(void *context, const CatalogEntry *entry);
@@ -53,7 +54,8 @@ void catalog_note_eviction(Catalog *catalog, const CatalogEviction *eviction);
 typedef bool EvictionVisitor(void *context, const CatalogEviction *eviction);
 bool catalog_each_eviction(Catalog *catalog, EvictionVisitor *visit, void *context, Error *error);
 
-/* The file behind the latest instance of that id, on any server so far. */
-bool catalog_find_path(Catalog *catalog, const char *instance_id, char path[PATH_MAX]);
+/* Where the data of the latest instance of an id is, so that a later server can tell a caller. */
+void catalog_note_copy(Catalog *catalog, const char *instance_id, const char *path, uint64_t stamp);
+bool catalog_find_copy(Catalog *catalog, const char *instance_id, Copy *copy);
 
 #endif

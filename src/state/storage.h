@@ -1,35 +1,54 @@
-/* The recordings and cached images in the state folder, and their disk quota.
+/* The files in the state folder, and their disk quota.
  *
- * Each server records into a folder of its own under recordings/, and holds a lock on it for life.
- * A server deletes only from its own folder and from those whose lock is free, so two servers on
- * one state folder never delete each other's recordings. Images are shared: deleting one costs
- * nobody any data. Thread-safe; every function accepts NULL, except those for images. */
+ * The quota deletes only what costs nobody a capture: cached images, manifests that nobody needs,
+ * and recordings whose saved file is still there unchanged. When that is not enough, recordings
+ * stop growing and new live captures are refused.
+ *
+ * Each server writes into a folder of its own under recordings/, and holds a lock on it for life.
+ * The quota leaves the folder of another running server alone. Thread-safe; every function accepts
+ * NULL, except those for cached images. */
 #ifndef STATE_STORAGE_H
 #define STATE_STORAGE_H
 
 #include "state/catalog.h"
-
-#define RECORDINGS_FOLDER "recordings"
-#define IMAGE_SUFFIX ".image"
+#include "state/inventory.h"
 
 typedef struct Storage Storage;
 
-Storage *storage_new(const char *state_dir, uint64_t quota);
+/* Captures older than `most_age_ns` are deleted, unless that is 0. */
+Storage *storage_new(const char *state_dir, uint64_t quota, int64_t most_age_ns);
 void storage_free(Storage *storage);
 
-/* Where this server records. It is created on first use; if that fails, so will the recording. */
+/* Where this server writes. It is created on first use; if that fails, so will the writing. */
 const char *storage_recordings_dir(Storage *storage);
 
+/* Fails with `disk_full` unless there is room for a new recording to begin. */
+bool storage_admit_recording(Storage *storage, Error *error);
+/* Counts `more` bytes for a recording that has `size` already. False if the quota has no room. */
+bool storage_grow_recording(Storage *storage, uint64_t size, uint64_t more);
+/* Counts a file that was written whatever the quota says. */
+void storage_count_file(Storage *storage, const char *path);
+
 const char *storage_cache_dir(const Storage *storage);
-/* Creates that folder, and deletes older images if need be; never a recording. */
+/* Creates that folder, and makes room in the quota. */
 bool storage_make_room_for_cache(Storage *storage, uint64_t size, Error *error);
 
-/* Deletes images, and then finished recordings, oldest first, until the rest fit the quota. Images
- * that nobody has used for a week go in any case. */
+/* Deletes what may go, oldest first, until the rest fits the quota. */
 void storage_enforce_quota(Storage *storage);
-uint64_t storage_used_bytes(const Storage *storage); /* as of the latest enforcement */
+/* Deletes all that may go: for when the disk itself is full. */
+void storage_free_disk(Storage *storage);
+uint64_t storage_used_bytes(const Storage *storage);
 
-/* Tells the catalog of every recording that is new to it, has changed or has gone. */
+/* STORED_OTHER for a path that is not in this state folder. `path` is free of links. */
+StoredKind storage_kind_of(const Storage *storage, const char *path);
+/* Deletes a capture or manifest on a caller's request, and adds its size to `*bytes`. It refuses a
+ * file that is not tracyd's own, or that is still being written. */
+bool storage_delete(Storage *storage, const char *path, uint64_t *bytes, Error *error);
+
+/* For a command whose output has been written: deletes all that it recorded on the way. */
+void storage_delete_own(Storage *storage);
+
+/* Tells the catalog of every stored capture that is new to it, has changed or has gone. */
 void storage_update_catalog(Storage *storage, Catalog *catalog);
 
 #endif

@@ -1,5 +1,6 @@
 #include "base/thread.h"
 #include "service/registry.h"
+#include "service/running_calls.h"
 #include "service/tasks.h"
 #include "state/catalog.h"
 #include "tools/args.h"
@@ -22,15 +23,16 @@ Instance *call_hold_instance(Call *call, const char *instance_id)
         return NULL;
     }
     Instance *instance = registry_find(call->service->registry, instance_id, call->error);
-    char path[PATH_MAX];
+    Copy copy;
     if (instance) {
         call->held_instances.items[call->held_instances.count++] = instance;
+        running_call_holds(call->service->running_calls, instance);
         if (!call->only_watches)
             instance_touch(instance);
     } else if (call->error->code == ERROR_NOT_FOUND && !call->error->path[0] &&
-               catalog_find_path(call->service->catalog, instance_id, path)) {
+               catalog_find_copy(call->service->catalog, instance_id, &copy)) {
         error_append(call->error, " The catalog has an earlier instance of that name.");
-        explain_way_back(instance_id, path, call->error);
+        explain_way_back(instance_id, &copy, call->error);
     }
     return instance;
 }
@@ -78,18 +80,41 @@ static bool prepare(Call *call, const cJSON *given)
     return call->trace != NULL;
 }
 
-/* Whatever the question was, the answer covers only what the trace holds. */
+/* Whatever the question was, the answer covers only what the traces hold. Each flag is set if it
+ * holds for any instance or trace that the call took up. */
 static void write_caveats(Call *call)
 {
-    InstanceState state = instance_state(call->instance);
-    if (state_is_connected(state))
+    bool is_recording = false, is_waiting = false, is_partial = false, other_is_window = false;
+    for (size_t i = 0; i < call->held_instances.count; i++) {
+        InstanceState state = instance_state(call->held_instances.items[i]);
+        is_recording |= state_is_connected(state);
+        is_waiting |= state == STATE_WAITING;
+    }
+    for (size_t i = 0; i < call->held_traces.count; i++) {
+        const Trace *trace = call->held_traces.items[i];
+        is_partial |= trace->partial;
+        other_is_window |= trace->windowed && trace != call->trace;
+    }
+    if (is_recording)
         json_bool(call->reply, "still_recording", true);
-    if (state == STATE_WAITING)
+    if (is_waiting)
         json_bool(call->reply, "waiting_to_start", true);
-    if (call->trace->partial)
+    if (is_partial)
         json_bool(call->reply, "partial_capture", true);
     if (call->trace->windowed)
         json_int(call->reply, "window_from_ns", trace_extent(call->trace).from);
+    if (other_is_window)
+        json_bool(call->reply, "other_capture_is_window", true);
+}
+
+/* Ids are shared, so on a server the caller may have got another agent's capture. */
+static void name_captures(Call *call)
+{
+    for (size_t i = 0; i < call->held_instances.count && i < 2; i++) {
+        char text[512];
+        instance_describe(call->held_instances.items[i], text, sizeof text);
+        json_string(call->reply, i ? "other_capture" : "capture", text);
+    }
 }
 
 static bool run(Call *call)
@@ -107,6 +132,8 @@ static bool run(Call *call)
                     call->tool->name);
     if (done && call->trace)
         write_caveats(call);
+    if (done && call->trace && !call->service->is_command)
+        name_captures(call);
     if (done && call->trace && call->tool->view)
         reply_view_link(call, call->instance->id, call->tool->view);
     json_end_object(call->reply);
@@ -122,16 +149,43 @@ static void release_call_memory(Budget *budget)
         mem_trim();
 }
 
+/* An analysis can be asked for again, so it gives way when a live capture needs the memory. */
+static RunningCall *begin_running(Call *call, RunningCall *running)
+{
+    if (!call->trace)
+        return NULL;
+    RunningCalls *calls = call->service->running_calls;
+    running_call_enter(calls, running, call->progress, call->budget);
+    running_call_holds(calls, call->instance);
+    return running;
+}
+
+/* Unless `keeps_memory`, the call itself is gone afterwards. */
+static void end_call(Call *call, RunningCall *running, bool done, bool keeps_memory)
+{
+    Service *service = call->service;
+    bool changes_state = call->tool->flags & TOOL_CHANGES_STATE;
+    if (running)
+        running_call_close(service->running_calls, running, done ? NULL : call->error);
+    let_go(call);
+    if (!keeps_memory)
+        release_call_memory(call->budget);
+    if (running)
+        running_call_leave(service->running_calls, running);
+    if (changes_state)
+        service_note_instances(service);
+}
+
 static char *run_as_task(void *context, Progress *progress, Budget *budget, Error *error)
 {
     Call *call = context;
     call->progress = progress;
     call->error = error;
     char *result = NULL;
+    RunningCall entry, *running = begin_running(call, &entry);
     if (run(call) && !(result = mem_string(budget, call->reply->out.data)))
         budget_explain(budget, error);
-    let_go(call);
-    release_call_memory(call->budget);
+    end_call(call, running, result, false);
     return result;
 }
 
@@ -188,12 +242,11 @@ static bool invoke(Service *service, const Invocation *invocation, Reply *reply,
     if (is_task && (!call->tool->check || call->tool->check(call)) &&
         start_task(call, reply, error))
         return true;
+    RunningCall entry, *entered = begin_running(call, &entry);
     done = done && !is_task && run(call);
-    let_go(call);
     if (done)
         *reply = (Reply){budget, running->reply.out.data, running->reply.out.size};
-    else
-        release_call_memory(budget);
+    end_call(call, entered, done, done);
     return done;
 }
 

@@ -69,11 +69,11 @@ for damage in garbage hole; do
 done
 equal "the damaged ones are set aside" "$(compgen -G "$STATE/catalog.db.damaged-*[0-9]" | wc -l)" 2
 
-quota=$(jq -n "($(stat -c %s "$second") + 100) / 1048576")
-KEEP_STATE=1 start_server --disk-quota-mb "$quota" --sweep-interval-s 0.05
-check "over the quota the oldest goes" eventually is_listed "$first" deleted
-check "and the newer stays" test -s "$second"
-check "which is logged" grep -q "disk quota: deleted $first" "$STATE/tracyd.log"
+KEEP_STATE=1 start_server --disk-quota-mb 0.001 --sweep-interval-s 0.05
+eventually has_swept
+check "over the quota, finished and interrupted recordings stay" test -s "$first" -a -s "$second"
+call delete_capture "path=$first" >/dev/null
+check "one that is deleted is listed so" is_listed "$first" deleted
 stop_server
 
 # A limit on file size stands in for a full disk: writes fail in the same way.
@@ -85,11 +85,16 @@ attach unloaded late 600
 equal "unloading says that the recording remains" "$(ask unload_capture '{"instance_id": "unloaded"}' .recording)" "$RECORDING"
 prlimit --pid "$SERVER_PID" --fsize=4096:
 capture_game unrecorded
+is_stuck() { [[ $(ask list_instances '' '.instances[0].only_copy') == *"not evicted"* ]]; }
+check "on a full disk the capture goes on, and is not evicted" eventually is_stuck
+equal "it is whole" "$(zones unrecorded)" 860
+contains "it says why it is not recorded" "$(ask list_instances '' '.instances[0].recording_problem')" "recording stopped"
 prlimit --pid "$SERVER_PID" --fsize=unlimited:
-attach control game 1
-check "later ones still expire" eventually is_gone control
-equal "on a full disk the capture goes on, and is not evicted" "$(zones unrecorded)" 860
-contains "it says so" "$(ask list_instances '' '.instances[0].recording_problem')" "not evicted"
+check "once there is room it expires" eventually is_gone unrecorded
+stop_server
+KEEP_STATE=1 start_server
+load "$(ask overview instance_id=unrecorded .error.path)" unrecorded
+equal "and comes back whole" "$(zones unrecorded)" 860
 stop_server
 
 cp "$DATA/catalog-1.db" "$STATE/catalog.db"

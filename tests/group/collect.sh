@@ -135,8 +135,8 @@ equal "and stops them when it is stopped" "$(listed a .end_reason) $(members ab 
 # The shell never collects the program, as above.
 next_port=22000
 TRACY_PORT=$next_port spawn sh -c '"$@" & exec sleep 300' - "$NEW" late 60
-victim=$(ask live_connect "{\"port\": $next_port, \"alias\": \"a\", \"wait_s\": 60}" .pid)
-call group '{"instance_ids": ["a", "b"], "alias": "ab"}' >/dev/null
+victim=$(ask live_connect "{\"port\": $next_port, \"alias\": \"a\", \"replace\": true, \"wait_s\": 60}" .pid)
+call group '{"instance_ids": ["a", "b"], "alias": "ab", "replace": true}' >/dev/null
 kill -KILL "$victim"
 equal "a lone capture knows its signal, and so does its group" "$(ends ab) $(listed a .signal) $(members ab signal)" "connection_lost 9 [[9],[null]]"
 load "$(listed a .recording)" recorded

@@ -12,7 +12,7 @@ cp "$DATA/crash.tracy" "$runs/host 1/a.tracy"
 cp "$DATA/crash.tracy" "$runs/host 2/a.tracy"
 
 refusal() { ask "$1" "$2" '.error | "\(.code): \(.message)"'; }
-names() { ask group "{\"alias\": \"named\", \"paths\": $1}" '.error.message // ([.rows[][12] | ltrimstr("'"$runs"'/")] | join(","))'; }
+names() { ask group "{\"alias\": \"named\", \"replace\": true, \"paths\": $1}" '.error.message // ([.rows[][12] | ltrimstr("'"$runs"'/")] | join(","))'; }
 
 start_server --captures-dir "$runs"
 for name in game-0.14.0 game-0.11.1 game-slow; do load "$DATA/$name.tracy" "$name"; done
@@ -51,7 +51,7 @@ contains "no members" "$(refusal group '{}')" "a group needs members"
 contains "a bad offset" "$(refusal group '{"paths": ".", "offsets_ns": "1=2ms"}')" "write MEMBER=NANOSECONDS"
 contains "an offset for nobody" "$(refusal group '{"paths": ".", "offsets_ns": "2=5"}')" "the members are 0 to 1"
 contains "a bad marker" "$(refusal group '{"paths": ".", "align_on": "manual"}')" "write zone:NAME"
-contains "a misspelt marker" "$(refusal group '{"paths": ".", "align_on": "zone:fysics", "alias": "three"}')" 'Did you mean "physics"'
+contains "a misspelt marker" "$(refusal group '{"paths": ".", "align_on": "zone:fysics", "alias": "three", "replace": true}')" 'Did you mean "physics"'
 contains "not a group" "$(refusal list_members '{"instance_id": "merged"}')" "is not a group"
 
 # lined_up MARKER FROM_CLAUSE: the marked event has one time in all three members.

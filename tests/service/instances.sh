@@ -71,7 +71,7 @@ for path in " $captures/a.tracy" "\"$captures/a.tracy\""; do
     contains "a path pasted as <$path>" "$(load_path "$path")" "a space or a quote"
 done
 contains "not a capture" "$(refusal load_capture '{"path": "text.tracy"}')" "not_a_capture: "
-contains "a cut file under a taken alias" "$(refusal load_capture '{"path": "cut.tracy", "alias": "a"}')" "damaged: "
+contains "a cut file under a taken alias" "$(refusal load_capture '{"path": "cut.tracy", "alias": "a", "replace": true}')" "damaged: "
 equal "failed loads evict nothing" "$(ids)" "$before"
 
 load "$captures/a.tracy" twin

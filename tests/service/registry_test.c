@@ -1,6 +1,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "service/registry.h"
+#include "support/capture_files.h"
 #include "support/support.h"
 
 typedef struct {
@@ -23,24 +24,36 @@ static void source_destroy(void *source)
     ((Source *)source)->destroyed = true;
 }
 
-static const SourceKind kind = {.name = "test", .status = source_status, .destroy = source_destroy};
+static Trace *source_snapshot(void *source, Budget *parent, Error *error)
+{
+    (void)source;
+    (void)parent;
+    return try_load(data_path("crash.tracy"), error);
+}
+
+static const SourceKind kind = {.name = "test",
+                                .status = source_status,
+                                .snapshot = source_snapshot,
+                                .destroy = source_destroy};
 
 static void start(int64_t max_instances)
 {
     settings = (Settings){
         .max_instances = max_instances, .file_idle_ttl_s = 100, .disconnected_ttl_s = 1000};
-    registry = registry_new(&settings);
+    registry = registry_new(&settings, NULL);
 }
 
 static Source *add(const char *id, InstanceState state)
 {
     Error error;
-    assert_ok(registry_reserve(registry, id, &error), &error);
+    Claim claim = {id};
+    assert_ok(registry_reserve(registry, &claim, &error), &error);
     Source *source = &sources[source_count++];
     source->status = (SourceStatus){.state = state, .memory_bytes = 100};
     text_copy(source->status.path, PATH_MAX, data_path("crash.tracy"));
     Instance *instance = instance_new(id, &kind, source, &error);
-    registry_add(registry, instance);
+    registry_add(registry, &claim, instance);
+    registry_settle(registry);
     instance_release(instance);
     return source;
 }
@@ -93,11 +106,13 @@ START_TEST(what_would_be_lost_never_goes)
     start(2);
     Source *connected = add("a", STATE_RECORDING), *unrecorded = add("b", STATE_ENDED);
     unrecorded->status.only_in_memory = true;
-    Error error;
-    ck_assert(!registry_reserve(registry, NULL, &error) && error.code == ERROR_AT_CAPACITY);
-    ck_assert(!registry_reserve(registry, "b", &error) && error.code == ERROR_ALREADY_EXISTS);
+    /* There is no state folder to write it to. */
     registry_expire(registry, clock_now() + 100000 * NS_PER_S);
-    ck_assert(!registry_free_memory(registry, 1));
+    ck_assert(registry_free_memory(registry, 1, false) == RELIEF_NONE);
+    Error error;
+    ck_assert(!registry_reserve(registry, &(Claim){0}, &error) && error.code == ERROR_AT_CAPACITY);
+    ck_assert(!registry_reserve(registry, &(Claim){"b", true}, &error) &&
+              error.code == ERROR_ALIAS_IN_USE);
     ck_assert(!connected->destroyed && !unrecorded->destroyed);
     registry_free(registry);
 }
@@ -124,7 +139,7 @@ START_TEST(one_in_use_outlives_its_eviction)
     start(1);
     Source *a = add("a", STATE_LOADED);
     Instance *held = use("a");
-    ck_assert(!registry_free_memory(registry, 1));
+    ck_assert(registry_free_memory(registry, 1, false) == RELIEF_IN_USE);
     add("b", STATE_LOADED);
     Error error;
     ck_assert(!registry_find(registry, "a", &error) && !a->destroyed);
@@ -138,8 +153,9 @@ START_TEST(memory_is_freed_only_if_that_can_help)
 {
     start(4);
     Source *a = add("a", STATE_LOADED), *b = add("b", STATE_LOADED);
-    ck_assert(!registry_free_memory(registry, 201) && !a->destroyed);
-    ck_assert(registry_free_memory(registry, 200) && a->destroyed && !b->destroyed);
+    ck_assert(registry_free_memory(registry, 201, false) == RELIEF_NONE && !a->destroyed);
+    ck_assert(registry_free_memory(registry, 200, false) == RELIEF_DONE && a->destroyed &&
+              !b->destroyed);
     registry_free(registry);
 }
 END_TEST

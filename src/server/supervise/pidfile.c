@@ -17,9 +17,10 @@
 #define PID_FILE "tracyd.pid"
 #define PORT_FILE "tracyd.port"
 #define URL_FILE "tracyd.url"
+#define RESERVE_FILE "tracyd.reserve"
 #define SCHEME "http://"
 
-enum { LINE_SIZE = 128 };
+enum { LINE_SIZE = 128, RESERVE_BYTES = 64 * 1024 };
 
 static int open_in(const char *folder, const char *name, int flags)
 {
@@ -62,18 +63,32 @@ static int replace(const char *folder, const char *name, const char *line, Error
     return fd;
 }
 
+/* Disk space that is set aside between starts, so that a server can write these files on a disk
+ * that recordings have filled. As much is taken as there is. */
+static void set_reserve(const char *folder, size_t size)
+{
+    static char filler[RESERVE_BYTES];
+    int fd = open_in(folder, RESERVE_FILE, O_WRONLY | O_CREAT | O_TRUNC);
+    if (fd < 0)
+        return;
+    write_all(fd, filler, size);
+    close(fd);
+}
+
 int pidfile_publish(const char *folder, const Address *address, Error *error)
 {
     char url[LINE_SIZE], port[LINE_SIZE], pid[LINE_SIZE];
     snprintf(url, sizeof url, SCHEME "%s", address_format(address).text);
     snprintf(port, sizeof port, "%u", address_port(address));
     snprintf(pid, sizeof pid, "%d", getpid());
+    set_reserve(folder, 0);
     /* The pid goes last: whoever sees it finds the rest. */
     int fd = replace(folder, URL_FILE, url, error);
     if (fd >= 0 && close(fd) == 0)
         fd = replace(folder, PORT_FILE, port, error);
     if (fd >= 0 && close(fd) == 0)
         fd = replace(folder, PID_FILE, pid, error);
+    set_reserve(folder, RESERVE_BYTES);
     return fd;
 }
 
@@ -88,6 +103,8 @@ void pidfile_withdraw(const char *folder, int fd)
         if (path_join(path, folder, names[i], &unused))
             unlink(path);
     close(fd);
+    if (still_named)
+        set_reserve(folder, RESERVE_BYTES);
 }
 
 static void read_line(int fd, char line[LINE_SIZE])

@@ -64,12 +64,12 @@ static bool collect(Call *call)
     CollectOptions options = {.count = (size_t)arg_integer(call, "count"),
                               .max_parallel = (size_t)arg_integer(call, "max_parallel"),
                               .align_on = arg_string(call, "align_on")};
-    const char *alias;
-    if (!call_alias(call, &alias) || !read_where(call, &options.where) ||
+    Claim claim;
+    if (!call_claim(call, &claim) || !read_where(call, &options.where) ||
         !call_capture_options(call, &options.capture) || !read_output_dir(call, options.output_dir))
         return false;
     uint64_t evictions = registry_last_eviction(call->service->registry);
-    Instance *instance = collect_start(call->service, &options, alias, call->error);
+    Instance *instance = collect_start(call->service, &options, &claim, call->error);
     if (!instance)
         return false;
     reply_instance(call->reply, instance);
@@ -101,7 +101,7 @@ const Tool collect_tool = {
         {"output_dir", ARG_STRING, "Save each process here as it ends, so that it can leave memory",
          .is_path = true},
         ARG_ALIGN_ON,
-        ARG_ALIAS,
+        ARGS_ALIAS,
         ARGS_CAPTURE,
         {0},
     },

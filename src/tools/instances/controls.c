@@ -1,5 +1,4 @@
 #include "base/clock.h"
-#include "group/group.h"
 #include "tools/instances/instance_reply.h"
 
 static Instance *hold_live_instance(Call *call)
@@ -44,13 +43,6 @@ const Tool stop_capture_tool = {
     stop_capture,
 };
 
-/* Some members of a group may wait while others record. */
-static bool awaits_start(const Instance *instance)
-{
-    return instance->kind == &group_source_kind ? group_awaits_start(instance)
-                                                : instance_state(instance) == STATE_WAITING;
-}
-
 static bool start_capture(Call *call)
 {
     Instance *instance = hold_live_instance(call);
@@ -65,11 +57,12 @@ static bool start_capture(Call *call)
                     "was built with TRACY_ON_DEMAND",
                     instance->id, end_reason_name(status.end_reason));
 
-    bool awaited = awaits_start(instance);
+    bool awaited = instance_awaits_start(instance);
     if (awaited)
         instance->kind->start(instance->source);
     int64_t deadline = clock_now() + NS_PER_S;
-    while (awaited && (awaits_start(instance) || instance_state(instance) == STATE_WAITING) &&
+    while (awaited &&
+           (instance_awaits_start(instance) || instance_state(instance) == STATE_WAITING) &&
            clock_now() < deadline)
         clock_sleep(NS_PER_MS);
     reply_instance(call->reply, instance);

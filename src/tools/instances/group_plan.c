@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "service/custody.h"
 #include "tools/path_patterns.h"
 
 typedef struct {
@@ -48,12 +49,16 @@ static bool add_instance(Planner *planner, const char *id)
     Instance *instance = call_hold_instance(call, id);
     if (!instance)
         return false;
-    if (instance->kind == &group_source_kind)
+    if (instance_has(instance, SOURCE_HAS_MEMBERS))
         return add_members_of(planner, instance);
     SourceStatus status;
     instance_status(instance, &status);
-    PlannedMember member = {.path = status.path[0] ? status.path : NULL,
-                            .only_in_memory = status.only_in_memory,
+    Copy copy;
+    bool has_copy = custody_find_copy(instance, &copy);
+    const char *path = has_copy ? copy.path : status.path;
+    PlannedMember member = {.path = path[0] ? path : NULL,
+                            .stamp = has_copy ? copy.stamp : status.stamp,
+                            .only_in_memory = !has_copy && status.only_in_memory,
                             .outcome.end_reason = status.end_reason};
     if (state_is_connected(status.state))
         member.instance = instance;
@@ -116,15 +121,21 @@ static bool make_plan(Planner *planner)
     return apply_to_each(planner, "offsets_ns", set_offset);
 }
 
-Instance *call_open_group(Call *call, const char *alias)
+Instance *call_open_group(Call *call, Claim *claim)
 {
     Planner planner = {call};
     Instance *instance = NULL;
     if (make_plan(&planner))
-        instance = group_open(call->service, &planner.plan, alias, NULL, NULL, call->error);
+        instance = group_open(call->service, &planner.plan, claim, NULL, NULL, call->error);
     for (size_t i = 0; i < planner.reports.count; i++)
         group_report_release(&planner.reports.items[i]);
     return instance;
+}
+
+const char *call_follow_stored(const Call *call, const char *path, Copy *copy)
+{
+    bool is_stored = stored_is_capture(storage_kind_of(call->service->storage, path));
+    return is_stored && copy_find(path, 0, copy) ? copy->path : path;
 }
 
 /* Anyone may have written the manifest. A file that has gone only leaves a gap in the group. */
@@ -133,24 +144,25 @@ static bool check_member_path(Call *call, PlannedMember *member)
     char resolved[PATH_MAX];
     if (!member->path)
         return true;
-    if (!call_path(call, member->path, resolved))
+    Copy copy;
+    if (!call_path(call, call_follow_stored(call, member->path, &copy), resolved))
         return call->error->code == ERROR_NOT_FOUND;
     member->path = mem_string(call->budget, resolved);
     return member->path || call_out_of_memory(call);
 }
 
-Instance *call_open_manifest(Call *call, const char *path, const char *alias, bool *reused)
+Instance *call_open_manifest(Call *call, const char *path, Claim *claim, bool *reused)
 {
     GroupPlan plan = {0};
     FileIdentity identity;
     if (!manifest_read(path, call->budget, &plan, &identity, call->error))
         return NULL;
-    Instance *instance = group_find_by_manifest(call->service, path, &identity, alias);
+    Instance *instance = group_find_by_manifest(call->service, path, &identity, claim->alias);
     *reused = instance != NULL;
     if (instance)
         return instance;
     for (size_t i = 0; i < plan.members.count; i++)
         if (!check_member_path(call, &plan.members.items[i]))
             return NULL;
-    return group_open(call->service, &plan, alias, path, &identity, call->error);
+    return group_open(call->service, &plan, claim, path, &identity, call->error);
 }

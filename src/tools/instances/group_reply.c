@@ -5,7 +5,7 @@
 
 #define LOOSE_ALIGNMENT (100 * NS_PER_MS)
 
-void reply_group_state(Json *json, const Instance *instance, const SourceStatus *status)
+void reply_group_state(Json *json, const Instance *instance)
 {
     GroupStatus group;
     group_status(instance, &group);
@@ -21,10 +21,8 @@ void reply_group_state(Json *json, const Instance *instance, const SourceStatus 
         json_string(json, "end_detail", group.detail);
     if (group.problem[0])
         json_string(json, "latest_problem", group.problem);
-    if (status->only_in_memory)
-        json_string(json, "recording_problem",
-                    "not all of it is on disk, so it is not evicted automatically; save_trace "
-                    "keeps it");
+    if (instance->lacks_copy)
+        json_string(json, "recording_problem", "not all of its members are on disk");
 }
 
 static const char *member_state(const MemberReport *member)

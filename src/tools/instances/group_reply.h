@@ -13,7 +13,7 @@
     }
 
 /* How many members it has and in what state, and what went wrong. */
-void reply_group_state(Json *json, const Instance *instance, const SourceStatus *status);
+void reply_group_state(Json *json, const Instance *instance);
 
 /* A table with a row for each process: its outcome, and how its clock was aligned. */
 void reply_members(Call *call, const GroupReport *report);

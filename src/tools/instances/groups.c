@@ -47,8 +47,8 @@ static bool group(Call *call)
 {
     Registry *registry = call->service->registry;
     uint64_t evictions = registry_last_eviction(registry);
-    const char *alias;
-    Instance *instance = call_alias(call, &alias) ? call_open_group(call, alias) : NULL;
+    Claim claim;
+    Instance *instance = call_claim(call, &claim) ? call_open_group(call, &claim) : NULL;
     if (!instance)
         return false;
     bool done = wait_for_files(call, instance) && describe_group(call, instance);
@@ -76,7 +76,7 @@ const Tool group_tool = {
         ARG_ALIGN_ON,
         {"offsets_ns", ARG_STRINGS,
          .help = "MEMBER=NS, such as 1=-2500000: add this to the times of that member, from 0"},
-        ARG_ALIAS,
+        ARGS_ALIAS,
         {"wait_s", ARG_NUMBER, "How long to wait for the files, which go on loading afterwards",
          .fallback = "25", .max = 1e9},
         {0},
@@ -89,7 +89,7 @@ static bool list_members(Call *call)
     Instance *instance = call_hold_instance(call, arg_string(call, "instance_id"));
     if (!instance)
         return false;
-    if (instance->kind != &group_source_kind)
+    if (!instance_has(instance, SOURCE_HAS_MEMBERS))
         return fail(call->error, ERROR_INVALID_ARGUMENT,
                     "\"%s\" is not a group; query its processes table, or make one with group",
                     instance->id);

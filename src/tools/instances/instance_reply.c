@@ -3,33 +3,22 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "group/group.h"
-#include "service/file_source.h"
 #include "service/live_source.h"
-#include "service/registry.h"
 #include "tools/instances/group_reply.h"
 #include "tracy/file/version.h"
 
 #define WAIT_SLICE (50 * NS_PER_MS)
 
-bool call_alias(Call *call, const char **alias)
+bool call_claim(Call *call, Claim *claim)
 {
-    *alias = arg_string(call, "alias");
-    if (!*alias)
+    *claim = (Claim){arg_string(call, "alias"), arg_boolean(call, "replace")};
+    if (!claim->alias)
         return true;
     char printable[INSTANCE_ID_SIZE];
-    text_printable(printable, sizeof printable, *alias);
-    return strcmp(printable, *alias) == 0 ||
+    text_printable(printable, sizeof printable, claim->alias);
+    return strcmp(printable, claim->alias) == 0 ||
            fail(call->error, ERROR_INVALID_ARGUMENT,
                 "\"alias\" must be printable text of at most %d bytes", INSTANCE_ID_SIZE - 1);
-}
-
-static double load_progress(const Instance *instance)
-{
-    if (instance->kind != &group_source_kind)
-        return instance->kind == &file_source_kind ? file_instance_progress(instance) : 0;
-    GroupStatus group;
-    group_status(instance, &group);
-    return group.progress;
 }
 
 bool call_wait_for(Call *call, Instance *instance, double seconds)
@@ -40,7 +29,9 @@ bool call_wait_for(Call *call, Instance *instance, double seconds)
         if (instance->kind->wait(instance->source, until < deadline ? until : deadline) ||
             until >= deadline)
             return true;
-        call->progress->fraction = load_progress(instance);
+        SourceStatus status;
+        instance_status(instance, &status);
+        call->progress->fraction = status.progress;
         if (!progress_check(call->progress, call->error))
             return false;
     }
@@ -49,13 +40,13 @@ bool call_wait_for(Call *call, Instance *instance, double seconds)
 static void write_load_state(Json *json, const Instance *instance, const SourceStatus *status)
 {
     if (status->state == STATE_LOADING)
-        json_rounded(json, "progress", load_progress(instance), 3);
+        json_rounded(json, "progress", status->progress, 3);
     Error error;
     if (status->state == STATE_FAILED && !instance->kind->snapshot(instance->source, NULL, &error))
         error_write_json(&error, json, "load_error");
 }
 
-static void write_live_state(Json *json, const Instance *instance, const SourceStatus *status)
+static void write_live_state(Json *json, const Instance *instance)
 {
     CaptureStatus capture;
     capture_status(instance->source, &capture);
@@ -73,12 +64,10 @@ static void write_live_state(Json *json, const Instance *instance, const SourceS
                  capture.exit.number);
     if (capture.detail[0])
         json_string(json, "end_detail", capture.detail);
-    if (status->only_in_memory)
+    if (capture.recording_problem[0])
         json_printf(json, "recording_problem",
-                    "%s. It is not evicted automatically; save_trace keeps it",
-                    capture.recording_problem[0] ? capture.recording_problem
-                    : capture.recording[0]       ? "its recording has been deleted"
-                                                 : "it is not being recorded");
+                    "%s. The rest is in memory, and is written out before an eviction or a stop",
+                    capture.recording_problem);
 }
 
 void reply_instance_state(Json *json, const Instance *instance, const SourceStatus *status)
@@ -87,10 +76,16 @@ void reply_instance_state(Json *json, const Instance *instance, const SourceStat
     json_string(json, "end_reason", end_reason_name(status->end_reason));
     json_int(json, "memory_bytes", (int64_t)status->memory_bytes);
     write_load_state(json, instance, status);
-    if (instance->kind == &group_source_kind)
-        reply_group_state(json, instance, status);
-    else if (instance->kind == &live_source_kind)
-        write_live_state(json, instance, status);
+    if (instance_has(instance, SOURCE_HAS_MEMBERS))
+        reply_group_state(json, instance);
+    else if (instance_has(instance, SOURCE_IS_CAPTURE))
+        write_live_state(json, instance);
+    if (instance->cannot_be_kept)
+        json_string(json, "only_copy",
+                    "the disk cannot take it, so it is not evicted and a stop would lose it. Free "
+                    "some room, or call save_trace with a path elsewhere");
+    else if (instance->lacks_copy)
+        json_string(json, "only_copy", "it will be written to the state folder before it goes");
 }
 
 void reply_instance(Json *json, const Instance *instance)
@@ -181,7 +176,7 @@ void reply_evictions(Call *call, uint64_t since)
         json_object(call->reply, NULL);
         json_string(call->reply, "instance_id", gone.id);
         json_string(call->reply, "reason", gone_reason_name(gone.reason));
-        json_string(call->reply, "path", gone.path[0] ? gone.path : NULL);
+        json_string(call->reply, "path", gone.copy.path[0] ? gone.copy.path : NULL);
         json_end_object(call->reply);
     }
     json_end_array(call->reply);

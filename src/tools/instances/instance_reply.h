@@ -3,20 +3,20 @@
 #ifndef TOOLS_INSTANCES_INSTANCE_REPLY_H
 #define TOOLS_INSTANCES_INSTANCE_REPLY_H
 
-#include "service/instance.h"
+#include "service/registry.h"
 #include "tools/call.h"
 
-#define ARG_ALIAS \
-    { \
-        "alias", ARG_STRING, \
-            .help = "The instance_id to use; it replaces an idle instance of that name" \
-    }
+/* clang-format off */
+#define ARGS_ALIAS \
+    {"alias", ARG_STRING, .help = "The instance_id to use"}, \
+    {"replace", ARG_BOOLEAN, "Take the alias from another capture", .fallback = "false"}
+/* clang-format on */
 
 /* A capture that is asked to stop ends by its own deadline, well before this. */
 #define STOP_WAIT_S 20
 
-/* Sets `*alias` to the argument, or NULL. */
-bool call_alias(Call *call, const char **alias);
+/* Reads ARGS_ALIAS. */
+bool call_claim(Call *call, Claim *claim);
 
 /* Waits, passing on progress and cancellation, until the instance has loaded or ended or the time
  * is up. Returns false only if the call was cancelled. */

@@ -1,18 +1,15 @@
 #include "base/clock.h"
 #include "group/group.h"
-#include "service/file_source.h"
-#include "service/registry.h"
+#include "service/custody.h"
 #include "tools/instances/instance_reply.h"
 
 #include <math.h>
-#include <unistd.h>
 
 static void write_instance(Call *call, const Instance *instance, int64_t now)
 {
     Json *json = call->reply;
     SourceStatus status;
     instance_status(instance, &status);
-    bool is_file = instance->kind == &file_source_kind;
     bool is_live = state_is_connected(status.state) || status.state == STATE_ENDED;
     const char *path = status.path[0] ? status.path : NULL;
 
@@ -20,7 +17,7 @@ static void write_instance(Call *call, const Instance *instance, int64_t now)
     json_string(json, "id", instance->id);
     json_string(json, "kind", instance->kind->name);
     json_string(json, "path", is_live ? NULL : path);
-    json_number(json, "mtime", is_file ? file_instance_mtime(instance) : NAN);
+    json_number(json, "mtime", status.modified_ns ? ns_to_seconds(status.modified_ns) : NAN);
     json_bool(json, "live", is_live);
     if (is_live)
         json_bool(json, "connected", state_is_connected(status.state));
@@ -74,19 +71,27 @@ static bool unload_capture(Call *call)
             return false;
         instance_status(instance, &status);
     }
-    registry_unload(call->service->registry, instance);
+    Copy copy = {0};
+    bool is_whole = custody_find_copy(instance, &copy);
+    bool remains = is_whole || copy_find(status.path, status.stamp, &copy);
+    if (!remains)
+        copy.path[0] = '\0';
+    registry_unload(call->service->registry, instance, &copy);
+    StoredKind kind = storage_kind_of(call->service->storage, copy.path);
+    if (kind == STORED_MANIFEST)
+        copy_note_saved(copy.path, &(Copy){0});
 
-    bool is_live = instance->kind != &file_source_kind;
-    bool remains = status.path[0] && access(status.path, F_OK) == 0;
+    bool is_recorded = !instance_has(instance, SOURCE_IS_SHARED_FILE);
     json_string(call->reply, "instance_id", instance->id);
     json_bool(call->reply, "unloaded", true);
-    json_string(call->reply, "path", remains ? status.path : NULL);
-    json_string(call->reply, "recording", remains && is_live ? status.path : NULL);
+    json_string(call->reply, "path", remains ? copy.path : NULL);
+    json_string(call->reply, "recording", remains && is_recorded ? copy.path : NULL);
     json_string(call->reply, "note",
-                !remains                ? "nothing of it remains on disk"
-                : status.only_in_memory ? "only a part of it was recorded; load_capture opens that"
-                : is_live               ? "its recording remains, and load_capture opens it"
-                                        : "its file remains");
+                !remains    ? "nothing of it remains on disk"
+                : !is_whole ? "only a part of it is on disk; load_capture opens that"
+                : kind != STORED_OTHER
+                    ? "its recording remains until delete_capture; load_capture opens it"
+                    : "its file remains");
     return true;
 }
 
@@ -104,6 +109,11 @@ static bool shutdown_server(Call *call)
 {
     if (!call->service->request_shutdown)
         return fail(call->error, ERROR_INVALID_ARGUMENT, "there is no server to shut down");
+    if (!arg_boolean(call, "force") && !service_keep_only_copies(call->service, call->error)) {
+        error_append(call->error, ". Free some room, call save_trace with a path elsewhere, or "
+                                  "pass force=true to lose it");
+        return false;
+    }
     call->service->request_shutdown();
     json_string(call->reply, "status", "shutting_down");
     return true;
@@ -115,5 +125,10 @@ const Tool shutdown_server_tool = {
     "Stop the server for every agent that shares it. Live captures are ended, and their recordings "
     "kept. To free memory, use unload_capture instead.",
     TOOL_CHANGES_STATE | TOOL_DESTRUCTIVE | TOOL_IDEMPOTENT,
-    .run = shutdown_server,
+    (const Arg[]){
+        {"force", ARG_BOOLEAN, "Stop even if the disk cannot take a capture that is only in memory",
+         .fallback = "false"},
+        {0},
+    },
+    shutdown_server,
 };

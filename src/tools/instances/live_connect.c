@@ -28,14 +28,14 @@ static bool read_target(Call *call, CaptureOptions *options)
 static bool live_connect(Call *call)
 {
     CaptureOptions options = {0};
-    const char *alias;
-    if (!call_alias(call, &alias) || !read_target(call, &options) ||
+    Claim claim;
+    if (!call_claim(call, &claim) || !read_target(call, &options) ||
         !call_capture_options(call, &options))
         return false;
     uint64_t evictions = registry_last_eviction(call->service->registry);
     bool reused;
     Instance *instance =
-        live_instance_open(call->service, options, alias, call->progress, &reused, call->error);
+        live_instance_open(call->service, options, &claim, call->progress, &reused, call->error);
     if (!instance)
         return false;
     instance_touch(instance);
@@ -60,7 +60,7 @@ const Tool live_connect_tool = {
     (const Arg[]){
         {"address", ARG_STRING, .help = "HOST or HOST:PORT; by default this machine"},
         {"port", ARG_INTEGER, "By default 8086", .min = 1, .max = 65535},
-        ARG_ALIAS,
+        ARGS_ALIAS,
         {"wait_s", ARG_NUMBER, "Keep trying this long while nothing listens", .fallback = "0",
          .max = 1e9},
         ARGS_CAPTURE,

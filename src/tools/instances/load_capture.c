@@ -41,14 +41,16 @@ static bool describe_load(Call *call, Instance *instance, bool reused, uint64_t 
 static bool load_capture(Call *call)
 {
     char path[PATH_MAX];
-    const char *alias;
-    if (!call_alias(call, &alias) || !call_existing_path(call, arg_string(call, "path"), path))
+    Claim claim;
+    Copy copy;
+    if (!call_claim(call, &claim) ||
+        !call_existing_path(call, call_follow_stored(call, arg_string(call, "path"), &copy), path))
         return false;
     uint64_t evictions = registry_last_eviction(call->service->registry);
     bool reused;
-    Instance *instance = manifest_probe(path)
-                             ? call_open_manifest(call, path, alias, &reused)
-                             : file_instance_open(call->service, path, alias, &reused, call->error);
+    Instance *instance = manifest_probe(path) ? call_open_manifest(call, path, &claim, &reused)
+                                              : file_instance_open(call->service, path, &claim,
+                                                                   &reused, call->error);
     if (!instance)
         return false;
 
@@ -74,7 +76,7 @@ const Tool load_capture_tool = {
     (const Arg[]){
         {"path", ARG_STRING, "The file; a bare name is looked for in TRACY_CAPTURES_DIR",
          .required = true, .is_path = true},
-        ARG_ALIAS,
+        ARGS_ALIAS,
         {"wait_s", ARG_NUMBER, "How long to wait for the load, which goes on afterwards",
          .fallback = "25", .max = LONGEST_WAIT_S},
         ARG_ASYNC("false"),

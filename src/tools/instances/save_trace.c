@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "service/custody.h"
 #include "tools/call.h"
 #include "tracy/file/writer.h"
 
@@ -72,9 +73,23 @@ static bool check_save(Call *call)
     return true;
 }
 
+/* The call's snapshot may be from before a capture's end, which has come since. */
+static bool is_final_trace(Call *call)
+{
+    const Instance *instance = call->instance;
+    if (!state_is_final(instance_state(instance)))
+        return false;
+    Error unused;
+    Trace *now = instance->kind->snapshot(instance->source, call->budget, &unused);
+    bool is_same = now == call->trace;
+    trace_release(now);
+    return is_same;
+}
+
 static bool save_trace(Call *call)
 {
     int64_t start = clock_now();
+    bool is_final = is_final_trace(call);
     char path[PATH_MAX];
     SaveOptions options;
     SaveReport report;
@@ -82,6 +97,8 @@ static bool save_trace(Call *call)
         !tracyfile_save(call->trace, path, &options, call->budget, call->progress, &report,
                         call->error))
         return false;
+    if (is_final && options.range.from == INT64_MIN && options.range.to == INT64_MAX)
+        custody_note_save(call->service->storage, call->instance, call->trace, path, &report);
     Json *reply = call->reply;
     json_string(reply, "path", path);
     json_string(reply, "tracy_version", tracy_version_text(report.version).text);

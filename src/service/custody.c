@@ -1,0 +1,169 @@
+#include "service/custody.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "state/cache.h"
+
+#include <ctype.h>
+
+static void get_other_copy(Instance *instance, Copy *copy)
+{
+    pthread_mutex_lock(&instance->copy_lock);
+    *copy = instance->other_copy;
+    pthread_mutex_unlock(&instance->copy_lock);
+}
+
+static void set_other_copy(Instance *instance, const Copy *copy)
+{
+    pthread_mutex_lock(&instance->copy_lock);
+    instance->other_copy = *copy;
+    pthread_mutex_unlock(&instance->copy_lock);
+    instance->lacks_copy = instance->cannot_be_kept = false;
+}
+
+static bool source_has_copy(const Instance *instance, const SourceStatus *status, Copy *copy)
+{
+    const SourceKind *kind = instance->kind;
+    return !status->only_in_memory && copy_find(status->path, status->stamp, copy) &&
+           (!kind->parts_have_copies || !state_is_final(status->state) ||
+            kind->parts_have_copies(instance->source));
+}
+
+bool custody_find_copy(Instance *instance, Copy *copy)
+{
+    SourceStatus status;
+    instance_status(instance, &status);
+    Copy other;
+    get_other_copy(instance, &other);
+    bool found =
+        source_has_copy(instance, &status, copy) || copy_find(other.path, other.stamp, copy);
+    instance->lacks_copy = !found && state_is_final(status.state) && status.state != STATE_FAILED;
+    if (found)
+        instance->cannot_be_kept = false;
+    return found;
+}
+
+void custody_last_known(Instance *instance, const SourceStatus *status, Copy *copy)
+{
+    get_other_copy(instance, copy);
+    bool was_kept = copy->path[0] && !copy->stamp;
+    if (was_kept || (copy->path[0] && status->only_in_memory))
+        return;
+    copy->stamp = status->stamp;
+    text_copy(copy->path, sizeof copy->path, status->path);
+}
+
+static bool choose_path(Storage *storage, const char *name, char path[PATH_MAX], Error *error)
+{
+    static atomic_uint count;
+    char stem[64], file[sizeof stem + 32];
+    text_copy(stem, sizeof stem, name);
+    for (char *at = stem; *at; at++)
+        if (!isalnum((unsigned char)*at))
+            *at = '_';
+    snprintf(file, sizeof file, "%s-kept-%u" KEPT_SUFFIX, stem, ++count);
+    return path_join(path, storage_recordings_dir(storage), file, error);
+}
+
+static bool is_exact(const SaveReport *report)
+{
+    for (Change change = 0; change < CHANGE_COUNT; change++)
+        if (report->changes[change])
+            return false;
+    return true;
+}
+
+bool custody_keep_trace(Storage *storage, const Trace *trace, const char *name, const char *earlier,
+                        Copy *copy, Error *error)
+{
+    if (!storage)
+        return fail(error, ERROR_DISK_FULL, "there is no state folder to keep it in");
+    SaveOptions options = SAVE_DEFAULTS;
+    options.compression.level = 1; /* a live capture may be waiting for the memory */
+    SaveReport report;
+    if (!choose_path(storage, name, copy->path, error))
+        return false;
+    bool saved = tracyfile_save(trace, copy->path, &options, NULL, NULL, &report, error);
+    if (!saved && error->code == ERROR_DISK_FULL) {
+        storage_free_disk(storage);
+        saved = tracyfile_save(trace, copy->path, &options, NULL, NULL, &report, error);
+    }
+    if (!saved)
+        return false;
+    copy->stamp = 0;
+    storage_count_file(storage, copy->path);
+    if (!is_exact(&report) || trace->warning[0])
+        cache_write_exact(storage, copy->path, trace);
+    if (earlier && storage_kind_of(storage, earlier) == STORED_RECORDING &&
+        !stored_is_being_written(earlier))
+        copy_note_saved(earlier, copy);
+    log_line("kept %s, which had no other copy, as %s", name, copy->path);
+    return true;
+}
+
+static bool keep(Storage *storage, Instance *instance, Copy *copy, Error *error)
+{
+    const SourceKind *kind = instance->kind;
+    if (kind->keep_parts)
+        return kind->keep_parts(instance->source, error) &&
+               (custody_find_copy(instance, copy) ||
+                fail(error, ERROR_IO, "a member's file changed while the group was written"));
+    Trace *trace = kind->snapshot(instance->source, NULL, error);
+    if (!trace) /* There is no data to lose. */
+        return true;
+    SourceStatus status;
+    instance_status(instance, &status);
+    bool kept = custody_keep_trace(storage, trace, instance->id,
+                                   status.only_in_memory ? status.path : NULL, copy, error);
+    trace_release(trace);
+    if (kept)
+        set_other_copy(instance, copy);
+    return kept;
+}
+
+bool custody_secure(Storage *storage, Instance *instance, Copy *copy, Error *error)
+{
+    copy->path[0] = '\0';
+    if (instance_state(instance) == STATE_FAILED)
+        return true;
+    pthread_mutex_lock(&instance->keeping);
+    bool is_safe = custody_find_copy(instance, copy) || keep(storage, instance, copy, error);
+    if (!is_safe && !instance->cannot_be_kept)
+        log_line("%s has no other copy and stays in memory: %s", instance->id, error->message);
+    instance->cannot_be_kept = !is_safe;
+    pthread_mutex_unlock(&instance->keeping);
+    return is_safe;
+}
+
+bool custody_note_trace_save(Storage *storage, const char *stored, const Trace *trace,
+                             const Copy *saved, const SaveReport *report)
+{
+    bool is_whole = trace->processes.count == 1 && !report->time_shift;
+    for (Change change = 0; change < CHANGE_COUNT; change++)
+        is_whole &= !report->changes[change] || !save_changes[change].is_loss;
+    /* A recording holds more than the window that was cut from it. */
+    if (is_whole && !trace->windowed && stored_is_capture(storage_kind_of(storage, stored)))
+        copy_note_saved(stored, saved);
+    return is_whole;
+}
+
+void custody_note_save(Storage *storage, Instance *instance, const Trace *trace, const char *path,
+                       const SaveReport *report)
+{
+    if (instance->kind->keep_parts)
+        return;
+    SourceStatus status;
+    instance_status(instance, &status);
+    Copy saved = {path_stamp(path)}, stored;
+    text_copy(saved.path, sizeof saved.path, path);
+    /* A file that was still growing when it was loaded holds more than this save does. */
+    if (!copy_find(status.path, status.stamp, &stored) || stored_is_being_written(stored.path))
+        stored.path[0] = '\0';
+    Copy other;
+    get_other_copy(instance, &other);
+    if (!custody_note_trace_save(storage, stored.path, trace, &saved, report))
+        return;
+    if (storage_kind_of(storage, other.path) == STORED_KEPT)
+        copy_note_saved(other.path, &saved);
+    set_other_copy(instance, &saved);
+}
