@@ -8,6 +8,7 @@ TOOL(stop_capture)
 TOOL(list_instances)
 TOOL(list_captures)
 TOOL(unload_capture)
+TOOL(delete_capture)
 
 /* Zones */
 TOOL(zone_stats)

@@ -20,7 +20,7 @@ MEANINGS = {"callstack_id": STACK, "free_callstack_id": STACK,
             "parent_id": "(SELECT json_array(tid, ts, depth) FROM zones p WHERE p.id = t.{})"}
 NUMBERS = {"zones.id", "sites.id", "callstack_frames.callstack_id"}
 UNCOMPARED = {"zone_id", "callstack_id", "site_id", "instance_id", "view", "next", "still_recording",
-              "partial_capture"}
+              "partial_capture", "capture"}
 TOOLS = [("zone_stats", {"limit": PAGE}), ("zone_stats", {"gpu": True}), ("find_zones", {"limit": 1}),
          ("call_tree", {}), ("frame_stats", {}), ("explain_frame", {}), ("memory_report", {}),
          ("lock_report", {}), ("messages", {}), ("plots", {})]
