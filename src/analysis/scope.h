@@ -1,4 +1,5 @@
-/* What an analysis works on and with. Everything is borrowed. Results and scratch memory go to the
+/* The inputs that every analysis takes: a trace, the part of it to look at, memory, and where to
+ * report progress and errors. Everything is borrowed. Results and scratch memory go to the
  * budget, and are left for its release to free. */
 #ifndef ANALYSIS_SCOPE_H
 #define ANALYSIS_SCOPE_H

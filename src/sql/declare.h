@@ -1,4 +1,4 @@
-/* The vocabulary in which tables are declared: decoders, parts and column macros. Private to the
+/* Helpers for declaring an SqlTable: common decoders, parts and column macros. Private to the
  * files that declare tables. */
 #ifndef SQL_DECLARE_H
 #define SQL_DECLARE_H

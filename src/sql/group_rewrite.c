@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
-enum { MOST_WORDS = 512, LONGEST_BUCKET_DIGITS = 17 };
+enum { MOST_WORDS = 512, MOST_DIGITS = 17 };
 
 typedef struct {
     const char *start;
@@ -15,12 +15,14 @@ typedef struct {
 } Word;
 
 typedef struct {
+    const Trace *trace;
     Word words[MOST_WORDS + 1]; /* ends with an empty one */
     size_t count;
-    size_t from, after_from; /* the FROM clause, and the WHERE clause if it has one */
+    size_t from, after_from; /* the FROM clause; later the WHERE clause too */
     Word child, parent;      /* what the zones are called; `parent` is empty without a join */
-    bool only_ended;
-    unsigned keys; /* a bit for each of key_columns that the statement uses */
+    ZoneLimits *limits;
+    Buffer key_tests; /* the other terms of the WHERE clause, each after an AND */
+    unsigned keys;    /* a bit for each of key_columns that the statement uses */
     int64_t bucket_ns;
     Buffer *out;
 } Statement;
@@ -90,6 +92,8 @@ static size_t word_size(const char *at)
     }
     if (strchr("\"`[", *at) || text_after(at, "--") || text_after(at, "/*"))
         return 0;
+    if (strchr("<>!=", *at))
+        return strspn(at, "<>!=");
     bool is_number = isdigit((unsigned char)*at);
     while (is_name_byte(*at) && (is_name_byte(at[size]) || (is_number && at[size] == '.')))
         size++;
@@ -131,6 +135,17 @@ static bool take(const Word **at, const char *choices)
     return matches;
 }
 
+static bool take_integer(const Word **at, int64_t *value)
+{
+    const Word *word = *at;
+    if (word->size == 0 || word->size > MOST_DIGITS ||
+        strspn(word->start, "0123456789") != word->size)
+        return false;
+    *value = strtoll(word->start, NULL, 10);
+    ++*at;
+    return true;
+}
+
 /* Moves past a column of the table with that name, which may be left unsaid for the child. */
 static bool take_column(const Statement *statement, const Word **at, Word table, const char *column)
 {
@@ -145,7 +160,7 @@ static bool take_column(const Statement *statement, const Word **at, Word table,
     return true;
 }
 
-/* FROM zones [[AS] a] [[INNER] JOIN zones [AS] b ON a.parent_id = b.id] [WHERE dur IS NOT NULL] */
+/* FROM zones [[AS] a] [[INNER] JOIN zones [AS] b ON a.parent_id = b.id] */
 
 static bool take_zones(const Word **at, Word *name)
 {
@@ -191,12 +206,8 @@ static bool read_from(Statement *statement)
     if (take(&at, "join") && !(take_zones(&at, &statement->parent) && take(&at, "on") &&
                                take_parent_test(statement, &at)))
         return false;
-    statement->only_ended = take(&at, "where");
-    if (statement->only_ended && !(take_column(statement, &at, statement->child, "dur") &&
-                                   take(&at, "is") && take(&at, "not") && take(&at, "null")))
-        return false;
     statement->after_from = (size_t)(at - words);
-    return is(*at, "group");
+    return true;
 }
 
 /* The other clauses. Each of these copies or replaces some words, or returns false. */
@@ -206,8 +217,7 @@ static bool put_aggregate(Statement *statement, const Word **at)
     const Word *next = *at;
     if (take(&next, "count") && take(&next, "(") && (take(&next, "*|1") || is(*next, ")")) &&
         take(&next, ")")) {
-        buffer_add_text(statement->out,
-                        statement->only_ended ? "sum(\"#ended\")" : "sum(\"#all\")");
+        buffer_add_text(statement->out, "sum(\"#all\")");
         *at = next;
         return true;
     }
@@ -250,18 +260,16 @@ static bool put_key(Statement *statement, const Word **at)
 static bool put_bucket(Statement *statement, const Word **at)
 {
     const Word *next = *at;
+    int64_t bucket_ns;
     if (!is(next[-1], "select|by|,|(") || !take_column(statement, &next, statement->child, "ts") ||
-        !take(&next, "/") || next->size == 0 || next->size > LONGEST_BUCKET_DIGITS ||
-        strspn(next->start, "0123456789") != next->size || *next[1].start == '|' ||
-        text_after(next[1].start, "->"))
-        return false;
-    int64_t bucket_ns = strtoll(next->start, NULL, 10);
-    if (bucket_ns == 0 || (statement->bucket_ns && statement->bucket_ns != bucket_ns))
+        !take(&next, "/") || !take_integer(&next, &bucket_ns) || *next->start == '|' ||
+        text_after(next->start, "->") || bucket_ns == 0 ||
+        (statement->bucket_ns && statement->bucket_ns != bucket_ns))
         return false;
     statement->bucket_ns = bucket_ns;
     put_column(statement, *at, "ts");
     buffer_printf(statement->out, " / %" PRId64, bucket_ns);
-    *at = next + 1;
+    *at = next;
     return true;
 }
 
@@ -294,6 +302,99 @@ static bool put_words(Statement *statement, size_t first, size_t end)
     return true;
 }
 
+/* WHERE, with AND between its terms */
+
+static bool take_range(const Word **at, ZoneLimit *limit)
+{
+    if (take(at, "is"))
+        return take(at, "not") && take(at, "null");
+    if (take(at, "between"))
+        return take_integer(at, &limit->min) && take(at, "and") && take_integer(at, &limit->max);
+    Word sign = **at;
+    int64_t value;
+    if (!take(at, "=|==|<|<=|>|>=") || !take_integer(at, &value))
+        return false;
+    if (!is(sign, "<|<="))
+        limit->min = value + is(sign, ">");
+    if (!is(sign, ">|>="))
+        limit->max = value - is(sign, "<");
+    return true;
+}
+
+static bool take_limit(Statement *statement, const Word **at)
+{
+    static const char *const columns[] = {
+        [ZONE_TS] = "ts", [ZONE_DUR] = "dur", [ZONE_SELF] = "self_dur", [ZONE_DEPTH] = "depth"};
+    ZoneLimits *limits = statement->limits;
+    for (int i = 0; i < (int)COUNT_OF(columns) && limits->count < MOST_ZONE_LIMITS; i++) {
+        const Word *next = *at;
+        ZoneLimit limit = {i, ABSENT + 1, INT64_MAX};
+        if (columns[i] && take_column(statement, &next, statement->child, columns[i]) &&
+            take_range(&next, &limit)) {
+            limits->items[limits->count++] = limit;
+            *at = next;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A statement that asks for a name which nothing has is left alone: it runs quickly as it is, and
+ * its reply then suggests near names. */
+static bool is_unknown_name(const Statement *statement, Word column_name, Word text)
+{
+    const SqlColumn *column = zones_table.columns;
+    while (!is(column_name, column->name))
+        column++;
+    const SqlDecoder *decoder = column->decoder;
+    if (!decoder->noun || text.start[0] != '\'')
+        return false;
+    for (size_t i = 0, count = decoder->domain(statement->trace); i < count; i++) {
+        const char *name = decoder->text(statement->trace, (int64_t)i);
+        if (name && strlen(name) == text.size - 2 &&
+            memcmp(name, text.start + 1, text.size - 2) == 0)
+            return false;
+    }
+    return true;
+}
+
+/* A test of a key against a constant holds for all the zones of a group, or for none. */
+static bool put_key_test(Statement *statement, const Word **at)
+{
+    buffer_add_text(statement->out, " AND ");
+    if (!put_key(statement, at))
+        return false;
+    const Word *first = *at;
+    if (is(first[0], "=|==") && is_unknown_name(statement, first[-1], first[1]))
+        return false;
+    int64_t ignored;
+    if (take(at, "is")) {
+        take(at, "not");
+        if (!take(at, "null"))
+            return false;
+    } else if (!take(at, "=|==|!=|<>|like|glob")) {
+        return false;
+    } else if (*(*at)->start == '\'') {
+        ++*at;
+    } else if (!take_integer(at, &ignored)) {
+        return false;
+    }
+    for (; first < *at; first++)
+        buffer_printf(statement->out, " %.*s", (int)first->size, first->start);
+    return true;
+}
+
+/* Puts the tests of keys, and moves `after_from` on to the GROUP BY. */
+static bool read_where(Statement *statement)
+{
+    const Word *at = statement->words + statement->after_from;
+    for (bool more = take(&at, "where"); more; more = take(&at, "and"))
+        if (!take_limit(statement, &at) && !put_key_test(statement, &at))
+            return false;
+    statement->after_from = (size_t)(at - statement->words);
+    return is(*at, "group");
+}
+
 static void put_source(const Statement *statement)
 {
     Buffer *out = statement->out;
@@ -309,8 +410,9 @@ static void put_source(const Statement *statement)
     buffer_add_text(out, "'");
     if (statement->bucket_ns)
         buffer_printf(out, ", %" PRId64, statement->bucket_ns);
-    buffer_printf(out, ") WHERE %s AND %s) AS zones ", statement->only_ended ? "count" : "1",
-                  statement->parent.size ? "parent_name IS NOT NULL" : "1");
+    buffer_printf(out, ")) AS zones WHERE %s%s ",
+                  statement->parent.size ? "parent_name IS NOT NULL" : "1",
+                  buffer_text(&statement->key_tests));
 }
 
 /* SQL's division rounds those towards 0, and buckets do not. */
@@ -325,11 +427,15 @@ static bool has_negative_times(const Trace *trace)
     return false;
 }
 
-bool sql_rewrite_grouping(const Trace *trace, const Filter *filter, const char *sql, Buffer *out)
+bool sql_rewrite_grouping(const Trace *trace, const Filter *filter, const char *sql, Buffer *out,
+                          ZoneLimits *limits)
 {
-    Statement statement = {.out = out};
-    if (!split(&statement, sql) || !read_from(&statement))
+    *limits = (ZoneLimits){0};
+    Statement statement = {trace, .limits = limits, .key_tests.budget = out->budget};
+    statement.out = &statement.key_tests;
+    if (!split(&statement, sql) || !read_from(&statement) || !read_where(&statement))
         return false;
+    statement.out = out;
     /* In a join, a range of time would apply to the parents too. */
     if (statement.parent.size && filter_has_range(filter))
         return false;
@@ -343,5 +449,5 @@ bool sql_rewrite_grouping(const Trace *trace, const Filter *filter, const char *
     put_words(&statement, 1, statement.from);
     put_source(&statement);
     put_words(&statement, statement.after_from, statement.count);
-    return !out->failed;
+    return !out->failed && !statement.key_tests.failed;
 }

@@ -10,12 +10,12 @@
 #ifndef SQL_GROUP_REWRITE_H
 #define SQL_GROUP_REWRITE_H
 
-#include "base/buffer.h"
-#include "store/filter.h"
-#include "store/trace.h"
+#include "analysis/zones/groups.h"
 
 /* `sql` is one valid statement. Returns whether `out` now holds another with the same rows, though
- * not the same names of columns. */
-bool sql_rewrite_grouping(const Trace *trace, const Filter *filter, const char *sql, Buffer *out);
+ * not the same names of columns, provided that its zone_groups keeps to `limits`. Scratch memory is
+ * left in the budget of `out`. */
+bool sql_rewrite_grouping(const Trace *trace, const Filter *filter, const char *sql, Buffer *out,
+                          ZoneLimits *limits);
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef SQL_MODULE_H
 #define SQL_MODULE_H
 
+#include "analysis/zones/groups.h"
 #include "sql/guard.h"
 #include "sql/tables.h"
 
@@ -17,7 +18,8 @@ typedef struct {
     const Trace *trace;
     Filter filter;
     SqlGuard *guard;
-    uint64_t used_tables; /* a bit for each of sql_tables that the statement names */
+    uint64_t used_tables;    /* a bit for each of sql_tables that the statement names */
+    ZoneLimits group_limits; /* for zone_groups, in a statement that was rewritten to use it */
     SqlUnknownName unknown;
     uint64_t names_checked, scans;
     bool reads_zones; /* the statement names a table with a row for each zone, of the CPU or the GPU

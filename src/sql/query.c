@@ -140,8 +140,9 @@ static void try_rewrite(Connection *connection)
 {
     Buffer sql = {.budget = connection->guard.budget};
     sqlite3_stmt *rewritten = NULL;
+    ZoneLimits limits;
     if (sql_rewrite_grouping(connection->tables.trace, &connection->tables.filter, connection->sql,
-                             &sql)) {
+                             &sql, &limits)) {
         guard_enter(&connection->guard);
         sqlite3_prepare_v2(connection->db, sql.data, -1, &rewritten, NULL);
         guard_leave();
@@ -149,6 +150,8 @@ static void try_rewrite(Connection *connection)
     if (rewritten) {
         connection->as_typed = connection->statement;
         connection->statement = rewritten;
+        connection->tables.group_limits = limits;
+        connection->tables.reads_zones = false;
     }
     buffer_free(&sql);
 }
@@ -212,13 +215,15 @@ static int step(Connection *connection)
     if (!as_typed)
         return result;
     connection->as_typed = NULL;
-    if (!guard->stopped ||
-        (guard->reason.code != ERROR_OUT_OF_MEMORY && guard->reason.code != ERROR_TOO_LARGE)) {
+    bool is_too_large = guard->stopped && (guard->reason.code == ERROR_OUT_OF_MEMORY ||
+                                           guard->reason.code == ERROR_TOO_LARGE);
+    if (!is_too_large) {
         sqlite3_finalize(as_typed);
         return result;
     }
     sqlite3_finalize(connection->statement);
     connection->statement = as_typed;
+    connection->tables.reads_zones = true;
     guard->stopped = guard->progress.cancelled = false;
     return sqlite3_step(as_typed);
 }

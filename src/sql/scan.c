@@ -227,11 +227,27 @@ static void enter_part(SqlScan *scan, size_t index)
 
 /* Spans */
 
+/* Whether a chunk's bounds on the stored numbers are bounds on the column's values. */
+static bool has_bounds(const SqlColumn *column)
+{
+    return column->origin == FROM_STORE && column->decoder->type == CELL_INTEGER &&
+           (!column->decoder->integer || column->decoder->only_hides);
+}
+
+static bool whole_chunk_passes(const SqlScan *scan, const SqlCondition *condition)
+{
+    const SqlColumn *column = condition->column;
+    if (!has_bounds(column) || column->decoder->integer || condition->test == SQL_IS_NULL)
+        return false;
+    Bounds bounds = table_bounds(scan->row.part.events, scan->span_first, (int)column->at);
+    return !bounds.has_absent && (condition->test == SQL_IS_NOT_NULL ||
+                                  (bounds.min >= condition->min && bounds.max <= condition->max));
+}
+
 static bool chunk_may_pass(const SqlScan *scan, const SqlCondition *condition)
 {
     const SqlColumn *column = condition->column;
-    if (column->origin != FROM_STORE || column->decoder->type != CELL_INTEGER ||
-        (column->decoder->integer && !column->decoder->only_hides))
+    if (!has_bounds(column))
         return true;
     Bounds bounds = table_bounds(scan->row.part.events, scan->span_first, (int)column->at);
     if (condition->test == SQL_IS_NULL)
@@ -314,7 +330,8 @@ static void enter_span(SqlScan *scan)
     for (SqlOrigin origin = FROM_STORE; origin <= FROM_ROW; origin++) {
         for (size_t i = 0; i < scan->condition_count; i++) {
             const SqlCondition *condition = &scan->conditions[i];
-            if (condition->column->origin == origin && !pick_by_verdicts(scan, condition, span))
+            if (condition->column->origin == origin && !whole_chunk_passes(scan, condition) &&
+                !pick_by_verdicts(scan, condition, span))
                 pick_by_rows(scan, condition);
         }
     }

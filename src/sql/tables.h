@@ -43,7 +43,7 @@ typedef struct {
     uint64_t place[2]; /* for FROM_ROW functions to keep their place; 0 in a new part */
 } SqlRow;
 
-/* With neither function the raw number is the value, or the bits of an CELL_REAL. */
+/* With neither function the raw number is the value, or the bits of a CELL_REAL. */
 typedef struct {
     CellType type;
     int64_t (*integer)(const Trace *trace, int64_t raw);  /* ABSENT for NULL */
@@ -57,7 +57,7 @@ typedef struct {
 /* The first three are the same in all rows of a part. */
 typedef enum { FROM_PART_INDEX, FROM_PROCESS, FROM_FIELD, FROM_STORE, FROM_ROW } SqlOrigin;
 
-/* A value that leads straight to its rows. */
+/* A column whose value tells where its rows are, so that = on it needs no scan. */
 typedef enum { KEY_NONE, KEY_PART, KEY_ZONE, KEY_PARENT_ZONE } SqlKey;
 
 struct SqlColumn {

@@ -141,7 +141,8 @@ static int start_scan(sqlite3_vtab_cursor *base, int plan, const char *unused, i
     GroupCursor *cursor = (GroupCursor *)base;
     const GroupTable *table = (const GroupTable *)base->pVtab;
     GroupQuery query = {table->kind, .sort = SORT_NOTHING, .most = SIZE_MAX,
-                        .with_percentiles = plan & WANTS_PERCENTILES};
+                        .with_percentiles = plan & WANTS_PERCENTILES,
+                        .limits = table->tables->group_limits};
     Error error;
     bool ready = read_arguments(plan, values, &query.by, &error);
     if (ready && !(cursor->budget && is_same_query(&query, &cursor->query))) {

@@ -7,7 +7,7 @@
 #include <math.h>
 
 enum { DIGIT_BITS = DBL_MANT_DIG - 1, EXPONENT_BIAS = DBL_MAX_EXP - 1 };
-enum { BATCH = 128, CACHED_COUNTERS = 1 << 18 };
+enum { BATCH = 128, FETCH_DISTANCE = 16, CACHED_COUNTERS = 1 << 18 };
 
 typedef struct {
     size_t octave, step;
@@ -206,6 +206,10 @@ PER_PROCESSOR void zone_stats_add_totals(ZoneStats *stats, ZoneColumns zones, si
 {
     SiteStats *sites = stats->sites.items;
     for (size_t i = 0; i < count; i++) {
+        if (i + FETCH_DISTANCE < count) {
+            __builtin_prefetch(&sites[zones.site[i + FETCH_DISTANCE]].count);
+            __builtin_prefetch(&sites[zones.site[i + FETCH_DISTANCE]].max_ns);
+        }
         SiteStats *site = &sites[zones.site[i]];
         int64_t dur = zones.dur[i];
         if (RARELY(dur == ABSENT)) {

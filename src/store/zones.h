@@ -1,4 +1,5 @@
-/* Finding one's way among zones: ids, annotations, parents and descendants. Read-only. */
+/* The ids of CPU zones, their texts and run-time names, and a zone's parent and descendants, which
+ * are found from the depth column. These functions only read, and need no lock. */
 #ifndef STORE_ZONES_H
 #define STORE_ZONES_H
 

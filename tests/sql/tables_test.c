@@ -397,7 +397,16 @@ START_TEST(a_rewritten_grouping_gives_the_same_rows)
         {false, "SELECT name, count(DISTINCT tid), sum(dur + 1) FROM zones GROUP BY 1"},
         {false, "SELECT name, count(*) OVER () FROM zones GROUP BY 1"},
         {false, "SELECT name, count(*) FILTER (WHERE tid = 101) FROM zones GROUP BY 1"},
-        {false, "SELECT name, count(*) FROM zones WHERE depth = 1 GROUP BY 1"},
+        {true, "SELECT name, count(*) FROM zones WHERE depth = 1 AND dur<=9 GROUP BY 1"},
+        {true,
+         "SELECT ts/100, count(*) FROM zones WHERE ts BETWEEN 3050 AND 7001 AND self_dur > 1 AND "
+         "name = 'draw' AND tid <> 100 AND file IS NOT NULL GROUP BY 1"},
+        {true, "SELECT p.name, sum(c.dur) FROM zones c JOIN zones p ON c.parent_id = p.id "
+               "WHERE c.ts >= 8000 AND p.name LIKE 'u%' GROUP BY 1"},
+        {false, "SELECT name, count(*) FROM zones WHERE depth = 1 OR depth = 2 GROUP BY 1"},
+        {false, "SELECT name, count(*) FROM zones WHERE dur > 1 + 2 GROUP BY 1"},
+        {false, "SELECT name, count(*) FROM zones WHERE dur > 1.5 GROUP BY 1"},
+        {false, "SELECT name, count(*) FROM zones WHERE dur IS NULL GROUP BY 1"},
         {false, "SELECT name AS depth, count(*) FROM zones GROUP BY depth, name"},
     };
     ViewMember members[] = {{random_trace(false)}, {random_trace(true), 500}};
@@ -405,10 +414,11 @@ START_TEST(a_rewritten_grouping_gives_the_same_rows)
     SqlRequest request = request_for(trace, NULL);
     sqlite3 *db = plain_copy(&request, "copy.db");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        ZoneLimits limits;
         Buffer rewritten = {.budget = test_budget};
         request.sql = cases[i].sql;
-        ck_assert_msg(sql_rewrite_grouping(trace, &request.filter, request.sql, &rewritten) ==
-                          cases[i].is_rewritten,
+        ck_assert_msg(sql_rewrite_grouping(trace, &request.filter, request.sql, &rewritten,
+                                           &limits) == cases[i].is_rewritten,
                       "%s", request.sql);
         check_same_rows(&request, db);
         /* A rewritten statement that SQLite refused would be passed over in silence. */

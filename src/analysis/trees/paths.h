@@ -1,4 +1,5 @@
-/* The call paths that a call tree is made of: zones and samples in one form. No locking. */
+/* Presents zones and samples in one form, a depth-first walk of labelled steps, from which
+ * call_tree.c grows its trees. Memory is the scope's budget's. No locking. */
 #ifndef ANALYSIS_TREES_PATHS_H
 #define ANALYSIS_TREES_PATHS_H
 

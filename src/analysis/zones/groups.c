@@ -115,11 +115,43 @@ static bool read_gpu_reentrancy(Tally *tally, const Track *track, Span span, int
     return true;
 }
 
-/* Leaves at the front of each column only the zones that the query picks, and returns how many. */
-static size_t keep_picked(const ZonePick *pick, const Track *track, Span span, int64_t *columns[4])
+static bool takes_all(const GroupQuery *query)
+{
+    return !query->pick && query->limits.count == 0;
+}
+
+static bool chunk_is_off_limits(const ZoneLimits *limits, const Track *track, Span span)
+{
+    for (size_t i = 0; i < limits->count && !track->is_gpu; i++) {
+        Bounds bounds = table_bounds(track->zones, span.first, limits->items[i].column);
+        if (bounds.max < limits->items[i].min || bounds.min > limits->items[i].max)
+            return true;
+    }
+    return false;
+}
+
+/* Gives 1 for each zone that the query's name and limits let through, else 0. */
+static void read_meant(const GroupQuery *query, const Track *track, Span span, int64_t *is_meant)
+{
+    if (query->pick)
+        zone_pick_read(query->pick, track, span, is_meant);
+    for (size_t i = 0; !query->pick && i < span.count; i++)
+        is_meant[i] = 1;
+    int64_t values[CHUNK_ROWS];
+    for (size_t k = 0; k < query->limits.count; k++) {
+        ZoneLimit limit = query->limits.items[k];
+        track_read(track, span, limit.column, values);
+        for (size_t i = 0; i < span.count; i++)
+            is_meant[i] &= (values[i] >= limit.min) & (values[i] <= limit.max);
+    }
+}
+
+/* Leaves at the front of each column only the zones that are meant, and returns how many. */
+static size_t keep_meant(const GroupQuery *query, const Track *track, Span span,
+                         int64_t *columns[4])
 {
     int64_t is_meant[CHUNK_ROWS];
-    zone_pick_read(pick, track, span, is_meant);
+    read_meant(query, track, span, is_meant);
     size_t kept = 0;
     for (size_t i = 0; i < span.count; i++) {
         for (size_t column = 0; column < 4; column++)
@@ -155,6 +187,8 @@ static bool tally_span(void *state, const Track *track, Span span)
 {
     Tally *tally = state;
     const GroupQuery *query = tally->query;
+    if (chunk_is_off_limits(&query->limits, track, span))
+        return true;
     int64_t group[CHUNK_ROWS], dur[CHUNK_ROWS], self[CHUNK_ROWS], reentrant[CHUNK_ROWS];
     if (!zone_keys_read(tally->keys, &tally->reader, track, span, group))
         return false;
@@ -164,9 +198,9 @@ static bool tally_span(void *state, const Track *track, Span span)
         track_read(track, span, ZONE_REENTRANT, reentrant);
     else if (!read_gpu_reentrancy(tally, track, span, reentrant))
         return false;
-    size_t count = query->pick ? keep_picked(query->pick, track, span,
-                                             (int64_t *[]){group, dur, self, reentrant})
-                               : span.count;
+    size_t count = takes_all(query)
+                       ? span.count
+                       : keep_meant(query, track, span, (int64_t *[]){group, dur, self, reentrant});
     if (!number_groups(tally, group, count))
         return false;
 
@@ -185,11 +219,11 @@ static bool tally_wanted(void *state, const Track *track, Span span)
     int64_t codes[CHUNK_ROWS], is_meant[CHUNK_ROWS];
     if (!zone_keys_read(tally->keys, &tally->reader, track, span, codes))
         return false;
-    if (tally->query->pick)
-        zone_pick_read(tally->query->pick, track, span, is_meant);
+    bool is_choosy = !takes_all(tally->query);
+    if (is_choosy)
+        read_meant(tally->query, track, span, is_meant);
     for (size_t i = 0; i < span.count; i++) {
-        if (index_find(tally->wanted, (uint64_t)codes[i]) < 0 ||
-            (tally->query->pick && !is_meant[i]))
+        if (index_find(tally->wanted, (uint64_t)codes[i]) < 0 || (is_choosy && !is_meant[i]))
             continue;
         int64_t dur = track_get(track, span.first + i, ZONE_DUR);
         int64_t group = group_of(tally, (uint64_t)codes[i]);
@@ -243,9 +277,9 @@ static bool site_totals_suffice(const Scope *scope, const GroupQuery *query, con
     for (size_t thread = 0; thread < scope->trace->threads.count; thread++)
         if (!scope_has_thread(scope, thread))
             return false;
-    return query->kind == TABLE_ZONES && !filter_has_range(&scope->filter) &&
-           !scope->trace->windowed && zone_keys_follow_sites(keys) &&
-           !(query->pick && query->pick->names);
+    return query->kind == TABLE_ZONES && query->limits.count == 0 &&
+           !filter_has_range(&scope->filter) && !scope->trace->windowed &&
+           zone_keys_follow_sites(keys) && !(query->pick && query->pick->names);
 }
 
 static bool site_counts(const Tally *tally, size_t site)
@@ -387,8 +421,20 @@ static bool add_percentiles(const Scope *scope, const GroupQuery *query, bool fr
     return true;
 }
 
-bool zone_groups(const Scope *scope, const GroupQuery *query, ZoneGroups *groups)
+/* A scan seeks its range, where it could only skip chunks by a limit. */
+static Scope within_limits(Scope scope, const ZoneLimits *limits)
 {
+    TimeRange *range = &scope.filter.range;
+    for (const ZoneLimit *limit = limits->items; limit < limits->items + limits->count; limit++)
+        if (limit->column == ZONE_TS)
+            *range = (TimeRange){MAX(range->from, limit->min),
+                                 MIN(range->to, MIN(limit->max, TIME_LIMIT) + 1)};
+    return scope;
+}
+
+bool zone_groups(const Scope *whole, const GroupQuery *query, ZoneGroups *groups)
+{
+    const Scope narrowed = within_limits(*whole, &query->limits), *scope = &narrowed;
     *groups = (ZoneGroups){0};
     if (!zone_keys_open(scope, query->kind, &query->by, &groups->keys))
         return false;

@@ -22,6 +22,19 @@ typedef enum {
 
 #define ZONE_SORT_CHOICES "self|total|count|mean|max|p50|p90|p99|name"
 
+/* Only zones whose ZONE_ column lies from `min` to `max`, which are above ABSENT. */
+typedef struct {
+    int column;
+    int64_t min, max;
+} ZoneLimit;
+
+enum { MOST_ZONE_LIMITS = 8 };
+
+typedef struct {
+    ZoneLimit items[MOST_ZONE_LIMITS];
+    size_t count;
+} ZoneLimits;
+
 typedef struct {
     TableKind kind;
     Grouping by;
@@ -29,6 +42,7 @@ typedef struct {
     ZoneSort sort;
     size_t most; /* rows; SIZE_MAX for all */
     bool with_percentiles;
+    ZoneLimits limits;
 } GroupQuery;
 
 typedef struct {
@@ -51,6 +65,6 @@ typedef struct {
 } ZoneGroups;
 
 /* All the CPU zones of a trace cost no scan if their sites decide their groups. */
-bool zone_groups(const Scope *scope, const GroupQuery *query, ZoneGroups *groups);
+bool zone_groups(const Scope *whole, const GroupQuery *query, ZoneGroups *groups);
 
 #endif

@@ -1,4 +1,5 @@
-/* Single zones: finding them, and what one holds. No locking. */
+/* Finds single zones by name, text or duration, and sums up the children of one. Results are in the
+ * scope's budget. No locking. */
 #ifndef ANALYSIS_ZONES_SEARCH_H
 #define ANALYSIS_ZONES_SEARCH_H
 
