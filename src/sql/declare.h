@@ -89,6 +89,7 @@ static inline int64_t stored_value(const SqlRow *row, int column)
     TABLE(system_threads) \
     TABLE(hardware_samples) \
     TABLE(sections) \
+    TABLE(links) \
     TABLE(crashes) \
     TABLE(app_info) \
     TABLE(oddities)

@@ -52,6 +52,8 @@ static const SqlColumn process_columns[] = {
     {"protocol", "Tracy's wire protocol, if captured live", &as_known, FIELD(Process, protocol)},
     {"on_demand", "1 for an on-demand client", &as_integer, FIELD(Process, on_demand)},
     OUTCOME_COLUMNS,
+    {"label", "What tells it from other processes of its program", &as_string,
+     FIELD(Process, label)},
     {0},
 };
 

@@ -1,6 +1,7 @@
 /* The tables of zones, on the CPU and the GPU, and of their source locations. */
 #include "analysis/zones/track.h"
 #include "sql/declare.h"
+#include "store/gpu_work.h"
 
 /* zones */
 
@@ -233,6 +234,16 @@ static SqlPart context_part(const SqlSource *source, size_t index)
     return item_part(context->process, context);
 }
 
+static int64_t device_number(SqlRow *row)
+{
+    return gpu_context_queue(row->source->trace, row->part.item).device;
+}
+
+static int64_t queue_number(SqlRow *row)
+{
+    return gpu_context_queue(row->source->trace, row->part.item).queue;
+}
+
 static const SqlColumn context_columns[] = {
     {"id", "Unique within its process", &as_integer, FIELD(GpuContext, id)},
     {"name", "Its name, if it was given one", &as_string, FIELD(GpuContext, name)},
@@ -242,6 +253,8 @@ static const SqlColumn context_columns[] = {
      FIELD(GpuContext, placeholder)},
     OUTCOME_COLUMNS,
     PROCESS_COLUMN,
+    {"device", "The GPU's number, if the trace tells", &as_integer, COMPUTED(device_number)},
+    {"stream", "The queue's number on that GPU", &as_integer, COMPUTED(queue_number)},
     {0},
 };
 
@@ -282,13 +295,28 @@ static int64_t cpu_duration(SqlRow *row)
     return time_between(row, GPU_CPU_START, GPU_CPU_END);
 }
 
+static int64_t launch_time(SqlRow *row)
+{
+    int64_t zone[TABLE_MAX_COLUMNS];
+    table_get_row(row->part.events, row->number, zone);
+    return gpu_launch_time(zone);
+}
+
+static const char *work_kind(const Trace *trace, int64_t site)
+{
+    return gpu_work_kind_name(gpu_work_kind(trace, site));
+}
+
+static const SqlDecoder as_work_kind = {CELL_TEXT, .text = work_kind};
+
 static const SqlColumn gpu_zone_columns[] = {
     {"context_id", "Joins gpu_contexts.id", &as_integer, FIELD(GpuContext, id)},
     SITE_COLUMNS(STORED(GPU_SITE)),
     {"depth", "Nesting, from 0", &as_integer, STORED(GPU_DEPTH)},
     {"ts", "Start on the GPU, ns; NULL if never reported", &as_integer, STORED(GPU_START)},
     {"dur", "Duration on the GPU, ns; NULL if never reported", &as_integer, COMPUTED(gpu_duration)},
-    {"cpu_ts", "When the CPU began to issue it, ns", &as_integer, STORED(GPU_CPU_START)},
+    {"cpu_ts", "When the CPU began to issue it, ns; NULL if that is not in the trace", &as_integer,
+     COMPUTED(launch_time)},
     {"cpu_dur", "How long that took, ns", &as_integer, COMPUTED(cpu_duration)},
     THREAD_COLUMNS(STORED(GPU_THREAD)),
     CALLSTACK_COLUMN(STORED(GPU_CALLSTACK)),
@@ -300,6 +328,8 @@ static const SqlColumn gpu_zone_columns[] = {
     PARENT_NAME_COLUMN,
     {"self_dur", "dur less that of its finished children, ns", &as_integer,
      COMPUTED(gpu_self_time)},
+    {"kind", "kernel, gpu_memcpy or gpu_memset; NULL for Tracy's own zones", &as_work_kind,
+     STORED(GPU_SITE)},
     {0},
 };
 
