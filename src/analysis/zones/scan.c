@@ -122,17 +122,13 @@ bool zone_scan(const Scope *scope, TableKind kind, ZoneVisit *visit, void *state
         return scope_out_of_memory(scope);
 
     /* If a thread cannot be started, the others take its share. */
-    Worker helpers[MAX_SCAN_WORKERS];
-    pthread_t threads[MAX_SCAN_WORKERS];
-    size_t started = 1;
-    for (Error ignored; started < workers; started++) {
-        helpers[started] = (Worker){&job, (char *)states + started * state_size, false};
-        if (!thread_start(&threads[started], "zone scan", work, &helpers[started], &ignored))
-            break;
-    }
-    work(&(Worker){&job, states, true});
-    for (size_t i = 1; i < started; i++)
-        pthread_join(threads[i], NULL);
+    Worker all[MAX_SCAN_WORKERS] = {{&job, states, true}};
+    for (size_t i = 1; i < workers; i++)
+        all[i] = (Worker){&job, (char *)states + i * state_size, false};
+    HelperThreads helpers;
+    helper_threads_start(&helpers, "zone scan", workers - 1, work, all + 1, sizeof *all);
+    work(all);
+    helper_threads_join(&helpers);
     vec_free(&job.pieces);
     return job.out_of_memory ? scope_out_of_memory(scope) : !job.cancelled;
 }
