@@ -125,6 +125,10 @@ static void explain_message(sqlite3 *db, const char *sql, uint64_t used_tables, 
         return;
     if (column && place && (*place == '"' || (place > sql && place[-1] == '"')))
         error_append(error, " Text goes in 'single' quotes.");
+    if (column && strcasestr(sql, "zone_groups"))
+        error_append(error,
+                     " zone_groups has the columns of zone_stats, and text, parent_name, tid, "
+                     "thread_name, frame and ts.");
     if (table)
         suggest_table(table, error);
     else if (column)

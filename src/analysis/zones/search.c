@@ -97,7 +97,7 @@ static int compare_groups(const void *left, const void *right)
 {
     const ChildGroup *a = left, *b = right;
     return a->total_ns != b->total_ns ? ORDER_OF(b->total_ns, a->total_ns)
-                                      : ORDER_OF(a->site, b->site);
+                                      : ORDER_OF(a->slowest_row, b->slowest_row);
 }
 
 static void add_child(ChildGroup *group, uint64_t row, int64_t dur)
@@ -107,12 +107,6 @@ static void add_child(ChildGroup *group, uint64_t row, int64_t dur)
         group->slowest_row = row;
     }
     group->total_ns += dur == ABSENT ? 0 : dur;
-}
-
-bool zone_children(const Scope *scope, size_t thread, uint64_t row, ChildGroups *groups)
-{
-    Track track = track_at(scope->trace, TABLE_ZONES, thread);
-    return track_children(scope, &track, row, groups);
 }
 
 bool track_children(const Scope *scope, const Track *track, uint64_t row, ChildGroups *groups)
@@ -142,7 +136,6 @@ bool track_children(const Scope *scope, const Track *track, uint64_t row, ChildG
     size_t kept = 0;
     for (size_t i = 0; i < groups->count; i++) {
         groups->items[i].name = labels.items[i].name;
-        groups->items[i].site = (uint32_t)labels.items[i].site;
         if (groups->items[i].count)
             groups->items[kept++] = groups->items[i];
     }

@@ -35,7 +35,6 @@ bool zones_find(const Scope *scope, const ZoneSearch *search, FoundZones *found)
 /* The direct children of a zone that share a source location. */
 typedef struct {
     const char *name;
-    uint32_t site;
     int64_t count, total_ns; /* `count` includes those that never ended */
     int64_t max_ns;          /* ABSENT if none ended */
     uint64_t slowest_row;
@@ -45,6 +44,5 @@ typedef VEC(ChildGroup) ChildGroups;
 
 /* Greatest total first. The scope's filter is not used. */
 bool track_children(const Scope *scope, const Track *track, uint64_t row, ChildGroups *groups);
-bool zone_children(const Scope *scope, size_t thread, uint64_t row, ChildGroups *groups);
 
 #endif
