@@ -34,7 +34,7 @@ const Tool query_tool = {
     .description =
         "Runs one read-only SQLite SELECT on a capture. Times are ns. Main tables: zones(id, "
         "parent_id, tid, thread_name, depth, ts, dur, self_dur, name, file, line, text, "
-        "callstack_id), zone_stats (totals by location: use it instead of GROUP BY on zones), "
+        "callstack_id), zone_stats (totals by location), zone_groups('name,parent'), "
         "frames, messages, plots, allocations, lock_events, gpu_zones, samples, callstack_frames, "
         "threads. The schema tool has all tables and columns. Adds percentile(x, 0..100), median, "
         "stddev and REGEXP. The thread and time arguments narrow every table.",
