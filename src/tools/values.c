@@ -18,21 +18,35 @@ static void write_frame(Json *json, const WalkedFrame *frame)
         json_printf(json, NULL, "%.*s%s", shown, name, cut);
 }
 
-void json_callstack(Json *json, const char *key, const Trace *trace, uint32_t callstack,
-                    size_t limit)
+static void write_walk(Json *json, const char *key, StackWalk walk, size_t limit, bool only_user)
 {
-    if (callstack == 0) {
-        json_null(json, key);
-        return;
-    }
     json_array(json, key);
     size_t count = 0;
-    for (StackWalk walk = stack_walk_from_caller(trace, callstack); stack_next(&walk);)
-        if (count++ < limit)
+    for (; stack_next(&walk); stack_skip_phantoms(&walk))
+        if (!(only_user && count && stack_frame_owner(&walk.frame) == OWNER_LIBRARY) &&
+            count++ < limit)
             write_frame(json, &walk.frame);
     if (count > limit)
         json_printf(json, NULL, "... %zu more", count - limit);
     json_end_array(json);
+}
+
+void json_callstack(Json *json, const char *key, const Trace *trace, uint32_t callstack,
+                    size_t limit)
+{
+    if (callstack == 0)
+        json_null(json, key);
+    else
+        write_walk(json, key, stack_walk_from_caller(trace, callstack), limit, false);
+}
+
+void json_user_callstack(Json *json, const char *key, const Trace *trace, uint32_t callstack,
+                         size_t limit)
+{
+    if (callstack == 0)
+        json_null(json, key);
+    else
+        write_walk(json, key, stack_walk_from_user(trace, callstack), limit, true);
 }
 
 void json_excerpt(Json *json, const char *key, const char *text, size_t limit)

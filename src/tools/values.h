@@ -13,6 +13,9 @@ void json_int_or_null(Json *json, const char *key, int64_t value);
  * for call stack 0. */
 void json_callstack(Json *json, const char *key, const Trace *trace, uint32_t callstack,
                     size_t limit);
+/* The same from the user's first frame on, and without the frames of libraries. */
+void json_user_callstack(Json *json, const char *key, const Trace *trace, uint32_t callstack,
+                         size_t limit);
 
 /* Writes at most `limit` bytes of a text, and if there is more, says how long it is. Writes null
  * for NULL. */

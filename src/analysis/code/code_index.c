@@ -11,6 +11,7 @@ enum { EMPTY_STACK_FRAME = 0 };
 struct IndexedLocation {
     uint32_t first, count; /* in CodeIndex.frames; `count` is 0 until it is indexed */
     uint32_t in_profiler;  /* how many inner frames are Tracy's, or inlined into Tracy's */
+    uint32_t beginning;    /* how many inner frames only begin at this address */
     uint32_t call;         /* 1 + the location of the call that returns here; 0 until looked up */
     bool is_kernel, serves_profiler;
 };
@@ -86,6 +87,8 @@ static bool index_location(CodeIndex *index, uint32_t location)
             return false;
         if (meaning.owner == OWNER_PROFILER)
             indexed->in_profiler = indexed->count;
+        if (frame.begins_here)
+            indexed->beginning = indexed->count;
         indexed->is_kernel = meaning.owner == OWNER_KERNEL;
         indexed->serves_profiler = meaning.serves_profiler;
     } while (frame.is_inlined);
@@ -150,65 +153,85 @@ static uint32_t find_call(const CodeIndex *index, uint32_t location)
     return location;
 }
 
-/* The innermost address is where the thread was, and so is the one at which it entered the kernel.
- * Any other is a return address. */
-static inline bool is_return_address(const IndexedLocation *callee)
-{
-    return callee && !callee->is_kernel;
-}
+/* One address of a call stack, as far as it is to be believed. */
+typedef struct {
+    const IndexedLocation *at; /* NULL when out of memory */
+    uint32_t phantoms;         /* inner frames that did not make the call */
+    bool is_profiler;
+} Entry;
 
-static inline const IndexedLocation *entry_at(CodeIndex *index, uint32_t entry,
-                                              const IndexedLocation *callee)
+/* The innermost address is where the thread was, and so is the one at which it entered the kernel.
+ * Any other is a return address. Tracy's frames there are real only if one is a function of its
+ * own, or if the callee is one that Tracy's inlined code does call. */
+static inline Entry read_entry(CodeIndex *index, uint32_t entry, const IndexedLocation *callee)
 {
     uint32_t location = index->scope->trace->callstack_entries.items[entry];
-    if (!is_return_address(callee))
-        return indexed_location(index, location);
+    if (!callee || callee->is_kernel) {
+        const IndexedLocation *at = indexed_location(index, location);
+        return (Entry){at, 0, at && at->in_profiler};
+    }
     IndexedLocation *after = &index->locations[location];
     if (!after->call)
         after->call = 1 + find_call(index, location);
-    return indexed_location(index, after->call - 1);
+    const IndexedLocation *at = indexed_location(index, after->call - 1);
+    if (!at)
+        return (Entry){0};
+    uint32_t phantoms = at == after ? at->beginning : 0;
+    if (at->in_profiler <= phantoms)
+        return (Entry){at, phantoms, false};
+    bool is_real = at->in_profiler == at->count || callee->serves_profiler;
+    return (Entry){at, is_real ? phantoms : at->in_profiler, is_real};
 }
 
-/* Tracy's frames are real where the thread was, where one is a function of its own, and where the
- * callee is a function that Tracy's inlined code does call. */
-static inline bool has_real_profiler(const IndexedLocation *at, const IndexedLocation *callee)
+bool code_is_after_call(const CodeIndex *index, const CodeFrame *frame)
 {
-    return at->in_profiler &&
-           (!is_return_address(callee) || at->in_profiler == at->count || callee->serves_profiler);
+    return frame->location != NO_LOCATION &&
+           location_symbol(index->scope->trace, frame->location) &&
+           index->locations[frame->location].call == 1 + frame->location;
 }
 
 bool code_is_profiler_time(CodeIndex *index, uint32_t callstack, bool *is_profiler)
 {
     const Callstack *stack = &index->scope->trace->callstacks.items[callstack];
-    const IndexedLocation *callee = NULL;
-    *is_profiler = false;
-    for (uint32_t i = 0; i < stack->count && !*is_profiler; i++) {
-        const IndexedLocation *at = entry_at(index, stack->first + i, callee);
-        if (!at)
+    Entry entry = {0};
+    for (uint32_t i = 0; i < stack->count && !entry.is_profiler; i++) {
+        entry = read_entry(index, stack->first + i, entry.at);
+        if (!entry.at)
             return false;
-        *is_profiler = has_real_profiler(at, callee);
-        callee = at;
     }
+    *is_profiler = entry.is_profiler;
     return true;
+}
+
+/* An unwinder that loses its way ends on addresses that belong to nothing, or that seem to be the
+ * kernel's although it calls no program. */
+static void drop_lost_callers(CodeIndex *index)
+{
+    size_t count = index->stack.count, in_kernel = 0;
+    while (in_kernel < count && code_stack_frame(index, in_kernel)->owner == OWNER_KERNEL)
+        in_kernel++;
+    for (; count > 1 && count > in_kernel; count--) {
+        const CodeFrame *outermost = code_stack_frame(index, count - 1);
+        if (!outermost->is_nowhere && outermost->owner != OWNER_KERNEL)
+            break;
+    }
+    index->stack.count = count;
 }
 
 bool code_read_stack(CodeIndex *index, uint32_t callstack)
 {
     const Scope *scope = index->scope;
     const Callstack *stack = &scope->trace->callstacks.items[callstack];
-    const IndexedLocation *callee = NULL;
+    Entry entry = {0};
     index->stack.count = 0;
     for (uint32_t i = 0; i < stack->count; i++) {
-        const IndexedLocation *at = entry_at(index, stack->first + i, callee);
-        if (!at || !vec_reserve(scope->budget, &index->stack, at->count))
+        entry = read_entry(index, stack->first + i, entry.at);
+        if (!entry.at || !vec_reserve(scope->budget, &index->stack, entry.at->count))
             return scope_out_of_memory(scope);
-        for (uint32_t j = has_real_profiler(at, callee) ? 0 : at->in_profiler; j < at->count; j++)
-            index->stack.items[index->stack.count++] = at->first + j;
-        callee = at;
+        for (uint32_t j = entry.phantoms; j < entry.at->count; j++)
+            index->stack.items[index->stack.count++] = entry.at->first + j;
     }
-    /* An unwinder that loses its way ends on addresses that belong to nothing. */
-    while (index->stack.count > 1 && code_stack_frame(index, index->stack.count - 1)->is_nowhere)
-        index->stack.count--;
+    drop_lost_callers(index);
     return index->stack.count || vec_push(scope->budget, &index->stack, EMPTY_STACK_FRAME) ||
            scope_out_of_memory(scope);
 }

@@ -52,8 +52,10 @@ bool code_is_profiler_time(CodeIndex *index, uint32_t callstack, bool *is_profil
 
 /* Fills `stack` with the frames of a sample, innermost first, as indexes in `frames`. It has at
  * least one. A caller is shown at its call instruction if the capture has resolved that, and else
- * without the inlined frames of Tracy that only follow the call. */
+ * without the inlined frames that only follow the call. */
 bool code_read_stack(CodeIndex *index, uint32_t callstack);
+/* Whether a frame was read at a return address, so that its line may be the next statement's. */
+bool code_is_after_call(const CodeIndex *index, const CodeFrame *frame);
 
 /* Given the outermost of a run of kernel frames in `stack`, moves `*depth` to the innermost and
  * names the run by its system call, fault or interrupt, as in "[kernel] exc_page_fault". */

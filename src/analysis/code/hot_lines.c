@@ -99,7 +99,14 @@ static size_t charged_depth(const Search *search)
     size_t user = first_of_owner(code, depth, count, OWNER_USER);
     /* Tracy's frames are here only when they were asked for. */
     size_t profiler = first_of_owner(code, depth, user, OWNER_PROFILER);
-    return profiler < count ? profiler : depth;
+    if (profiler < count)
+        return profiler;
+    /* Without debug information, the program's code is what no known library owns. */
+    for (size_t i = depth; i < count; i++)
+        if (code_stack_frame(code, i)->owner == OWNER_UNKNOWN &&
+            !code_stack_frame(code, i)->is_nowhere)
+            return i;
+    return depth;
 }
 
 /* Returns 1 + the tally of a frame's line, or 0 when out of memory. */

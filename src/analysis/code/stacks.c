@@ -35,6 +35,8 @@ WalkedFrame location_frame(const Trace *trace, uint32_t location, uint32_t inlin
         .line = frame.line,
         .address = location_address(found),
         .is_inlined = inlined + 1 < found->count,
+        .begins_here =
+            inlined + 1 < found->count && frame.symbol && frame.symbol == location_address(found),
     };
 }
 
@@ -247,12 +249,12 @@ bool thread_is_profiler(const Trace *trace, size_t thread)
     return text_after(trace_string(trace, trace->threads.items[thread].name), "Tracy ");
 }
 
-void stack_skip_inlined_profiler(StackWalk *walk)
+void stack_skip_phantoms(StackWalk *walk)
 {
     if (walk->inlined)
         return;
     for (StackWalk ahead = *walk; stack_next(&ahead) && ahead.frame.is_inlined;)
-        if (stack_frame_owner(&ahead.frame) == OWNER_PROFILER)
+        if (ahead.frame.begins_here || stack_frame_owner(&ahead.frame) == OWNER_PROFILER)
             *walk = ahead;
 }
 
@@ -273,7 +275,12 @@ StackWalk stack_walk_from_user(const Trace *trace, uint32_t callstack)
 {
     StackWalk start = stack_walk_from_caller(trace, callstack), first_unknown = start;
     bool has_unknown = false;
-    for (StackWalk before = start, walk = start; stack_next(&walk); before = walk) {
+    for (StackWalk walk = start;;) {
+        if (walk.entry != start.entry)
+            stack_skip_phantoms(&walk);
+        StackWalk before = walk;
+        if (!stack_next(&walk))
+            return first_unknown;
         FrameOwner owner = stack_frame_owner(&walk.frame);
         if (owner == OWNER_USER)
             return before;
@@ -282,5 +289,4 @@ StackWalk stack_walk_from_user(const Trace *trace, uint32_t callstack)
             has_unknown = true;
         }
     }
-    return first_unknown;
 }

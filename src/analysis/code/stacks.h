@@ -14,7 +14,8 @@ typedef struct {
     const char *function, *file, *image; /* NULL where the capture does not know */
     uint32_t line;                       /* likewise 0 */
     uint64_t address;
-    bool is_inlined; /* into the next frame */
+    bool is_inlined;  /* into the next frame */
+    bool begins_here; /* it is inlined, and this is its first instruction */
 } WalkedFrame;
 
 typedef struct {
@@ -60,10 +61,11 @@ FrameOwner stack_frame_owner(const WalkedFrame *frame);
 /* Whether it is a clock, an unwinder or another system function that Tracy's inlined code calls. */
 bool stack_frame_serves_profiler(const WalkedFrame *frame);
 
-/* A caller's address is that of the instruction after the call, which may belong to the start or
- * the end of a zone. If the walk stands before such an address, moves past Tracy's inlined frames,
- * which called nothing. */
-void stack_skip_inlined_profiler(StackWalk *walk);
+/* A caller's address is that of the instruction after the call, which may belong to the next
+ * statement, or to the start or end of a zone. If the walk stands before such an address, moves
+ * past the inlined frames that cannot have made the call: Tracy's, and those that only begin there.
+ */
+void stack_skip_phantoms(StackWalk *walk);
 
 /* A walk that starts past the profiler's frames at the inner end, where it took the call stack. */
 StackWalk stack_walk_from_caller(const Trace *trace, uint32_t callstack);

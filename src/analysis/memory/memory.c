@@ -32,15 +32,6 @@ static bool passes(const Filter *filter, int64_t ts, int64_t thread)
     return ts >= filter->range.from && ts < filter->range.to && filter_has_thread(filter, thread);
 }
 
-static void read_in_order(const Table *table, const uint64_t *order, Span span, int column,
-                          int64_t out[CHUNK_ROWS])
-{
-    if (!order)
-        table_read(table, span, column, out);
-    for (size_t i = 0; order && i < span.count; i++)
-        out[i] = table_get(table, table->first + order[span.first - table->first + i], column);
-}
-
 /* The first of ts[low] to ts[high] that is at least `wanted`, which ts[high] is. */
 static size_t first_at_least(const int64_t *ts, size_t low, size_t high, int64_t wanted)
 {
@@ -70,10 +61,10 @@ static bool sweep_stretch(PoolSearch *search, PeakSearch *peak, size_t index)
     size_t last = stretch->span.count - 1;
     int64_t ts[CHUNK_ROWS] = {0}, lifetimes[CHUNK_ROWS] = {0}, sizes[CHUNK_ROWS] = {0};
     int64_t threads[CHUNK_ROWS] = {0}, freed_before[CHUNK_ROWS] = {0};
-    read_in_order(search->table, peak->order, stretch->span, ALLOC_TS, ts);
-    read_in_order(search->table, peak->order, stretch->span, ALLOC_LIFETIME, lifetimes);
-    read_in_order(search->table, peak->order, stretch->span, ALLOC_SIZE, sizes);
-    read_in_order(search->table, peak->order, stretch->span, ALLOC_THREAD, threads);
+    table_read_ordered(search->table, peak->order, stretch->span, ALLOC_TS, ts);
+    table_read_ordered(search->table, peak->order, stretch->span, ALLOC_LIFETIME, lifetimes);
+    table_read_ordered(search->table, peak->order, stretch->span, ALLOC_SIZE, sizes);
+    table_read_ordered(search->table, peak->order, stretch->span, ALLOC_THREAD, threads);
     for (size_t i = 0; i < stretch->frees.count; i++)
         freed_before[first_at_least(ts, 0, last, stretch->frees.items[i].ts)] +=
             stretch->frees.items[i].size;
@@ -144,16 +135,7 @@ static bool add_to_group(PoolSearch *search, Map *groups, int64_t ts, int64_t si
     if (!*slot)
         *slot = report->groups.count;
 
-    AllocationGroup *group = &report->groups.items[*slot - 1];
-    group->count++;
-    group->bytes += size;
-    group->first_ts = ts < group->first_ts ? ts : group->first_ts;
-    group->last_ts = ts > group->last_ts ? ts : group->last_ts;
-    if (size > group->largest_bytes) {
-        group->largest_bytes = size;
-        group->largest_ts = ts;
-        group->largest_thread = thread;
-    }
+    allocation_group_add(&report->groups.items[*slot - 1], ts, size, thread, (uint32_t)callstack);
     return true;
 }
 

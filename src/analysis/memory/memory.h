@@ -22,6 +22,21 @@ typedef struct {
     int64_t largest_bytes, largest_ts, largest_thread; /* the thread may be ABSENT */
 } AllocationGroup;
 
+static inline void allocation_group_add(AllocationGroup *group, int64_t ts, int64_t size,
+                                        int64_t thread, uint32_t callstack)
+{
+    group->count++;
+    group->bytes += size;
+    group->first_ts = ts < group->first_ts ? ts : group->first_ts;
+    group->last_ts = ts > group->last_ts ? ts : group->last_ts;
+    if (size > group->largest_bytes) {
+        group->callstack = callstack;
+        group->largest_bytes = size;
+        group->largest_ts = ts;
+        group->largest_thread = thread;
+    }
+}
+
 typedef enum { GROUP_UNFREED, GROUP_AT_PEAK, GROUP_ALL } GroupedAllocations;
 
 typedef struct {

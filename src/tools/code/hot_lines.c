@@ -169,7 +169,7 @@ static bool write_lines(Call *call, const HotLines *lines, SourceText *source)
     Rows rows = rows_begin(call, line_columns, COUNT_OF(line_columns));
     if (!arg_given(call, "limit"))
         rows.limit = arg_boolean(call, "disassembly") ? LINES_BESIDE_INSTRUCTIONS : DEFAULT_LINES;
-    int64_t with_line = 0, with_source = 0;
+    int64_t with_line = 0, with_source = 0, after_calls = 0;
     for (size_t i = 0; i < lines->lines.count && !rows.truncated; i++) {
         const HotLine *line = &lines->lines.items[i];
         const CodeFrame *frame = &lines->code.frames.items[line->frame];
@@ -180,6 +180,7 @@ static bool write_lines(Call *call, const HotLines *lines, SourceText *source)
             return false;
         write_line(&rows, lines, line, text);
         with_line += frame->line ? hot_line_total(line) : 0;
+        after_calls += code_is_after_call(&lines->code, frame) ? line->callee_samples : 0;
         with_source += text ? hot_line_total(line) : 0;
     }
     rows_end(&rows);
@@ -197,6 +198,10 @@ static bool write_lines(Call *call, const HotLines *lines, SourceText *source)
                             : "the capture lacks the source: give its folder as source_root";
     if (note)
         json_string(call->reply, "note", note);
+    if (after_calls * 20 > lines->total)
+        json_string(call->reply, "caveat",
+                    "the capture knows only where calls return, so the line given for a callee may "
+                    "be the statement after the call");
     return true;
 }
 

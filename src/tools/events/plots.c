@@ -1,4 +1,5 @@
 #include "analysis/plots.h"
+#include "analysis/name_match.h"
 #include "tools/call_scope.h"
 #include "tools/rows.h"
 
@@ -21,10 +22,17 @@ static const Column summary_columns[] = {
     {"process_id", CELL_INTEGER, UNIT_ID},
 };
 
+#define POOL_PREFIX "Memory pool "
+
 static void write_summary(Rows *rows, const Trace *trace, size_t plot, const PlotStats *stats)
 {
-    rows_text(rows, trace_plot_name(trace, plot));
-    rows_text(rows, plot_kind_name(trace->plots.items[plot].kind));
+    bool is_pool = plot >= trace->plots.count;
+    if (is_pool)
+        json_printf(rows_cell(rows, CELL_TEXT), NULL, POOL_PREFIX "%s",
+                    trace_pool_name(trace, plot - trace->plots.count));
+    else
+        rows_text(rows, trace_plot_name(trace, plot));
+    rows_text(rows, plot_kind_name(is_pool ? PLOT_MEMORY : trace->plots.items[plot].kind));
     rows_int(rows, stats->count);
     const Point points[] = {stats->min, stats->max, stats->first, stats->last};
     for (size_t i = 0; i < COUNT_OF(points); i++) {
@@ -33,7 +41,7 @@ static void write_summary(Rows *rows, const Trace *trace, size_t plot, const Plo
     }
     rows_real(rows, stats->count ? stats->mean : NAN);
     rows_int(rows, stats->not_finite);
-    rows_int(rows, trace->plots.items[plot].process);
+    rows_int(rows, plot_process(trace, plot));
 }
 
 typedef VEC(size_t) PlotList;
@@ -92,18 +100,48 @@ static bool write_points(Call *call, const Scope *scope, size_t plot)
     return true;
 }
 
+static const char *pool_plot_name(Call *call, size_t pool)
+{
+    Buffer name = {.budget = call->budget};
+    buffer_printf(&name, POOL_PREFIX "%s", trace_pool_name(call->trace, pool));
+    return name.failed ? NULL : name.data;
+}
+
+/* A name means pools only if it fits one better than it does any of the program's plots. */
+static bool pick_plots(Call *call, const bool **picked)
+{
+    const Trace *trace = call->trace;
+    NameMatch match = {.near.wanted = arg_string(call, "name")};
+    MatchKind *kinds = mem_zeroed(call->budget, plot_count(trace), sizeof *kinds),
+              best_plot = MATCH_NONE;
+    bool *mask = mem_zeroed(call->budget, plot_count(trace), sizeof *mask);
+    if (!kinds || !mask)
+        return call_out_of_memory(call);
+    for (size_t i = 0; i < plot_count(trace); i++) {
+        bool is_pool = i >= trace->plots.count;
+        const char *name =
+            is_pool ? pool_plot_name(call, i - trace->plots.count) : trace_plot_name(trace, i);
+        if (!name)
+            return call_out_of_memory(call);
+        kinds[i] = name_offer(&match, name);
+        best_plot = is_pool ? best_plot : match.best;
+    }
+    for (size_t i = 0; i < plot_count(trace); i++)
+        mask[i] = kinds[i] == match.best && (i < trace->plots.count || best_plot < match.best);
+    *picked = mask;
+    return name_was_found(&match, "plot", call->error);
+}
+
 static bool run(Call *call)
 {
     const Trace *trace = call->trace;
     Scope scope;
-    const bool *named;
-    if (!call_scope(call, trace, &scope) ||
-        !call_pick(call, "name", "plot", trace->plots.count, trace_plot_name, &named))
+    const bool *named = NULL;
+    if (!call_scope(call, trace, &scope) || (arg_given(call, "name") && !pick_plots(call, &named)))
         return false;
     PlotList plots = {0};
-    for (size_t i = 0; i < trace->plots.count; i++)
-        if ((!named || named[i]) &&
-            filter_has_process(&scope.filter, trace->plots.items[i].process) &&
+    for (size_t i = 0; i < plot_count(trace); i++)
+        if ((!named || named[i]) && filter_has_process(&scope.filter, plot_process(trace, i)) &&
             !vec_push(call->budget, &plots, i))
             return call_out_of_memory(call);
     return named && plots.count == 1 ? write_points(call, &scope, plots.items[0])
@@ -113,7 +151,8 @@ static bool run(Call *call)
 const Tool plots_tool = {
     .name = "plots",
     .title = "Plotted values",
-    .description = "Lists the plots with their extremes. Given a name, returns that plot's points, "
+    .description = "Lists the plots and memory pools with their extremes. Given a name, returns "
+                   "that plot's points, "
                    "thinned so that the lowest and highest of each step of time remain.",
     .flags = TOOL_READS_TRACE,
     .args =

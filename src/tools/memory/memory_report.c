@@ -1,8 +1,11 @@
-#include "analysis/memory/memory.h"
+#include "analysis/memory/trends.h"
 #include "tools/call_scope.h"
 #include "tools/rows.h"
 
-enum { POOL_ROWS = 20, STACK_FRAMES = 6 };
+enum { POOL_ROWS = 20, DEFAULT_TRENDS = 10 };
+
+/* The choices of `show` that follow those of GroupedAllocations. */
+enum { SHOW_GROWTH = GROUP_ALL + 1, SHOW_CHURN };
 
 static void write_pools(Call *call, const Trace *trace, const MemoryReport *report)
 {
@@ -50,13 +53,23 @@ static const Column group_columns[] = {
     {"process_id", CELL_INTEGER, UNIT_ID},
 };
 
+static void write_callstack(Rows *rows, const Trace *trace, uint32_t callstack)
+{
+    Json *json = rows_cell(rows, CELL_LIST);
+    size_t frames = (size_t)arg_integer(rows->call, "frames");
+    if (arg_boolean(rows->call, "keep_library"))
+        json_callstack(json, NULL, trace, callstack, frames);
+    else
+        json_user_callstack(json, NULL, trace, callstack, frames);
+    rows_int(rows, callstack ? callstack : ABSENT);
+}
+
 static void write_group(Rows *rows, const Trace *trace, const AllocationGroup *group)
 {
     rows_text(rows, trace_pool_name(trace, group->pool));
     rows_int(rows, group->bytes);
     rows_int(rows, group->count);
-    json_callstack(rows_cell(rows, CELL_LIST), NULL, trace, group->callstack, STACK_FRAMES);
-    rows_int(rows, group->callstack ? group->callstack : ABSENT);
+    write_callstack(rows, trace, group->callstack);
     rows_int(rows, group->first_ts);
     rows_int(rows, group->last_ts);
     rows_int(rows, group->largest_bytes);
@@ -65,10 +78,83 @@ static void write_group(Rows *rows, const Trace *trace, const AllocationGroup *g
     rows_int(rows, trace->pools.items[group->pool].process);
 }
 
+/* clang-format off */
+#define PLACE_COLUMNS \
+    {"callstack", CELL_LIST}, \
+    {"callstack_id", CELL_INTEGER, UNIT_ID}, \
+    {"first_ts", CELL_INTEGER, UNIT_MOMENT}, \
+    {"last_ts", CELL_INTEGER, UNIT_MOMENT}, \
+    {"largest_zone", CELL_TEXT}, \
+    {"largest_tid", CELL_INTEGER, UNIT_ID}, \
+    {"largest_thread", CELL_TEXT}, \
+    {"process_id", CELL_INTEGER, UNIT_ID}
+/* clang-format on */
+
+static const Column growth_columns[] = {
+    {"pool", CELL_TEXT},
+    {"bytes_per_second", CELL_REAL},
+    {"held_bytes", CELL_INTEGER, UNIT_BYTES},
+    {"unfreed_bytes", CELL_INTEGER, UNIT_BYTES},
+    {"count", CELL_INTEGER},
+    PLACE_COLUMNS,
+};
+
+static const Column churn_columns[] = {
+    {"pool", CELL_TEXT},
+    {"per_second", CELL_REAL},
+    {"count", CELL_INTEGER},
+    {"bytes", CELL_INTEGER, UNIT_BYTES},
+    {"mean_lifetime_ns", CELL_INTEGER, UNIT_NS},
+    PLACE_COLUMNS,
+};
+
+static void write_trend(Rows *rows, const Trace *trace, const MemoryTrend *trend, bool of_growth)
+{
+    const AllocationGroup *group = &trend->all;
+    rows_text(rows, trace_pool_name(trace, group->pool));
+    if (of_growth) {
+        rows_rounded(rows, trend->bytes_per_second, 1);
+        rows_int(rows, trend->held_bytes);
+        rows_int(rows, trend->unfreed_bytes);
+        rows_int(rows, group->count);
+    } else {
+        rows_rounded(rows, trend_churn_per_second(trend), 1);
+        rows_int(rows, trend->short_count);
+        rows_int(rows, trend->short_bytes);
+        rows_int(rows, trend->short_lifetimes_ns / trend->short_count);
+    }
+    write_callstack(rows, trace, group->callstack);
+    rows_int(rows, group->first_ts);
+    rows_int(rows, group->last_ts);
+    rows_text(rows, allocation_group_zone(trace, group));
+    rows_thread(rows, trace, group->largest_thread);
+    rows_int(rows, trace->pools.items[group->pool].process);
+}
+
+static bool write_trends(Call *call, const Scope *scope, const bool *pools, bool of_growth)
+{
+    MemoryTrendReport report;
+    if (!memory_trends(scope, pools, &report))
+        return false;
+    const MemoryTrends *trends = of_growth ? &report.growing : &report.churning;
+    json_int(call->reply, "total_rows", (int64_t)trends->count);
+    if (!of_growth)
+        json_int(call->reply, "short_lifetime_ns", SHORT_LIFETIME_NS);
+    Rows rows = of_growth ? rows_begin(call, growth_columns, COUNT_OF(growth_columns))
+                          : rows_begin(call, churn_columns, COUNT_OF(churn_columns));
+    if (!arg_given(call, "limit"))
+        rows.limit = DEFAULT_TRENDS;
+    for (size_t i = 0; i < trends->count && !rows.truncated; i++)
+        if (rows_next(&rows))
+            write_trend(&rows, call->trace, &trends->items[i], of_growth);
+    rows_end(&rows);
+    return true;
+}
+
 static const char *why_empty(const Trace *trace, const MemoryReport *report)
 {
     if (report->pools.count)
-        return "every allocation was freed; show=peak or show=all tells where they came from";
+        return "every allocation was freed; try show=growth, churn, peak or all";
     return trace_count(trace, TABLE_ALLOCATIONS)
                ? "nothing is allocated within these filters"
                : "this capture has no allocations; they come from TracyAlloc";
@@ -78,17 +164,21 @@ static bool run(Call *call)
 {
     const Trace *trace = call->trace;
     Scope scope;
-    MemoryQuestion question = {.grouped = (GroupedAllocations)arg_choice(call, "show")};
+    int show = arg_choice(call, "show");
+    bool of_trends = show >= SHOW_GROWTH;
+    MemoryQuestion question = {.grouped = of_trends ? GROUP_UNFREED : (GroupedAllocations)show};
     MemoryReport report;
     if (!call_scope(call, trace, &scope) ||
         !call_pick(call, "pool", "pool", trace->pools.count, trace_pool_name, &question.pools) ||
         !memory_measure(&scope, &question, &report))
         return false;
 
-    json_int(call->reply, "total_rows", (int64_t)report.groups.count);
-    if (report.groups.count == 0)
+    if (of_trends ? report.pools.count == 0 : report.groups.count == 0)
         json_string(call->reply, "note", why_empty(trace, &report));
     write_pools(call, trace, &report);
+    if (of_trends)
+        return write_trends(call, &scope, question.pools, show == SHOW_GROWTH);
+    json_int(call->reply, "total_rows", (int64_t)report.groups.count);
     Rows rows = rows_begin(call, group_columns, COUNT_OF(group_columns));
     for (size_t i = 0; i < report.groups.count && !rows.truncated; i++)
         if (rows_next(&rows))
@@ -99,16 +189,21 @@ static bool run(Call *call)
 
 const Tool memory_report_tool = {
     .name = "memory_report",
-    .title = "Memory leaks and peaks",
+    .title = "Memory leaks, growth and churn",
     .description = "Each pool's peak and unfreed bytes, and allocations by call stack (by thread "
                    "where there is none), most bytes first.",
     .flags = TOOL_READS_TRACE,
     .args =
         (const Arg[]){
             ARG_INSTANCE,
-            {"show", ARG_STRING, "List what was never freed, what was in use at the peak, or all",
-             .fallback = "unfreed", .choices = "unfreed|peak|all"},
+            {"show", ARG_STRING,
+             "What was never freed, was in use at the peak, all, grows steadily, or is short-lived",
+             .fallback = "unfreed", .choices = "unfreed|peak|all|growth|churn"},
             {"pool", ARG_STRING, .help = "Only this pool; the unnamed one is default"},
+            {"frames", ARG_INTEGER, "Most frames of a call stack", .fallback = "6", .min = 1,
+             .max = 1000, .is_unlinked = true},
+            {"keep_library", ARG_BOOLEAN, "Include the frames of allocators and standard libraries",
+             .is_unlinked = true},
             ARGS_FILTER,
             ARGS_PAGE,
             {0},
