@@ -81,8 +81,11 @@ static void write_summary(Call *call, const TreeOptions *options, const CallTree
     }
 
     uint64_t samples = trace_count(trace, TABLE_SAMPLES);
-    if (!trace_count(trace, of_zones ? TABLE_ZONES : TABLE_SAMPLES))
-        json_printf(json, "note", "this capture has no %s", of_zones ? "zones" : "samples");
+    if (!trace_count(trace, of_zones ? tree_track_kind(options) : TABLE_SAMPLES))
+        json_printf(json, "note", "this capture has no %s",
+                    options->gpu ? "GPU zones"
+                    : of_zones   ? "zones"
+                                 : "samples");
     else if (!options->name && tree->profiler_samples > tree->total)
         json_string(json, "note",
                     "most samples are in Tracy's own threads and code, not the program's: "
@@ -97,6 +100,8 @@ static TreeSource source_of(const Call *call)
 {
     if (arg_given(call, "source"))
         return (TreeSource)arg_choice(call, "source");
+    if (arg_boolean(call, "gpu"))
+        return TREE_OF_ZONES;
     return arg_given(call, "zone") ? TREE_OF_SAMPLES : tree_default_source(call->trace);
 }
 
@@ -115,10 +120,15 @@ static bool run(Call *call)
         .full_names = arg_boolean(call, "full_names"),
         .fold_kernel = !arg_boolean(call, "keep_kernel"),
         .zone = arg_string(call, "zone"),
+        .by = (TreeGrouping)arg_choice(call, "group_by"),
+        .gpu = arg_boolean(call, "gpu"),
     };
     if (options.zone && options.source == TREE_OF_ZONES)
         return fail(call->error, ERROR_INVALID_ARGUMENT,
                     "zone selects samples; to start a tree of zones at one, give it as name");
+    if (options.source == TREE_OF_SAMPLES && (options.gpu || options.by != TREE_BY_SITE))
+        return fail(call->error, ERROR_INVALID_ARGUMENT,
+                    "gpu and group_by are for a tree of zones, not of samples");
     Scope scope;
     CallTree tree;
     if (!call_scope(call, call->trace, &scope) || !call_tree_build(&scope, &options, &tree))
@@ -154,6 +164,9 @@ const Tool call_tree_tool = {
             {"name", ARG_STRING,
              .help = "Start at this zone or function, with all the time inside it"},
             {"zone", ARG_STRING, .help = "Only samples inside zones with this name"},
+            {"group_by", ARG_STRING, "What makes zones one node; name is as in zone_stats",
+             .fallback = "site", .choices = TREE_GROUPING_CHOICES},
+            {"gpu", ARG_BOOLEAN, .help = "GPU zones instead"},
             {"limit", ARG_INTEGER, "Most nodes; by default 80", .min = 1, .max = 100000},
             {"max_depth", ARG_INTEGER, "Most levels; 1 gives a flat list", .fallback = "256",
              .min = 1, .max = 100000},
