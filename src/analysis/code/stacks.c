@@ -246,7 +246,9 @@ bool stack_frame_serves_profiler(const WalkedFrame *frame)
 
 bool thread_is_profiler(const Trace *trace, size_t thread)
 {
-    return text_after(trace_string(trace, trace->threads.items[thread].name), "Tracy ");
+    /* In the file of a group, a thread's name follows that of its process. */
+    const char *name = trace_string(trace, trace->threads.items[thread].name);
+    return text_after(name, "Tracy ") || (name && strstr(name, "): Tracy "));
 }
 
 void stack_skip_phantoms(StackWalk *walk)
