@@ -15,6 +15,9 @@
     X(FINDING_HITCH, "hitch", true) \
     X(FINDING_ERRORS, "error_messages", true) \
     X(FINDING_LEAK, "leak", true) \
+    X(FINDING_GROWTH, "growth", true) \
+    X(FINDING_CHURN, "churn", true) \
+    X(FINDING_HOT_LINE, "hot_line", true) \
     X(FINDING_CONTENTION, "lock_contention", true) \
     X(FINDING_BLOCKED, "blocked_on_lock", true) \
     X(FINDING_DEPENDENCY, "waits_for_thread", true) \
@@ -69,6 +72,7 @@ bool find_no_timing(Overview *overview);
 bool find_waits(Overview *overview); /* after frames, and before self time */
 bool find_self_time(Overview *overview);
 bool find_samples(Overview *overview);
+bool find_hot_lines(Overview *overview);
 bool find_gpu_time(Overview *overview);
 bool find_memory(Overview *overview);
 bool find_locks(Overview *overview);
