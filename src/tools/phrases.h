@@ -1,5 +1,5 @@
-/* Pieces of the sentences in replies. Each is returned by value and kept short, because names from
- * a trace can run to kilobytes. No locking. */
+/* Pieces of the sentences in replies. A Phrase is returned by value, and cuts a long name short,
+ * because names in a trace can run to kilobytes. No locking. */
 #ifndef TOOLS_PHRASES_H
 #define TOOLS_PHRASES_H
 

@@ -1,5 +1,6 @@
-/* Why a frame took as long as it did: the self time that each thread spent in each site between
- * the frame's marks, against typical frames. Read-only; results live in the scope's budget. */
+/* Why a frame took as long as it did. Compares the self time of each site on each thread between
+ * the frame's marks with that in typical frames, and tells how long the thread at fault waited.
+ * Read-only on the trace; results live in the scope's budget. */
 #ifndef ANALYSIS_FRAMES_CAUSE_H
 #define ANALYSIS_FRAMES_CAUSE_H
 

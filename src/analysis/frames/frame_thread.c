@@ -110,7 +110,7 @@ bool thread_roles_find(const Scope *scope, const Schedule *schedule, ThreadRole 
         FrameThread found = frame_thread_find(schedule, i);
         has_frames[set->process] = found.is_clear;
         if (found.is_clear)
-            (*roles)[found.thread] = (ThreadRole){true, trace_table(trace, set->frames)};
+            (*roles)[found.thread] = (ThreadRole){true, trace_table(trace, set->frames), i};
     }
     for (size_t i = 0; i < trace->threads.count; i++) {
         const Thread *thread = &trace->threads.items[i];

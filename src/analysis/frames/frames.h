@@ -15,7 +15,7 @@ typedef VEC(Frame) Frames;
 typedef struct {
     size_t set;
     Frames frames;                     /* the whole frames, in order */
-    int64_t startup_marks, unfinished; /* what was left out */
+    int64_t startup_marks, unfinished; /* how many of each were left out */
     /* The rest is 0 without frames. Percentiles are exact, by nearest rank. */
     int64_t total_ns, min_ns, p25_ns, p50_ns, p75_ns, p90_ns, p99_ns, max_ns;
     int64_t hitch_ns; /* a longer frame is a hitch */

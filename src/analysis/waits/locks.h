@@ -1,13 +1,14 @@
-/* Waits for locks, holds of them, and who blocked whom, found by replaying each lock's events.
- * Read-only on the trace; results live in the scope's budget.
+/* How long threads waited for and held each instrumented lock, and which thread blocked which. It
+ * replays the lock's events. Read-only on the trace; results live in the scope's budget.
  *
  * A wait or hold counts if it begins in the scope's range, on one of its threads. One that never
- * ends lasts until its process's last event. Recursion is one hold. */
+ * ends lasts until its process's last event. Taking a lock again while holding it is one hold. */
 #ifndef ANALYSIS_WAITS_LOCKS_H
 #define ANALYSIS_WAITS_LOCKS_H
 
 #include "analysis/scope.h"
 
+/* One wait or one hold. */
 typedef struct {
     int64_t ts, dur;
     size_t thread;

@@ -36,9 +36,18 @@ static int64_t time_running(const Search *search, size_t thread, TimeRange range
     return ran;
 }
 
+/* The work began with the outermost zone or, on the thread that marks frames, with the frame. */
 static bool has_work_in_hand(const Search *search, const Wait *wait)
 {
     TimeRange before = {wait->work_began, wait->range.from};
+    const Table *frames = search->roles[wait->thread].frames;
+    uint64_t next = frames ? table_seek(frames, before.to + 1) : 0;
+    if (frames && next > frames->first) {
+        const Trace *trace = search->scope->trace;
+        const FrameSet *set = &trace->frame_sets.items[search->roles[wait->thread].frame_set];
+        if (next < frames->end && !frame_is_startup(trace, set, next - 1))
+            before.from = table_get(frames, next - 1, FRAME_TS);
+    }
     bool blocked = false;
     return before.from != ABSENT && before.to - before.from >= WORK_IN_HAND_NS &&
            time_running(search, wait->thread, before, WORK_IN_HAND_NS, &blocked) >= WORK_IN_HAND_NS;
@@ -73,10 +82,16 @@ static StallKind kind_of(const Search *search, const Wait *wait)
     default:
         break;
     }
-    if (has_waker)
-        return role->is_driver || has_work_in_hand(search, wait) ? STALL_ON_THREAD
-                                                                 : STALL_KIND_COUNT;
     bool awaits_input = wait->reason == WAIT_POLL || wait->reason == WAIT_SOCKET;
+    if (has_waker) {
+        /* Without frames, a first thread that waits for input is a server at rest. */
+        const Thread *threads = search->scope->trace->threads.items;
+        bool is_server =
+            !role->frames && (awaits_input || wait->reason == WAIT_PIPE ||
+                              threads[wait->waker.thread].process != threads[wait->thread].process);
+        return (role->is_driver && !is_server) || has_work_in_hand(search, wait) ? STALL_ON_THREAD
+                                                                                 : STALL_KIND_COUNT;
+    }
     bool is_in_frame = role->frames && wait->zone != NO_ROW && !awaits_input;
     return (is_in_frame || has_work_in_hand(search, wait)) && !keeps_frame_rate(search, wait)
                ? STALL_ON_SYSTEM

@@ -35,7 +35,8 @@ typedef VEC(Stall) Stalls;
 /* A thread that sets the pace of its process: the one that marks frames, else its first. */
 typedef struct {
     bool is_driver;
-    const Table *frames; /* may be NULL */
+    const Table *frames; /* of the set that it marks, or NULL */
+    size_t frame_set;
 } ThreadRole;
 
 /* Finds up to `most_of_a_kind` of each kind that cost at least `least_ns`, most costly first.

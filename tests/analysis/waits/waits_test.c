@@ -403,6 +403,18 @@ START_TEST(switches_without_times_are_unknown)
     end();
 }
 
+static Stalls find_stalls(void)
+{
+    static WaitReport report;
+    ThreadRole *roles;
+    Stalls stalls;
+    assert_ok(wait_report_build(&scope, &waits, (WaitOptions){0}, &report) &&
+                  thread_roles_find(&scope, &waits.schedule, &roles) &&
+                  stalls_find(&scope, &report, roles, MS, 2, &stalls),
+              &error);
+    return stalls;
+}
+
 /* Thread 0 runs throughout, and wakes thread 1 every millisecond. */
 START_TEST(only_a_wait_that_holds_work_up_is_a_stall)
 {
@@ -415,13 +427,7 @@ START_TEST(only_a_wait_that_holds_work_up_is_a_stall)
         zone(1, 0, ts + (_i == WAITS_AMID_WORK ? 100 : 295) * US, ts + MS + 20 * US);
     }
     analyse(built(ROUNDS * MS));
-    WaitReport report;
-    ThreadRole *roles;
-    Stalls stalls;
-    assert_ok(wait_report_build(&scope, &waits, (WaitOptions){0}, &report) &&
-                  thread_roles_find(&scope, &waits.schedule, &roles) &&
-                  stalls_find(&scope, &report, roles, MS, 2, &stalls),
-              &error);
+    Stalls stalls = find_stalls();
     ck_assert_int_eq(stalls.count, _i != IDLES);
     if (_i != IDLES) {
         const Stall *stall = stalls.items;
@@ -429,6 +435,30 @@ START_TEST(only_a_wait_that_holds_work_up_is_a_stall)
         ck_assert_int_ge(stall->summary.total_ns, (ROUNDS - 1) * (700 * US));
         ck_assert(stall->causes[0].step.thread == 0 && stall->causes[0].step.state == ON_CPU);
     }
+    end();
+}
+
+/* The first thread works for 600 us and then waits outside any zone, every millisecond. */
+START_TEST(pacing_and_a_server_at_rest_are_no_stalls)
+{
+    enum { SLEEPS_IN_MID_FRAME, AWAITS_RESULT, SLEEPS_UNTIL_MARK, AWAITS_REQUEST, ROUNDS = 50 };
+    bool sleeps = _i == SLEEPS_IN_MID_FRAME || _i == SLEEPS_UNTIL_MARK;
+    begin(2, FIRST_TID);
+    builder_add_frame_set(builder, (FrameSet){.continuous = true});
+    Table *frames = builder_table(builder, builder->trace->frame_sets.items[0].frames);
+    uint32_t wait = stack(sleeps                ? "do_nanosleep"
+                          : _i == AWAITS_RESULT ? "futex_wait"
+                                                : "pipe_read",
+                          "f");
+    for (int64_t ts = 0; ts < ROUNDS * MS; ts += MS) {
+        stay((Stay){0, 0, ts, ts + US, ts + 600 * US, 1, .callstack = wait});
+        stay((Stay){1, 1, ts + 700 * US, ts + 700 * US, ts + MS + US, 1});
+        if (sleeps)
+            builder_add_row(builder, frames, ts + (_i == SLEEPS_UNTIL_MARK ? 20 : 300) * US,
+                            ABSENT);
+    }
+    analyse(built(ROUNDS * MS));
+    ck_assert_int_eq(find_stalls().count, _i < SLEEPS_UNTIL_MARK);
     end();
 }
 
@@ -502,6 +532,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, without_switches_a_path_follows_locks);
     tcase_add_loop_test(tests, switches_without_times_are_unknown, 0, 2);
     tcase_add_loop_test(tests, only_a_wait_that_holds_work_up_is_a_stall, 0, 3);
+    tcase_add_loop_test(tests, pacing_and_a_server_at_rest_are_no_stalls, 0, 4);
     tcase_add_loop_test(tests, a_queue_is_blamed_on_whoever_had_the_cpu, 0, 2);
     tcase_add_test(tests, among_many_waits_wakers_are_estimated_by_time);
 }
