@@ -486,6 +486,8 @@ static bool begin(Capture *capture, const Connection *connection, const CaptureO
     capture->decoder = decoder_new(&connection->greeting, capture->data, error);
     if (!capture->decoder)
         return false;
+    if (options->fetch_source)
+        decoder_fetch_source(capture->decoder);
     KeepRules rules = {options->start_on, options->stop_on, options->start_after_ns,
                        options->duration_ns, options->keep_last_ns};
     capture->window = window_new(&rules, capture->decoder, clock_now());

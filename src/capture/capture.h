@@ -21,6 +21,7 @@ typedef struct {
     Budget *data_parent;      /* for its events, if not the parent of its buffers */
     RecordingPlace recording; /* when that is full, the capture goes on in memory alone */
 
+    bool fetch_source; /* ask the program for its source files */
     Trigger start_on, stop_on;
     int64_t start_after_ns, duration_ns, keep_last_ns;
 } CaptureOptions;

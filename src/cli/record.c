@@ -26,6 +26,7 @@ typedef struct {
     Service *service;
     Instance *collection;
     GroupStatus status;
+    bool fetches_source;
 } Watch;
 
 typedef struct {
@@ -57,6 +58,7 @@ static bool watch_start(Watch *watch, const Settings *settings, TriggerKind star
         .where = {.local = true, .ports = ALL_PORTS, .ancestor = getpid()},
         /* The rest is for joining the members. */
         .capture = {.memory_limit = budget_limit(watch->service->budget) / 4 * 3,
+                    .fetch_source = watch->fetches_source,
                     .start_on.kind = start_on},
         .max_parallel = MOST_PARALLEL,
         .find_exit = children_find_exit,
@@ -257,6 +259,7 @@ static int run_record(CommandLine *line)
     sigset_t mask;
     block_stop_signals(&mask);
     Session session = {line, seconds_to_ns(linger_s), .passed_on = -1};
+    session.capturing.fetches_source = flag_value(line, "fetch-source") != NULL;
     int status = record_in_child(&session, &mask, budget);
     watch_free(&session.capturing, session.is_saved);
     watch_free(&session.releasing, false);
@@ -270,12 +273,16 @@ const Command record_command = {
     .summary = "Run a command, and capture its instrumented descendants in one file",
     .details = "Needs no server. The command runs with TRACY_NO_EXIT=1, and its exit status is\n"
                "passed on. Ctrl-C ends the command and still writes the file.",
-    .flags = (const Flag[]){{"output", 'o', "FILE", "The .tracy file to write"},
-                            FLAG_OVERWRITE,
-                            {"linger", 0, "SECONDS",
-                             "How long to wait for what the command leaves running, while none of "
-                             "it is instrumented (default 2)"},
-                            {0}},
+    .flags =
+        (const Flag[]){
+            {"output", 'o', "FILE", "The .tracy file to write"},
+            FLAG_OVERWRITE,
+            {"fetch-source",
+             .help = "Ask the programs for their source files, and keep them in the output"},
+            {"linger", 0, "SECONDS",
+             "How long to wait for what the command leaves running, while none of "
+             "it is instrumented (default 2)"},
+            {0}},
     .settings = "memory-limit-mb state-dir disk-quota-mb",
     .min_words = 1,
     .max_words = -1,

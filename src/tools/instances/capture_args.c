@@ -14,6 +14,7 @@ bool call_capture_options(Call *call, CaptureOptions *options)
                           ? arg_number(call, "memory_limit_mb")
                           : call->service->settings.live_memory_limit_mb;
     options->memory_limit = (size_t)(limit_mb * MIB);
+    options->fetch_source = arg_boolean(call, "fetch_source");
     options->start_after_ns = seconds_to_ns(arg_number(call, "start_after_s"));
     options->duration_ns = seconds_to_ns(arg_number(call, "duration_s"));
     options->keep_last_ns = seconds_to_ns(arg_number(call, "keep_last_s"));

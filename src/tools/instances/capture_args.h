@@ -9,6 +9,8 @@
 #define ARGS_CAPTURE \
     {"memory_limit_mb", ARG_NUMBER, "At this much memory, stop and keep the data; 0 for no " \
      "limit. By default TRACY_MCP_LIVE_MEMORY_LIMIT_MB", .max = 1e9}, \
+    {"fetch_source", ARG_BOOLEAN, .help = "Ask the program for its source files, and keep them " \
+     "in the capture"}, \
     {"start_on", ARG_STRING, .help = "Store nothing until zone:NAME, message:TEXT, " \
      "frame:NUMBER (if it has passed, the next frame), or manual (start_capture)"}, \
     {"stop_on", ARG_STRING, .help = "Stop after zone:NAME, message:TEXT or frame:NUMBER"}, \
