@@ -10,9 +10,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* A small file must not claim much memory or time. Real streams stay far below this. */
+/* A small file must not claim much memory or time. LZ4 packs at most 255 bytes into one, and real
+ * events take about as much room in memory as on the wire, so real streams stay far below this. */
 #define FREE_MEMORY (64 * MIB)
-enum { MEMORY_PER_BYTE = 256 };
+enum { MEMORY_PER_BYTE = 1024 };
 /* Dropping old events visits every table, so it waits for this many bytes of new ones. */
 #define DROP_INTERVAL (4 * MIB)
 
@@ -189,9 +190,10 @@ static bool replay_records(Replay *replay, Progress *progress, Error *error)
         if (decoder_status(replay->decoder)->out_of_memory)
             return fail_memory(error, replay->budget);
         if (budget_used(replay->budget) > FREE_MEMORY + replay->offset * MEMORY_PER_BYTE)
-            return fail(error, ERROR_DAMAGED,
-                        "its first %" PRIu64 " bytes claim more memory than a real stream could",
-                        replay->offset);
+            return fail(error, ERROR_TOO_LARGE,
+                        "its first %" PRIu64 " bytes need over %d times as much memory, which is "
+                        "the limit against compression bombs",
+                        replay->offset, MEMORY_PER_BYTE);
         if (!progress_report(progress, replay->offset, replay->size, error))
             return false;
     }
@@ -245,7 +247,7 @@ static Trace *replay_file(Replay replay, const Greeting *greeting, Budget *paren
     return trace;
 }
 
-/* The range that was chosen in the end is the last record but one. */
+/* A finished recording's last record but one holds the range that its triggers chose. */
 static bool never_started(int fd, uint64_t size)
 {
     TimeRange kept;

@@ -79,11 +79,12 @@ bool group_write_manifest(Group *group, Error *error)
         catalog_note(group->service->catalog,
                      &(CatalogEntry){"group", NULL, group->own_manifest, group->id,
                                      .size_bytes = (int64_t)size});
+    if (size && !group->abandoned)
+        catalog_note_copy(group->service->catalog, group->id, group->own_manifest, 0);
     return true;
 }
 
-/* Once the group has ended only custody changes a member, and it replaces nothing that this reads:
- * an old path stays allocated. */
+/* The result stays valid without the lock: an ended group frees no member's trace or path. */
 static PlannedMember member_at(Group *group, size_t index)
 {
     pthread_mutex_lock(&group->lock);

@@ -7,6 +7,8 @@
 #include "group/state.h"
 #include "import/open/open_trace.h"
 
+#include <sys/param.h>
+
 #define FOLLOW_INTERVAL (20 * NS_PER_MS)
 enum { MOST_LOADERS = 8 };
 
@@ -92,17 +94,13 @@ static void load_remaining(void *context)
 
 static bool load_members(Group *group)
 {
-    size_t count = group->members.count, helpers = 0;
+    size_t count = group->members.count;
+    size_t loaders = MIN(MIN(count, thread_core_count()), MOST_LOADERS);
     Loading loading = {group, .lock = PTHREAD_MUTEX_INITIALIZER, .first_failure = SIZE_MAX};
-    pthread_t threads[MOST_LOADERS - 1];
-    Error unused;
-    while (helpers < COUNT_OF(threads) && helpers + 1 < count &&
-           helpers + 1 < thread_core_count() &&
-           thread_start(&threads[helpers], "load", load_remaining, &loading, &unused))
-        helpers++;
+    HelperThreads helpers = {0};
+    helper_threads_start(&helpers, "load", loaders ? loaders - 1 : 0, load_remaining, &loading, 0);
     load_remaining(&loading);
-    while (helpers)
-        pthread_join(threads[--helpers], NULL);
+    helper_threads_join(&helpers);
     pthread_mutex_destroy(&loading.lock);
     return !loading.is_aborted && (!count || loading.failures < count);
 }

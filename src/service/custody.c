@@ -135,34 +135,49 @@ bool custody_secure(Storage *storage, Instance *instance, Copy *copy, Error *err
     return is_safe;
 }
 
-bool custody_note_trace_save(Storage *storage, const char *stored, const Trace *trace,
+static bool loses_nothing(const SaveReport *report)
+{
+    for (Change change = 0; change < CHANGE_COUNT; change++)
+        if (report->changes[change] && save_changes[change].is_loss)
+            return false;
+    return true;
+}
+
+static bool gives_same_answers(const Trace *trace, const SaveReport *report)
+{
+    return trace->processes.count == 1 && !report->time_shift && loses_nothing(report);
+}
+
+void custody_note_trace_save(Storage *storage, const char *stored, const Trace *trace,
                              const Copy *saved, const SaveReport *report)
 {
-    bool is_whole = trace->processes.count == 1 && !report->time_shift;
-    for (Change change = 0; change < CHANGE_COUNT; change++)
-        is_whole &= !report->changes[change] || !save_changes[change].is_loss;
     /* A recording holds more than the window that was cut from it. */
-    if (is_whole && !trace->windowed && stored_is_capture(storage_kind_of(storage, stored)))
+    if (gives_same_answers(trace, report) && !trace->windowed &&
+        stored_is_capture(storage_kind_of(storage, stored)))
         copy_note_saved(stored, saved);
-    return is_whole;
 }
 
 void custody_note_save(Storage *storage, Instance *instance, const Trace *trace, const char *path,
                        const SaveReport *report)
 {
-    if (instance->kind->keep_parts)
+    Copy saved = {path_stamp(path)}, stored, other;
+    text_copy(saved.path, sizeof saved.path, path);
+    if (instance->kind->keep_parts || !gives_same_answers(trace, report)) {
+        /* With the state folder full, a file that merges the processes is the best there can be. */
+        if (instance->cannot_be_kept && loses_nothing(report))
+            set_other_copy(instance, &saved);
         return;
+    }
     SourceStatus status;
     instance_status(instance, &status);
-    Copy saved = {path_stamp(path)}, stored;
-    text_copy(saved.path, sizeof saved.path, path);
-    /* A file that was still growing when it was loaded holds more than this save does. */
-    if (!copy_find(status.path, status.stamp, &stored) || stored_is_being_written(stored.path))
-        stored.path[0] = '\0';
-    Copy other;
+    /* A recording that is still growing holds more than this save does. */
+    if (copy_find(status.path, status.stamp, &stored) && !stored_is_being_written(stored.path)) {
+        if (status.only_in_memory && storage_kind_of(storage, stored.path) == STORED_RECORDING)
+            copy_note_saved(stored.path, &saved);
+        else
+            custody_note_trace_save(storage, stored.path, trace, &saved, report);
+    }
     get_other_copy(instance, &other);
-    if (!custody_note_trace_save(storage, stored.path, trace, &saved, report))
-        return;
     if (storage_kind_of(storage, other.path) == STORED_KEPT)
         copy_note_saved(other.path, &saved);
     set_other_copy(instance, &saved);

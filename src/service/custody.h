@@ -27,8 +27,8 @@ bool custody_keep_trace(Storage *storage, const Trace *trace, const char *name, 
  * same answers, it counts as a copy, and the quota may delete the instance's recording. */
 void custody_note_save(Storage *storage, Instance *instance, const Trace *trace, const char *path,
                        const SaveReport *report);
-/* The same for a trace whose recording is `stored`. Returns whether the file counts as a copy. */
-bool custody_note_trace_save(Storage *storage, const char *stored, const Trace *trace,
+/* The same for a member of a collection, whose whole recording is `stored`. */
+void custody_note_trace_save(Storage *storage, const char *stored, const Trace *trace,
                              const Copy *saved, const SaveReport *report);
 
 /* Where the data was last known to be, without a look at the disk. */

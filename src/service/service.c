@@ -213,6 +213,13 @@ void service_close(Service *service)
     free(service);
 }
 
+/* tracyd's own files need no stamp, and a running collection's manifest keeps changing. */
+static void note_copy(Service *service, const char *id, const Copy *copy)
+{
+    bool is_own = storage_kind_of(service->storage, copy->path) != STORED_OTHER;
+    catalog_note_copy(service->catalog, id, copy->path, is_own ? 0 : copy->stamp);
+}
+
 static void note_evictions(Service *service)
 {
     uint64_t noted = service->noted_evictions;
@@ -232,7 +239,7 @@ static void note_evictions(Service *service)
         if (successor)
             successor->noted = 0;
         else
-            catalog_note_copy(service->catalog, gone.id, gone.copy.path, gone.copy.stamp);
+            note_copy(service, gone.id, &gone.copy);
         instance_release(successor);
     }
 }
@@ -254,7 +261,7 @@ void service_note_instances(Service *service)
         custody_last_known(instance, &status, &copy);
         uint64_t digest = hash_bytes(copy.path, strlen(copy.path)) ^ copy.stamp;
         if (atomic_exchange(&instance->noted, digest) != digest)
-            catalog_note_copy(service->catalog, instance->id, copy.path, copy.stamp);
+            note_copy(service, instance->id, &copy);
     }
     instance_list_release(&list);
 }

@@ -404,17 +404,17 @@ void storage_update_catalog(Storage *storage, Catalog *catalog)
     Inventory inventory = inventory_take(storage->state_dir, storage->own_folder);
     for (size_t i = 0; i < inventory.files.count; i++) {
         const Stored *stored = &inventory.files.items[i];
-        /* A running server notes its own manifests, which may still grow. */
-        bool is_left_manifest = stored->kind == STORED_MANIFEST && !stored->belongs_to_other &&
-                                !text_after(stored->path, storage->own_folder);
-        if (!(stored_is_capture(stored->kind) || is_left_manifest) ||
+        if (stored->kind == STORED_MANIFEST)
+            catalog_note(catalog,
+                         &(CatalogEntry){"group", NULL, stored->path, .size_bytes = stored->size});
+        if (!stored_is_capture(stored->kind) ||
             catalog_is_current(catalog, stored->path, stored->size))
             continue;
         if (stored->kind == STORED_RECORDING)
             note_recording(stored, catalog);
         else
-            catalog_note(catalog, &(CatalogEntry){is_left_manifest ? "group" : "kept", "finished",
-                                                  stored->path, .size_bytes = stored->size});
+            catalog_note(catalog, &(CatalogEntry){"kept", "finished", stored->path,
+                                                  .size_bytes = stored->size});
     }
     catalog_mark_deleted(catalog);
     budget_release(inventory.budget);

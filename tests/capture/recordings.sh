@@ -100,5 +100,19 @@ stop_server
 cp "$DATA/catalog-1.db" "$STATE/catalog.db"
 KEEP_STATE=1 start_server
 equal "a catalog of version 1 opens" "$(listed /opt/demo/game.tracy pid) $(ask list_captures '' '.evictions.rows[0][1:3]')" '20709 ["game","capacity"]'
+equal "an id of then is not led to a file that may have changed" "$(ask overview instance_id=game '.error | [.path, (.message | test("/opt/demo/game.tracy"))]')" '[null,true]'
+stop_server
+cp "$DATA/catalog-2.db" "$STATE/catalog.db"
+KEEP_STATE=1 start_server
+contains "a catalog of version 2 opens" "$(ask overview instance_id=demo .error.message)" /opt/demo/demo.tracy
+stop_server
+
+# The sample names no stamp and a relative path, so that it holds anywhere.
+mkdir -p "$STATE/recordings/old"
+cp "$DATA/note-1.saved" "$STATE/recordings/old/a.tracyrec.saved"
+cd "$DATA"
+KEEP_STATE=1 start_server
+load "$STATE/recordings/old/a.tracyrec" noted
+equal "a note of version 1 leads to its saved file" "$(zones noted)" 3
 stop_server
 finish

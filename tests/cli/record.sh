@@ -74,6 +74,25 @@ equal "past the memory limit" "$(record --memory-limit-mb 40 sh -c "$NEW flood 6
 contains "it says so, and lets children go" "$(<"$said")" "memory limit is reached"
 equal "and keeps what it had" "$(saved 'SELECT count(*) > 100000 FROM zones')" "[1]"
 
+equal "a protocol that cannot be read" "$(record sh -c "python3 $TESTS_DIR/cli/unknown_client.py; $NEW short")" 0
+contains "is told of" "$(<"$said")" "goes on uncaptured"
+equal "and holds up nothing" "$(zones compile)" "[100,1]"
+recordings() { find "$XDG_STATE_HOME" -name '*.tracyrec'; }
+equal "a run whose file was written leaves no recording, unlike the one above that failed" "$(recordings | wc -l)" 1
+rm "$(recordings)"
+
+# The command kills one of tracyd's two processes between its two programs.
+front="\$(cut -d ' ' -f 4 /proc/\$PPID/stat)"
+equal "tracyd is killed" "$(record sh -c "$NEW short; kill -KILL $front; $NEW short")" 137
+check "the file is still written" eventually test -e "$file"
+equal "with both programs" "$(zones compile)" "[200,2]"
+no_recordings() { [[ -z $(recordings) ]]; }
+eventually no_recordings
+equal "its worker is killed" "$(record sh -c "$NEW short; kill -KILL \$PPID; $NEW short; echo done")" 125
+equal "the command runs to its end" "$(<"$SCRATCH/printed")" "done"
+equal "the first program is on disk" \
+    "$("$TRACYD" query "$(recordings)" --json "SELECT count(*) FROM zones" | jq -c '.rows[0]')" "[100]"
+
 # The key, on a terminal of its own; and the signal, sent to tracyd alone.
 for how in key signal; do
     rm -f "$file"
