@@ -5,7 +5,7 @@
 /* A line while it is being added up. */
 typedef struct {
     HotLine line;
-    int64_t frame_samples, callstack_samples, top_callee_samples;
+    int64_t frame_samples, top_callee_samples;
 } Tally;
 
 typedef struct {
@@ -139,9 +139,13 @@ static int64_t add_to_pair(Search *search, Map *map, uint64_t tally, uint32_t ot
 static bool add_callee(Search *search, uint32_t number, size_t depth, int64_t samples)
 {
     CodeIndex *code = search->code;
-    uint32_t function = code_stack_frame(code, depth)->function;
-    if (code_stack_frame(code, depth)->owner == OWNER_KERNEL &&
-        !code_fold_kernel(code, &depth, &function))
+    const CodeFrame *callee = code_stack_frame(code, depth);
+    uint32_t function = callee->function;
+    if (!callee->is_inlined && callee->owner != OWNER_KERNEL &&
+        (callee->owner == OWNER_LIBRARY ||
+         code_is_after_call(code, code_stack_frame(code, depth + 1))))
+        search->tallies.items[number].line.unsure_samples += samples;
+    if (callee->owner == OWNER_KERNEL && !code_fold_kernel(code, &depth, &function))
         return false;
     Tally *tally = &search->tallies.items[number];
     int64_t sum = add_to_pair(search, &search->callees, number, function, samples);
@@ -182,10 +186,7 @@ static bool add_stack(Search *search, uint32_t callstack)
         tally->frame_samples = at_frame;
         tally->line.frame = frame;
     }
-    if (samples > tally->callstack_samples) {
-        tally->callstack_samples = samples;
-        tally->line.callstack = callstack;
-    }
+    search->result->by_callstack[callstack] = tally->line.id = number + 1;
     tally->line.samples += depth == 0 ? samples : 0;
 
     CodeFrame charged = code->frames.items[frame];
@@ -231,9 +232,11 @@ bool hot_lines_find(const Scope *scope, const SampleQuestion *question, const ch
                     HotLines *lines)
 {
     *lines = (HotLines){.by_location = mem_zeroed(scope->budget, scope->trace->locations.count,
-                                                  sizeof(AddressSamples))};
+                                                  sizeof(AddressSamples)),
+                        .by_callstack = mem_zeroed(scope->budget, scope->trace->callstacks.count,
+                                                   sizeof(uint32_t))};
     Search search = {scope, lines, &lines->code};
-    if (!lines->by_location)
+    if (!lines->by_location || !lines->by_callstack)
         return scope_out_of_memory(scope);
     if (!code_index_open(scope, false, &lines->code) ||
         !samples_count(&lines->code, question, &lines->counts) ||
@@ -241,11 +244,40 @@ bool hot_lines_find(const Scope *scope, const SampleQuestion *question, const ch
         !for_each_stack(&search, add_stack))
         return false;
     keep_heaviest_sites(&search);
+    lines->last_id = search.tallies.count;
     for (size_t i = 0; i < search.tallies.count; i++) {
         const HotLine *line = &search.tallies.items[i].line;
         if (hot_line_total(line) && !vec_push(scope->budget, &lines->lines, *line))
             return scope_out_of_memory(scope);
     }
     vec_sort(&lines->lines, hottest_first);
+    return true;
+}
+
+bool hot_lines_add_zones(HotLines *lines, size_t first, size_t count)
+{
+    const Scope *scope = lines->code.scope;
+    size_t callstacks = scope->trace->callstacks.count;
+    if (first >= lines->lines.count || !trace_count(scope->trace, TABLE_ZONES))
+        return true;
+    count = count < lines->lines.count - first ? count : lines->lines.count - first;
+    HotLine *asked = lines->lines.items + first;
+    ZonePoll *polls = mem_zeroed(scope->budget, count, sizeof *polls);
+    ZonePoll **by_id =
+        (ZonePoll **)mem_zeroed(scope->budget, lines->last_id + 1, sizeof(ZonePoll *));
+    ZonePoll **by_callstack =
+        (ZonePoll **)mem_zeroed(scope->budget, callstacks, sizeof(ZonePoll *));
+    if (!polls || !by_id || !by_callstack)
+        return scope_out_of_memory(scope);
+    for (size_t i = 0; i < count; i++) {
+        polls[i].samples = hot_line_total(&asked[i]);
+        by_id[asked[i].id] = &polls[i];
+    }
+    for (size_t i = 0; i < callstacks; i++)
+        by_callstack[i] = by_id[lines->by_callstack[i]];
+    if (!samples_poll_zones(scope, &lines->counts, by_callstack))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        asked[i].usual_zone = zone_poll_winner(&polls[i]);
     return true;
 }

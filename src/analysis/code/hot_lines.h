@@ -14,10 +14,12 @@ typedef struct {
 
 typedef struct {
     uint32_t frame;         /* in CodeIndex.frames: the line at its hottest address */
-    uint32_t callstack;     /* the one with most of its samples */
+    uint32_t id;            /* see HotLines.by_callstack */
     int64_t samples;        /* at the line itself */
     int64_t callee_samples; /* in what it calls, where that has no row of its own */
     const char *callee;     /* the heaviest of those; NULL without any */
+    int64_t unsure_samples; /* of those, where the line may not be the one that made the call */
+    const char *usual_zone; /* see hot_lines_add_zones */
     /* Where its function was inlined, heaviest first. */
     InlineSite sites[MOST_INLINE_SITES];
     size_t site_count; /* may be more than `sites` holds */
@@ -38,11 +40,17 @@ typedef struct {
     VEC(HotLine) lines;          /* hottest first */
     int64_t total;               /* of the lines */
     AddressSamples *by_location; /* the same samples, by the address in the line's function */
+    uint32_t *by_callstack; /* the id of the line that it counts for, from 1 to `last_id`; else 0 */
+    size_t last_id;
 } HotLines;
 
 /* With `function` (see name_match.h), only the lines of those functions and of what was inlined
  * into them. `lines` must not move afterwards. */
 bool hot_lines_find(const Scope *scope, const SampleQuestion *question, const char *function,
                     HotLines *lines);
+
+/* Sets `usual_zone` for up to `count` lines from `first` on: the zone in which most of a line's
+ * samples were taken, if there is one. */
+bool hot_lines_add_zones(HotLines *lines, size_t first, size_t count);
 
 #endif

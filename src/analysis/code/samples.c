@@ -2,6 +2,7 @@
 
 #include "analysis/code/zone_samples.h"
 #include "analysis/untimed.h"
+#include "analysis/zones/track.h"
 
 static bool is_hidden(const Scope *scope, const SampleCounts *counts, size_t thread)
 {
@@ -93,6 +94,12 @@ static bool leave_out_profiler(CodeIndex *index, SampleCounts *counts)
     return !left_out || samples_recount_threads(scope, counts);
 }
 
+bool samples_can_be_filtered(const Scope *scope, bool by_zone)
+{
+    return !(by_zone || filter_has_range(&scope->filter)) ||
+           !trace_is_untimed(scope->trace, scope->filter.processes, TABLE_SAMPLES);
+}
+
 bool samples_count(CodeIndex *index, const SampleQuestion *question, SampleCounts *counts)
 {
     const Scope *scope = index->scope;
@@ -101,8 +108,7 @@ bool samples_count(CodeIndex *index, const SampleQuestion *question, SampleCount
         .keep_profiler = question->keep_profiler};
     if (!counts->by_callstack)
         return scope_out_of_memory(scope);
-    if ((question->zone || filter_has_range(&scope->filter)) &&
-        trace_is_untimed(scope->trace, scope->filter.processes, TABLE_SAMPLES))
+    if (!samples_can_be_filtered(scope, question->zone))
         return fail(scope->error, ERROR_INVALID_ARGUMENT,
                     "these samples have no times, so no zone or time range can select them. %s",
                     UNTIMED_REMEDY);
@@ -120,4 +126,59 @@ bool samples_count(CodeIndex *index, const SampleQuestion *question, SampleCount
     }
     vec_sort(&counts->threads, most_samples_first);
     return question->keep_profiler || leave_out_profiler(index, counts);
+}
+
+static void probe_zone(const Track *track, int64_t ts, ZonePoll *poll)
+{
+    uint64_t row = zone_open_at(track->zones, ts + 1);
+    if (poll->count < ZONE_PROBES)
+        poll->zones[poll->count++] = row == NO_ROW ? NULL : track_zone_name(track, row);
+}
+
+static bool poll_thread(const Scope *scope, const SampleCounts *counts, size_t thread,
+                        ZonePoll *const *by_callstack)
+{
+    const Table *samples = trace_thread_table(scope->trace, thread, TABLE_SAMPLES);
+    const bool *in_zone = counts->in_zone ? counts->in_zone[thread] : NULL;
+    Track track = track_at(scope->trace, TABLE_ZONES, thread);
+    int64_t callstacks[CHUNK_ROWS];
+    Span span;
+    for (Scan scan = table_scan(samples, scope->filter.range); scan_next(&scan, &span);) {
+        if (!progress_check(scope->progress, scope->error))
+            return false;
+        table_read(samples, span, SAMPLE_CALLSTACK, callstacks);
+        for (size_t i = 0; i < span.count; i++) {
+            ZonePoll *poll = by_callstack[callstacks[i]];
+            if (!poll || (in_zone && !in_zone[span.first - samples->first + i]) ||
+                poll->to_skip-- > 0)
+                continue;
+            poll->to_skip = poll->samples / ZONE_PROBES;
+            probe_zone(&track, table_get(samples, span.first + i, SAMPLE_TS), poll);
+        }
+    }
+    return true;
+}
+
+bool samples_poll_zones(const Scope *scope, const SampleCounts *counts,
+                        ZonePoll *const *by_callstack)
+{
+    if (!samples_can_be_filtered(scope, true))
+        return true;
+    for (size_t i = 0; i < counts->threads.count; i++)
+        if (!counts->threads.items[i].is_hidden &&
+            !poll_thread(scope, counts, counts->threads.items[i].thread, by_callstack))
+            return false;
+    return true;
+}
+
+const char *zone_poll_winner(const ZonePoll *poll)
+{
+    for (size_t i = 0; i < poll->count; i++) {
+        size_t votes = 0;
+        for (size_t j = i; poll->zones[i] && j < poll->count; j++)
+            votes += poll->zones[j] && strcmp(poll->zones[i], poll->zones[j]) == 0;
+        if (votes * 3 >= poll->count * 2)
+            return poll->zones[i];
+    }
+    return NULL;
 }

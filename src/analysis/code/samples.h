@@ -28,10 +28,27 @@ typedef struct {
     bool **in_zone; /* by thread and sample; NULL without a zone, and for a thread with none */
 } SampleCounts;
 
-/* Fails if a zone or a range is asked of samples that have no times. */
+/* Samples that have no times cannot be selected by a zone or a range. */
+bool samples_can_be_filtered(const Scope *scope, bool by_zone);
+/* Fails unless they can. */
 bool samples_count(CodeIndex *index, const SampleQuestion *question, SampleCounts *counts);
 
 /* Counts `threads` again, over only the call stacks that still have a count in `by_callstack`. */
 bool samples_recount_threads(const Scope *scope, SampleCounts *counts);
+
+enum { ZONE_PROBES = 32 };
+
+/* The innermost zones at some of a set of samples, evenly spread. Start one with `samples` set. */
+typedef struct {
+    int64_t samples, to_skip;
+    const char *zones[ZONE_PROBES]; /* NULL outside any zone */
+    size_t count;
+} ZonePoll;
+
+/* Each counted sample goes to the poll of its call stack, which may be NULL. */
+bool samples_poll_zones(const Scope *scope, const SampleCounts *counts,
+                        ZonePoll *const *by_callstack);
+/* The zone that has two thirds of a poll, or NULL. */
+const char *zone_poll_winner(const ZonePoll *poll);
 
 #endif

@@ -13,8 +13,8 @@ static const Column line_columns[] = {
     {"function", CELL_TEXT},         {"file", CELL_TEXT, UNIT_PATH},
     {"line", CELL_INTEGER, UNIT_ID}, {"percent", CELL_REAL, UNIT_PERCENT},
     {"samples", CELL_INTEGER},       {"callee_samples", CELL_INTEGER},
-    {"callee", CELL_TEXT},           {"inlined_into", CELL_LIST},
-    {"source", CELL_TEXT},
+    {"callee", CELL_TEXT},           {"usual_zone", CELL_TEXT},
+    {"inlined_into", CELL_LIST},     {"source", CELL_TEXT},
 };
 
 static void write_sites(Json *json, const CodeIndex *code, const HotLine *line)
@@ -45,6 +45,7 @@ static void write_line(Rows *rows, const HotLines *lines, const HotLine *line, c
     rows_int(rows, line->samples);
     rows_int(rows, line->callee_samples);
     rows_excerpt(rows, line->callee, NAME_BYTES);
+    rows_excerpt(rows, line->usual_zone, NAME_BYTES);
     write_sites(rows_cell(rows, CELL_LIST), &lines->code, line);
     rows_excerpt(rows, source, SOURCE_BYTES);
 }
@@ -164,12 +165,14 @@ static const char *why_empty(const Call *call, const HotLines *lines)
                : "no sample was taken within these filters; time off the CPU is in wait_report";
 }
 
-static bool write_lines(Call *call, const HotLines *lines, SourceText *source)
+static bool write_lines(Call *call, HotLines *lines, SourceText *source)
 {
     Rows rows = rows_begin(call, line_columns, COUNT_OF(line_columns));
     if (!arg_given(call, "limit"))
         rows.limit = arg_boolean(call, "disassembly") ? LINES_BESIDE_INSTRUCTIONS : DEFAULT_LINES;
-    int64_t with_line = 0, with_source = 0, after_calls = 0;
+    if (!hot_lines_add_zones(lines, rows.offset, rows.limit))
+        return false;
+    int64_t with_line = 0, with_source = 0, unsure = 0;
     for (size_t i = 0; i < lines->lines.count && !rows.truncated; i++) {
         const HotLine *line = &lines->lines.items[i];
         const CodeFrame *frame = &lines->code.frames.items[line->frame];
@@ -180,7 +183,7 @@ static bool write_lines(Call *call, const HotLines *lines, SourceText *source)
             return false;
         write_line(&rows, lines, line, text);
         with_line += frame->line ? hot_line_total(line) : 0;
-        after_calls += code_is_after_call(&lines->code, frame) ? line->callee_samples : 0;
+        unsure += line->unsure_samples;
         with_source += text ? hot_line_total(line) : 0;
     }
     rows_end(&rows);
@@ -198,10 +201,11 @@ static bool write_lines(Call *call, const HotLines *lines, SourceText *source)
                             : "the capture lacks the source: give its folder as source_root";
     if (note)
         json_string(call->reply, "note", note);
-    if (after_calls * 20 > lines->total)
-        json_string(call->reply, "caveat",
-                    "the capture knows only where calls return, so the line given for a callee may "
-                    "be the statement after the call");
+    if (unsure * 20 > lines->total)
+        json_string(
+            call->reply, "caveat",
+            "a line with callee_samples may be the statement after the call or, if the callee "
+            "has no frame pointer (as libc), the call one level further out; usual_zone is surer");
     return true;
 }
 

@@ -1,12 +1,13 @@
 /* Findings on memory and locks. */
 #include "analysis/code/stacks.h"
-#include "analysis/memory/memory.h"
+#include "analysis/memory/trends.h"
 #include "analysis/waits/locks.h"
 #include "base/clock.h"
 #include "tools/overview/findings.h"
 #include "tools/phrases.h"
 
-enum { FEWEST_IN_A_LEAK = 5 };
+enum { FEWEST_IN_A_LEAK = 5, LEAST_GROWTH = 16 * 1024 /* bytes */ };
+enum { LEAST_CHURN = 1000 /* in all, and in a second */, ALLOCATION_NS = 50 /* with its free */ };
 #define STUCK_NS (500 * NS_PER_MS)
 
 /* Set-up allocates early, and a capture that is cut leaves recent allocations. A leak goes on. */
@@ -24,19 +25,74 @@ static void say_origin(Overview *overview, const AllocationGroup *group)
     const Trace *trace = overview->scope.trace;
     const Pool *pool = &trace->pools.items[group->pool];
     const char *zone = allocation_group_zone(trace, group);
-    StackWalk walk = stack_walk_from_caller(trace, group->callstack);
+    StackWalk walk = stack_walk_from_user(trace, group->callstack);
     FrameName spare;
-    finding_say(overview, "%s in %s", phrase_bytes(group->bytes).text,
-                phrase_count(group->count, "allocation").text);
-    if (stack_next(&walk))
+    if (stack_next(&walk)) {
         finding_say(overview, " by %s", phrase_quoted(stack_frame_name(&walk.frame, &spare)).text);
-    else if (zone)
+        if (walk.frame.file && walk.frame.line)
+            finding_say(overview, " at %.80s:%u", source_base_name(walk.frame.file),
+                        walk.frame.line);
+    } else if (zone) {
         finding_say(overview, " with no call stack (the largest in zone %s)",
                     phrase_quoted(zone).text);
+    }
     if (!pool->is_default)
         finding_say(overview, " from pool %s",
                     phrase_quoted(trace_pool_name(trace, group->pool)).text);
     finding_say(overview, "%s", phrase_in_process(trace, pool->process).text);
+}
+
+static void say_group(Overview *overview, const AllocationGroup *group)
+{
+    finding_say(overview, "%s in %s", phrase_bytes(group->bytes).text,
+                phrase_count(group->count, "allocation").text);
+    say_origin(overview, group);
+}
+
+/* What is never freed is left to the finding of a leak, if there is one. Returns whether it wrote.
+ */
+static bool write_growth(Overview *overview, const MemoryTrends *growing, bool has_leak)
+{
+    const MemoryTrend *trend = NULL;
+    for (size_t i = 0; i < growing->count && !trend; i++) {
+        const MemoryTrend *next = &growing->items[i];
+        if (next->held_bytes >= LEAST_GROWTH &&
+            !(has_leak && next->unfreed_bytes * 2 > next->held_bytes))
+            trend = next;
+    }
+    if (!trend)
+        return false;
+    finding_say(overview, "Steady growth of %s a second, to %s, allocated",
+                phrase_bytes((int64_t)trend->bytes_per_second).text,
+                phrase_bytes(trend->held_bytes).text);
+    say_origin(overview, &trend->all);
+    finding_say(overview, "%s.", trend->unfreed_bytes ? "" : "; it is freed only later");
+    if (growing->count > 1)
+        finding_say(overview, " %zu places grow in all.", growing->count);
+    Json *json = finding_begin(overview, FINDING_GROWTH);
+    json_rounded(json, "bytes_per_second", trend->bytes_per_second, 0);
+    finding_next(overview, json, "memory_report", ABSENT);
+    json_string(json, "show", "growth");
+    finding_end(json, true);
+    return true;
+}
+
+static void write_churn(Overview *overview, const MemoryTrend *trend)
+{
+    double rate = trend_churn_per_second(trend);
+    if (trend->short_count < LEAST_CHURN || rate < LEAST_CHURN)
+        return;
+    int64_t cost = trend->short_count * ALLOCATION_NS;
+    finding_say(overview, "Churn: %s (%.0f a second)",
+                phrase_count(trend->short_count, "short-lived allocation").text, rate);
+    say_origin(overview, &trend->all);
+    finding_say(overview, "; at a typical %d ns each, they cost %s.", ALLOCATION_NS,
+                format_duration(cost).text);
+    Json *json = finding_begin(overview, FINDING_CHURN);
+    finding_cost(overview, FINDING_CHURN, cost);
+    finding_next(overview, json, "memory_report", ABSENT);
+    json_string(json, "show", "churn");
+    finding_end(json, true);
 }
 
 bool find_memory(Overview *overview)
@@ -55,17 +111,25 @@ bool find_memory(Overview *overview)
             leak = &report.groups.items[i];
     }
 
+    MemoryTrendReport trends;
+    if (!memory_trends(&overview->scope, NULL, &trends))
+        return false;
+    if (trends.churning.count)
+        write_churn(overview, trends.churning.items);
+    if (write_growth(overview, &trends.growing, leak) && !leak)
+        return true;
+
     const char *unfreed = overview->is_recording ? "not freed yet" : "never freed";
     if (leak) {
         finding_say(overview, "Likely leak: ");
-        say_origin(overview, leak);
+        say_group(overview, leak);
         finding_say(overview, ", made throughout the run and %s", unfreed);
         if (leak->count < count)
             finding_say(overview, "; %s unfreed in all", phrase_bytes(bytes).text);
     } else if (count) {
         finding_say(overview, "%s %s, with no sign of steady growth; the most is ",
                     phrase_bytes(bytes).text, unfreed);
-        say_origin(overview, report.groups.items);
+        say_group(overview, report.groups.items);
     } else {
         finding_say(overview, "Every allocation was freed");
     }
