@@ -13,6 +13,8 @@ struct IndexedLocation {
     uint32_t in_profiler;  /* how many inner frames are Tracy's, or inlined into Tracy's */
     uint32_t beginning;    /* how many inner frames only begin at this address */
     uint32_t call;         /* 1 + the location of the call that returns here; 0 until looked up */
+    uint32_t target;       /* the frame, if not 0, of the function that this call calls */
+    uint64_t symbol, target_symbol;
     bool is_kernel, serves_profiler;
 };
 
@@ -79,6 +81,7 @@ static bool index_location(CodeIndex *index, uint32_t location)
 {
     IndexedLocation *indexed = &index->locations[location];
     indexed->first = (uint32_t)index->frames.count;
+    indexed->symbol = location_symbol(index->scope->trace, location);
     WalkedFrame frame;
     do {
         Meaning meaning;
@@ -122,7 +125,8 @@ bool code_index_open(const Scope *scope, bool full_names, CodeIndex *index)
             return scope_out_of_memory(scope);
     }
     Meaning unused;
-    return add_frame(index, &(WalkedFrame){0}, NO_LOCATION, &unused);
+    return call_targets_open(scope, &index->targets) &&
+           add_frame(index, &(WalkedFrame){0}, NO_LOCATION, &unused);
 }
 
 uint32_t code_location_at(const CodeIndex *index, uint32_t process, uint64_t address)
@@ -153,11 +157,34 @@ static uint32_t find_call(const CodeIndex *index, uint32_t location)
     return location;
 }
 
+static bool index_return_address(CodeIndex *index, uint32_t location)
+{
+    const Trace *trace = index->scope->trace;
+    IndexedLocation *after = &index->locations[location];
+    const CalledFunction *target;
+    after->call = 1 + find_call(index, location);
+    if (!call_target(&index->targets, location, &target))
+        return false;
+    if (!target)
+        return true;
+    uint32_t inside = target->location - 1, frames = trace->locations.items[inside].count;
+    WalkedFrame frame = location_frame(trace, inside, frames ? frames - 1 : 0);
+    frame.line = frame.line && target->line ? target->line : frame.line;
+    Meaning unused;
+    if (!add_frame(index, &frame, inside, &unused))
+        return false;
+    vec_last(&index->frames)->is_restored = true;
+    after->target = (uint32_t)index->frames.count - 1;
+    after->target_symbol = location_symbol(trace, inside);
+    return true;
+}
+
 /* One address of a call stack, as far as it is to be believed. */
 typedef struct {
     const IndexedLocation *at; /* NULL when out of memory */
     uint32_t phantoms;         /* inner frames that did not make the call */
     bool is_profiler;
+    uint32_t missed; /* the frame, if not 0, of a function between this one and its callee */
 } Entry;
 
 /* The innermost address is where the thread was, and so is the one at which it entered the kernel.
@@ -171,16 +198,20 @@ static inline Entry read_entry(CodeIndex *index, uint32_t entry, const IndexedLo
         return (Entry){at, 0, at && at->in_profiler};
     }
     IndexedLocation *after = &index->locations[location];
-    if (!after->call)
-        after->call = 1 + find_call(index, location);
+    if (!after->call && !index_return_address(index, location))
+        return (Entry){0};
     const IndexedLocation *at = indexed_location(index, after->call - 1);
     if (!at)
         return (Entry){0};
-    uint32_t phantoms = at == after ? at->beginning : 0;
-    if (at->in_profiler <= phantoms)
-        return (Entry){at, phantoms, false};
-    bool is_real = at->in_profiler == at->count || callee->serves_profiler;
-    return (Entry){at, is_real ? phantoms : at->in_profiler, is_real};
+    Entry read = {at, at == after ? at->beginning : 0,
+                  .missed = after->target_symbol != callee->symbol ? after->target : 0};
+    if (at->in_profiler > read.phantoms) {
+        read.is_profiler =
+            at->in_profiler == at->count || (callee->serves_profiler && !read.missed);
+        read.phantoms = read.is_profiler ? read.phantoms : at->in_profiler;
+    }
+    read.is_profiler |= read.missed && index->frames.items[read.missed].owner == OWNER_PROFILER;
+    return read;
 }
 
 bool code_is_after_call(const CodeIndex *index, const CodeFrame *frame)
@@ -226,8 +257,10 @@ bool code_read_stack(CodeIndex *index, uint32_t callstack)
     index->stack.count = 0;
     for (uint32_t i = 0; i < stack->count; i++) {
         entry = read_entry(index, stack->first + i, entry.at);
-        if (!entry.at || !vec_reserve(scope->budget, &index->stack, entry.at->count))
+        if (!entry.at || !vec_reserve(scope->budget, &index->stack, entry.at->count + 1))
             return scope_out_of_memory(scope);
+        if (entry.missed)
+            index->stack.items[index->stack.count++] = entry.missed;
         for (uint32_t j = entry.phantoms; j < entry.at->count; j++)
             index->stack.items[index->stack.count++] = entry.at->first + j;
     }

@@ -5,6 +5,7 @@
 #ifndef ANALYSIS_CODE_CODE_INDEX_H
 #define ANALYSIS_CODE_CODE_INDEX_H
 
+#include "analysis/code/call_targets.h"
 #include "analysis/code/stacks.h"
 #include "analysis/scope.h"
 #include "base/map.h"
@@ -19,6 +20,8 @@ typedef struct {
     FrameOwner owner;
     bool is_inlined; /* into the next of CodeIndex.frames */
     bool is_nowhere; /* it has neither a name nor an image */
+    bool
+        is_restored; /* the unwinder missed it, so `line` and `location` are only somewhere in it */
 } CodeFrame;
 
 typedef struct IndexedLocation IndexedLocation;
@@ -31,6 +34,7 @@ typedef struct {
     VEC(uint32_t) stack; /* see code_read_stack */
 
     IndexedLocation *locations;
+    CallTargets targets;
     Map *by_address;  /* for each process: to 1 + a resolved location */
     Map by_name;      /* a name's hash to 1 + its function; a collision moves on to the next hash */
     Map by_texts;     /* the hash of a frame's texts, by address, to what they say */
@@ -52,7 +56,8 @@ bool code_is_profiler_time(CodeIndex *index, uint32_t callstack, bool *is_profil
 
 /* Fills `stack` with the frames of a sample, innermost first, as indexes in `frames`. It has at
  * least one. A caller is shown at its call instruction if the capture has resolved that, and else
- * without the inlined frames that only follow the call. */
+ * without the inlined frames that only follow the call. One that the unwinder missed is restored if
+ * the machine code tells which it was. */
 bool code_read_stack(CodeIndex *index, uint32_t callstack);
 /* Whether a frame was read at a return address, so that its line may be the next statement's. */
 bool code_is_after_call(const CodeIndex *index, const CodeFrame *frame);

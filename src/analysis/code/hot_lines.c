@@ -142,7 +142,7 @@ static bool add_callee(Search *search, uint32_t number, size_t depth, int64_t sa
     const CodeFrame *callee = code_stack_frame(code, depth);
     uint32_t function = callee->function;
     if (!callee->is_inlined && callee->owner != OWNER_KERNEL &&
-        (callee->owner == OWNER_LIBRARY ||
+        (callee->owner == OWNER_LIBRARY || code_stack_frame(code, depth + 1)->is_restored ||
          code_is_after_call(code, code_stack_frame(code, depth + 1))))
         search->tallies.items[number].line.unsure_samples += samples;
     if (callee->owner == OWNER_KERNEL && !code_fold_kernel(code, &depth, &function))
@@ -190,7 +190,7 @@ static bool add_stack(Search *search, uint32_t callstack)
     tally->line.samples += depth == 0 ? samples : 0;
 
     CodeFrame charged = code->frames.items[frame];
-    if (charged.location != NO_LOCATION) {
+    if (charged.location != NO_LOCATION && !charged.is_restored) {
         AddressSamples *at = &search->result->by_location[charged.location];
         *(code_stack_frame(code, 0)->location == charged.location ? &at->own : &at->in_callees) +=
             samples;
