@@ -208,8 +208,9 @@ static int64_t overlap(TimeRange a, TimeRange b)
 static bool run(Call *call)
 {
     static bool (*const finders[])(Overview *) = {
-        find_crash, find_gaps,      find_oddities, find_error_messages, find_frames, find_no_timing,
-        find_waits, find_self_time, find_samples,  find_gpu_time,       find_memory, find_locks};
+        find_crash,     find_gaps,   find_oddities,  find_error_messages, find_frames,
+        find_no_timing, find_waits,  find_self_time, find_samples,        find_hot_lines,
+        find_gpu_time,  find_memory, find_locks};
     const Trace *trace = call->trace;
     SourceStatus status;
     instance_status(call->instance, &status);

@@ -264,7 +264,8 @@ bool find_gpu_time(Overview *overview)
 
 bool find_samples(Overview *overview)
 {
-    if (trace_count(overview->scope.trace, TABLE_SAMPLES) == 0)
+    if (trace_count(overview->scope.trace, TABLE_SAMPLES) == 0 ||
+        !samples_can_be_filtered(&overview->scope, false))
         return true;
     TreeOptions options = {TREE_OF_SAMPLES, .bottom_up = true, .max_nodes = TOP_NAMES,
                            .max_depth = 1};
