@@ -49,14 +49,14 @@ static bool prepare_events(SqlSource *source, Error *error)
     size_t process = SIZE_MAX;
     bool is_untimed = false;
     for (size_t i = 0; i < source->part_count; i++) {
-        const Thread *thread = kind <= TABLE_SWITCHES ? &trace->threads.items[i] : NULL;
-        if (process != (thread ? thread->process : i)) {
-            process = thread ? thread->process : i;
+        size_t owner = kind <= TABLE_SWITCHES ? trace->threads.items[i].process : i;
+        if (process != owner) {
+            process = owner;
             is_untimed = process_is_untimed(trace, process,
                                             kind == TABLE_SYSTEM_THREADS ? TABLE_CPU_SLICES : kind);
         }
         parts[i] = stored_events(source, i);
-        if (is_untimed && !(thread && thread->is_fiber && kind == TABLE_SWITCHES))
+        if (is_untimed && !(kind == TABLE_SWITCHES && trace->threads.items[i].is_fiber))
             parts[i] = copy_without_times(source->budget, parts[i]);
         if (!parts[i])
             return fail_memory(error, source->budget);

@@ -245,6 +245,47 @@ START_TEST(self_time_is_split_as_the_model_says)
     end();
 }
 
+static int64_t any_time(void)
+{
+    return random_below(10) ? (int64_t)random_below(MODEL_NS) : ABSENT;
+}
+
+START_TEST(disordered_switches_still_add_up)
+{
+    enum { THREADS = 4 };
+    random_seed(21 + (uint64_t)_i);
+    begin(THREADS, FIRST_TID);
+    builder->trace->threads.items[THREADS - 1].is_fiber = true;
+    build_random_zones();
+    for (int i = 0; i < 6000; i++) {
+        int64_t ts = random_below(20) ? i * (int64_t)6 : (int64_t)random_below(MODEL_NS);
+        int64_t start = random_below(20) ? ts + 1 : any_time(),
+                dur = random_below(20) ? 9 : any_time();
+        int64_t thread = (int64_t)random_below(THREADS), cpu = (int64_t)random_below(2);
+        builder_add_row(builder, builder_thread_table(builder, (size_t)thread, TABLE_SWITCHES), ts,
+                        start, dur, cpu, (int64_t)random_below(2), (int64_t)random_below(256) - 128,
+                        LINUX_UNINTERRUPTIBLE + (int64_t)random_below(9),
+                        (int64_t)random_below(THREADS));
+        slice(FIRST_TID + thread, (int)cpu, ts, ts + 10);
+    }
+    analyse(built(MODEL_NS));
+    for (int i = 0; i < 20; i++) {
+        TimeRange range = random_range();
+        size_t thread = random_below(THREADS);
+        StateTimes times = state_times(&waits.schedule, thread, range);
+        for (RunState state = 0; state < RUN_STATE_COUNT; state++)
+            ck_assert_int_ge(times.ns[state], 0);
+        ck_assert_int_eq(state_times_known(&times) + times.ns[UNTRACED], range.to - range.from);
+        follow(thread, range);
+    }
+    WaitReport report;
+    Crowding crowding;
+    assert_ok(wait_report_build(&scope, &waits, (WaitOptions){0}, &report) &&
+                  crowding_measure(&scope, &report, &crowding),
+              &error);
+    end();
+}
+
 START_TEST(a_path_follows_wakers_and_ends_at_a_sleep)
 {
     begin(4, FIRST_TID);
@@ -523,6 +564,7 @@ void add_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, any_stretch_is_split_as_the_model_says, 0, 3);
     tcase_add_loop_test(tests, self_time_is_split_as_the_model_says, 0, 3);
+    tcase_add_loop_test(tests, disordered_switches_still_add_up, 0, 4);
     tcase_add_test(tests, a_path_follows_wakers_and_ends_at_a_sleep);
     tcase_add_loop_test(tests, a_timeout_has_no_waker, 0, 6);
     tcase_add_test(tests, old_clients_tell_no_wakers);
