@@ -1,8 +1,9 @@
-/* This machine's TCP sockets, as the kernel lists them: nothing here connects to any. No locking.
- */
+/* The ports in use on this machine, with addresses at which they can be reached. Nothing here
+ * connects to any. No locking. */
 #ifndef DISCOVER_LOCAL_PORTS_H
 #define DISCOVER_LOCAL_PORTS_H
 
+#include "base/socket_table.h"
 #include "base/vec.h"
 
 typedef struct {
@@ -24,8 +25,6 @@ typedef struct {
 } LocalSocket;
 
 typedef VEC(LocalSocket) LocalSockets;
-
-typedef enum { SOCKETS_ESTABLISHED = 1, SOCKETS_LISTENING = 10 } SocketState; /* Linux's numbers */
 
 /* Both replace the contents of `sockets`. The first falls back on the second, which is slower. */
 bool local_sockets_list(SocketState state, Budget *budget, LocalSockets *sockets, Error *error);
