@@ -16,11 +16,12 @@ enum {
     MAGIC_SIZE = 4,
     BLOCK_SIZE = 65536, /* of every block but the last, once decompressed */
     PACKED_BLOCK_LIMIT = BLOCK_SIZE + 1024,
-    /* A file may unpack to this much, and take this much memory, for each of its bytes. */
+    /* The limit against compression bombs: a file may unpack to this much, and take this much
+     * memory, for each of its bytes. A thread with one zone comes nearest, at a few bytes. */
     UNPACKED_PER_BYTE = 1024,
-    MEMORY_PER_BYTE = 256,
+    MEMORY_PER_BYTE = 4096,
     /* What it may take on top of either. */
-    FREE_ALLOWANCE = 192 << 20
+    FREE_ALLOWANCE = 512 << 20
 };
 
 /* The first version with each change of layout. Most were never released. */

@@ -29,10 +29,16 @@ static void check_growth(Reader *reader)
 {
     uint64_t size = input_file_size(reader->input);
     uint64_t memory = budget_used(reader->scratch) + budget_used(reader->builder->budget);
-    if (reader->unpacked > FREE_ALLOWANCE + size * UNPACKED_PER_BYTE ||
-        memory > FREE_ALLOWANCE + size * MEMORY_PER_BYTE)
-        reader_damaged(reader, "it expands far more than a real capture of %" PRIu64 " bytes can",
-                       size);
+    bool unpacks_too_far = reader->unpacked > FREE_ALLOWANCE + size * UNPACKED_PER_BYTE;
+    if (!unpacks_too_far && memory <= FREE_ALLOWANCE + size * MEMORY_PER_BYTE)
+        return;
+    error_set(reader->error, ERROR_TOO_LARGE,
+              "it passes the limit against compression bombs: a file may %s at most %d MiB plus %d "
+              "times its size, which is %" PRIu64 " bytes. If it is a real capture, compress it "
+              "less, as with: tracy-update -4 IN OUT",
+              unpacks_too_far ? "decompress to" : "take in memory", FREE_ALLOWANCE >> 20,
+              unpacks_too_far ? UNPACKED_PER_BYTE : MEMORY_PER_BYTE, size);
+    longjmp(reader->exit, 1);
 }
 
 static void next_block(Reader *reader)

@@ -116,6 +116,9 @@ static void read_thread(Reader *reader)
         read_zones(reader, zone_writer, roots);
         must(reader, zone_writer_publish(zone_writer, true));
         reader_seal(reader, zone_writer->zones);
+        /* It would be most of the memory that a thread with few zones takes. */
+        zone_writer_free(zone_writer);
+        builder->zone_writers.items[index] = NULL;
     }
     read_thread_messages(reader, index);
     read_thread_samples(reader, index);

@@ -29,9 +29,9 @@ static Process *begin(void)
 
 static void add_zone(uint32_t site, int64_t ts, int64_t dur)
 {
-    ZoneWriter *timeline = builder_zone_writer(builder, 0);
-    zone_writer_begin(timeline, ts, site, 0);
-    zone_writer_end(timeline, ts + dur);
+    ZoneWriter *zone_writer = builder_zone_writer(builder, 0);
+    zone_writer_begin(zone_writer, ts, site, 0);
+    zone_writer_end(zone_writer, ts + dur);
 }
 
 /* Fills `report`, and checks the answer to a query on the saved file. */
@@ -155,6 +155,20 @@ START_TEST(threads_past_16_bits_keep_their_zones_and_messages)
 }
 END_TEST
 
+/* Of all real data this takes the most memory for its size in a file. */
+START_TEST(many_threads_that_are_all_alike_are_no_compression_bomb)
+{
+    enum { THREADS = 400000 };
+    begin();
+    for (uint64_t tid = 1; tid <= THREADS; tid++) {
+        ZoneWriter *zones = builder_zone_writer(builder, (size_t)builder_thread(builder, 0, tid));
+        zone_writer_begin(zones, 0, 0, 0);
+        zone_writer_end(zones, 5);
+    }
+    save(SAVE_DEFAULTS, "SELECT count(*) FROM threads", "[400000]");
+}
+END_TEST
+
 START_TEST(smaller_limits_are_met_and_counted)
 {
     char long_name[2001] = {0};
@@ -211,8 +225,8 @@ START_TEST(a_window_is_saved_from_where_it_begins)
 {
     begin()->tracy_version = TRACYFILE_NEWEST;
     builder_add_frame_set(builder, (FrameSet){.continuous = true});
-    ZoneWriter *timeline = builder_zone_writer(builder, 0);
-    zone_writer_begin(timeline, 0, 0, 0);
+    ZoneWriter *zone_writer = builder_zone_writer(builder, 0);
+    zone_writer_begin(zone_writer, 0, 0, 0);
     for (int64_t ts = 0; ts < 50000; ts += 10) {
         builder_add_row(builder, builder_table(builder, builder->trace->frame_sets.items[0].frames),
                         ts, ABSENT);
@@ -255,6 +269,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, many_threads_that_are_all_alike_are_no_compression_bomb);
     tcase_add_loop_test(tests, sites_past_32767_of_one_kind_use_the_room_of_the_other, 0, 2);
     tcase_add_test(tests, the_least_used_sites_share_one_and_their_zones_keep_the_name);
     tcase_add_test(tests, a_late_capture_is_shifted_and_its_anchor_with_it);

@@ -308,11 +308,26 @@ START_TEST(a_small_file_cannot_claim_much)
     content = header_with_huge_field(CPU_PACKAGES);
     assert_refusal(load_content(CONTAINER_ZSTD, &content, content.size, &error), &error,
                    ERROR_DAMAGED, "cut short (section \"CPU topology\"");
-    const char *zeros = mem_zeroed(test_budget, 1, MIB);
-    while (content.size < FREE_ALLOWANCE + 64 * MIB)
-        buffer_add(&content, zeros, MIB);
-    assert_refusal(load_content(CONTAINER_ZSTD, &content, content.size, &error), &error,
-                   ERROR_DAMAGED, "expands far more than a real capture");
+}
+END_TEST
+
+/* A block of zeros that follows others can be repeated as it is. */
+START_TEST(a_compression_bomb_is_refused_by_the_limit_and_not_as_damaged)
+{
+    enum { CPU_PACKAGES = 5 };
+    Buffer content = header_with_huge_field(CPU_PACKAGES);
+    buffer_add(&content, mem_zeroed(test_budget, 1, MIB), MIB - content.size);
+    Buffer shorter = {.budget = test_budget}, file = {.budget = test_budget};
+    container_pack(CONTAINER_ZSTD, content.data, MIB - BLOCK_SIZE, &shorter);
+    container_pack(CONTAINER_ZSTD, content.data, MIB, &file);
+    size_t size = file.size - shorter.size;
+    const char *block = mem_copy(test_budget, file.data + shorter.size, size);
+    for (int i = 0; i < 2 * (FREE_ALLOWANCE / BLOCK_SIZE); i++)
+        buffer_add(&file, block, size);
+    Error error;
+    assert_refusal(load_bytes(file.data, file.size, &error), &error, ERROR_TOO_LARGE,
+                   "at most 512 MiB plus 1024 times its size");
+    ck_assert_ptr_null(strstr(error.message, "damaged"));
 }
 END_TEST
 
@@ -385,6 +400,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_compression_bomb_is_refused_by_the_limit_and_not_as_damaged);
     tcase_add_loop_test(tests, a_real_capture_gives_tracys_answers_before_and_after_a_save, 0,
                         COUNT_OF(captures));
     tcase_add_loop_test(tests, a_kept_sample_has_its_clock_anchor, 0, 2);
