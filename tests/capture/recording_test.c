@@ -65,6 +65,34 @@ START_TEST(every_protocol_decodes_as_in_tracy)
 }
 END_TEST
 
+/* Each pair is one program, built with a commit between releases and with a release. */
+START_TEST(a_protocol_between_releases_decodes_as_a_released_one)
+{
+    static const uint32_t pairs[][2] = {{65, 66}, {68, 69}, {72, 74}, {73, 74}, {75, 74},
+                                        {77, 74}, {79, 74}, {80, 74}, {81, 74}};
+    static const char *const questions[] = {
+        "SELECT name, text FROM zones ORDER BY 1",
+        "SELECT text, severity FROM messages WHERE source = 'user' ORDER BY ts",
+        "SELECT pool, address, size, free_ts IS NULL FROM allocations ORDER BY ts",
+        "SELECT name, depth, dur IS NULL FROM gpu_zones ORDER BY cpu_ts",
+        "SELECT name, kind FROM lock_events ORDER BY ts",
+        "SELECT count(DISTINCT tid), count(DISTINCT ts), max(ts) < 5e9 FROM samples",
+        "SELECT count(*) FROM switch_samples",
+        "SELECT cpu FROM context_switches ORDER BY 1",
+        "SELECT end_reason, (SELECT total(count) FROM oddities) FROM processes",
+    };
+    Trace *between = must_load(stream_path("rare", pairs[_i][0], RECORDING_SUFFIX));
+    Trace *released = must_load(stream_path("rare", pairs[_i][1], RECORDING_SUFFIX));
+    ck_assert_uint_eq(between->processes.items[0].protocol, pairs[_i][0]);
+    for (size_t i = 0; i < COUNT_OF(questions); i++) {
+        ck_assert_str_ne(answer(released, questions[i]), "");
+        ck_assert_str_eq(answer(between, questions[i]), answer(released, questions[i]));
+    }
+    trace_release(between);
+    trace_release(released);
+}
+END_TEST
+
 /* Only a thread with many zones takes the decoder's fast loop. */
 START_TEST(a_long_run_of_zones_decodes_as_in_tracy)
 {
@@ -181,6 +209,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_protocol_between_releases_decodes_as_a_released_one, 0, 9);
     tcase_add_loop_test(tests, every_protocol_decodes_as_in_tracy, 0, PROTOCOL_COUNT);
     tcase_add_test(tests, a_long_run_of_zones_decodes_as_in_tracy);
     tcase_add_test(tests, an_on_demand_stream_decodes_as_in_tracy);
