@@ -1,4 +1,5 @@
-/* Reaching a client and shaking hands with it, in whichever protocol it speaks. No locking. */
+/* Connects to a Tracy client and does the handshake, trying each known protocol until one is
+ * accepted. A failure says which kind of thing listens there, if any. No locking. */
 #ifndef CAPTURE_CONNECT_H
 #define CAPTURE_CONNECT_H
 

@@ -1,6 +1,7 @@
 /* Keeps watch for Tracy clients to connect to, on this machine and on listed hosts, and remembers
  * which ones are not worth trying again yet. Local ports are read from the kernel. Other hosts'
- * ports are probed by opening a connection and closing it unused, which spends nothing.
+ * ports are probed by opening a connection and closing it unused, which does not use up a
+ * client's one connection.
  *
  * No function waits. One thread uses a ClientWatcher. */
 #ifndef DISCOVER_CLIENT_WATCHER_H
@@ -41,7 +42,7 @@ typedef struct ClientWatcher ClientWatcher;
 ClientWatcher *client_watcher_new(const WatcherOptions *options, Budget *parent, Error *error);
 void client_watcher_free(ClientWatcher *watcher); /* accepts NULL */
 
-/* Looks around once. Call it every few milliseconds. */
+/* Checks the ports and announcements once. Call it every few milliseconds. */
 void client_watcher_look(ClientWatcher *watcher, int64_t now);
 
 /* Hands out a client that waits. Its port is then left alone until one of the two reports. */

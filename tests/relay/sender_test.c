@@ -24,14 +24,14 @@ static void send_traces(void *context)
     Sending *sending = context;
     poll(&(struct pollfd){sending->listener, POLLIN}, 1, -1);
     int fd = accept4(sending->listener, NULL, NULL, SOCK_NONBLOCK);
-    RelayWire *viewer = relay_wire_greet(fd, "relay", test_budget, NULL);
-    Sender *sender = viewer ? sender_new(viewer, OFFSET, test_budget) : NULL;
+    RelayWire *wire = relay_wire_greet(fd, "relay", test_budget, NULL);
+    Sender *sender = wire ? sender_new(wire, OFFSET, test_budget) : NULL;
     if (!sender)
         abort();
     if (sending->snapshots[0])
         sender_send(sender, sending->snapshots[0]);
     sender_finish(sender, sending->snapshots[1]);
-    relay_wire_finish(viewer);
+    relay_wire_finish(wire);
     sender_free(sender);
     close(fd);
 }

@@ -148,36 +148,36 @@ static void add_code(void)
     }
 }
 
-static void annotate(ZoneWriter *timeline)
+static void annotate(ZoneWriter *zone_writer)
 {
     size_t size;
     const char *data = bytes(&size);
     if (one_in(4))
-        zone_writer_add_text(timeline, data, size);
+        zone_writer_add_text(zone_writer, data, size);
     if (one_in(9))
-        zone_writer_set_name(timeline, data, size);
+        zone_writer_set_name(zone_writer, data, size);
     if (one_in(9))
-        zone_writer_set(timeline, EXTRA_CALLSTACK, below(CALLSTACKS));
+        zone_writer_set(zone_writer, EXTRA_CALLSTACK, below(CALLSTACKS));
     if (one_in(9))
-        zone_writer_set(timeline, EXTRA_COLOR, below(1 << 24));
+        zone_writer_set(zone_writer, EXTRA_COLOR, below(1 << 24));
 }
 
 /* Some threads nest ever deeper, and those that are left open never end. */
 static void add_zones(size_t thread)
 {
-    ZoneWriter *timeline = builder_zone_writer(builder, thread);
+    ZoneWriter *zone_writer = builder_zone_writer(builder, thread);
     int64_t clock = START, eagerness = 40 + below(20);
     for (int i = 0; i < 2 * rows; i++) {
         int64_t ts = one_in(9) ? clock : step(&clock);
-        if (timeline->open.count > 0 && below(100) >= eagerness) {
-            zone_writer_end(timeline, ts);
+        if (zone_writer->open.count > 0 && below(100) >= eagerness) {
+            zone_writer_end(zone_writer, ts);
         } else {
-            zone_writer_begin(timeline, ts, (uint32_t)below(SITES), 0);
-            annotate(timeline);
+            zone_writer_begin(zone_writer, ts, (uint32_t)below(SITES), 0);
+            annotate(zone_writer);
         }
     }
-    for (size_t left_open = (size_t)below(3); timeline->open.count > left_open;)
-        zone_writer_end(timeline, ++clock);
+    for (size_t left_open = (size_t)below(3); zone_writer->open.count > left_open;)
+        zone_writer_end(zone_writer, ++clock);
 }
 
 static void add_switches(size_t thread, bool is_fiber)

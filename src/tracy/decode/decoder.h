@@ -1,8 +1,9 @@
 /* Turns a client's stream into a trace, and into the queries that fetch its names. It does no I/O,
- * so a connection, a recording and a test all feed it alike.
+ * so a connection, a recording and a test all use it in the same way. Its parts are described in
+ * core.h.
  *
- * One thread at a time uses a Decoder and its builder. When memory is
- * refused it stops storing events, and goes on taking the answers that it waits for. */
+ * One thread at a time uses a Decoder and its builder. When memory is refused it stops storing
+ * events, and goes on taking the answers that it waits for. */
 #ifndef TRACY_DECODE_DECODER_H
 #define TRACY_DECODE_DECODER_H
 
@@ -32,8 +33,9 @@ const DecoderStatus *decoder_status(const Decoder *decoder);
 bool decoder_has_open_zones(const Decoder *decoder);
 /* Whether a site or a message still lacks its text. */
 bool decoder_awaits_texts(const Decoder *decoder);
-/* A client sends its queues in turns, so a busy one can be far behind the others. This is the
- * earliest time at which a turn has ended since the last call, or INT64_MAX. */
+/* A client has a queue for each thread and sends a part of each in turn, so a busy thread's events
+ * can lag far behind. Of the parts since the last call, this gives the earliest time at which one
+ * ended; or INT64_MAX. */
 int64_t decoder_take_hindmost(Decoder *decoder);
 
 /* Decodes one frame, as compressed on the wire, or events that are not compressed. Returns false,

@@ -1,5 +1,6 @@
-/* What tracyd knows of a process and the format has no place for, above all its clock anchor, as
- * one line of app info. Tracy shows that line and keeps it when it saves. No locking. */
+/* The anchor line: one line of a saved file's app info, which holds what Tracy's format has no
+ * field for, such as the process's clock anchor, its ending and its oddities. Tracy shows that
+ * line, and keeps it when it saves. No locking. */
 #ifndef TRACY_FILE_ANCHOR_H
 #define TRACY_FILE_ANCHOR_H
 

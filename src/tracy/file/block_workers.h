@@ -6,8 +6,8 @@
 
 #include "base/budget.h"
 
-/* How many blocks to keep on offer. With the most, a thread finds a good run of them in each of 4
- * streams; but that is only for speed, so it takes memory only where there is plenty. */
+/* How many blocks may be offered and not yet awaited. More let a thread stay longer with one
+ * stream, which is faster, so the larger number is used where memory is plentiful. */
 enum { WORKERS_LEAST_BLOCKS = 16, WORKERS_MOST_BLOCKS = 64 };
 
 static inline size_t block_workers_blocks(const Budget *budget)

@@ -1,9 +1,10 @@
-/* What the parts of the reader share: a cursor over the decompressed file, and checked ways from
- * the file's numbers to the store's. Private to tracyfile, and used by one thread.
+/* What the parts of the reader share: a cursor over the decompressed file, and functions that check
+ * the file's numbers and turn them into the store's. Private to this folder, and used by one
+ * thread.
  *
  * A function that meets bad input or a refused allocation does not return: it jumps to `exit`. So
- * a record is stored whole or not at all, and memory is held in a budget, never by a stack frame.
- * Nothing is sized by a count in the file: lists grow as their items really arrive. */
+ * a record is stored whole or not at all, and all memory belongs to a budget, which frees it.
+ * A count in the file may lie, so lists grow only as their items arrive. */
 #ifndef TRACY_FILE_READ_H
 #define TRACY_FILE_READ_H
 

@@ -1,9 +1,10 @@
-/* What the parts of the writer share: a cursor over the decompressed file, and the ways from the
- * store's numbers to the file's. Private to tracyfile, and used by one thread.
+/* What the parts of the writer share: a cursor over the decompressed file, and functions that turn
+ * the store's numbers into the file's. Private to this folder, and used by one thread.
  *
- * The file lists strings before their users, and counts before lists. So each section runs twice:
- * a rehearsal writes nothing and learns both. As in the reader, a function that fails does not
- * return but jumps to `exit`, and memory is held in a budget. */
+ * The file lists strings before the records that use them, and a list's length before its items. So
+ * each section's function runs twice. The first run, the rehearsal, writes nothing and collects
+ * both. As in the reader, a function that fails does not return but jumps to `exit`, and all memory
+ * belongs to a budget, which frees it. */
 #ifndef TRACY_FILE_WRITE_H
 #define TRACY_FILE_WRITE_H
 
@@ -26,8 +27,8 @@ typedef struct {
     uint64_t key, address;
 } Name;
 
-/* A hash table of the strings. With millions of them its size decides its speed, so it is no Map.
- */
+/* A hash table of the strings. Its entries are half the size of a Map's, because with millions of
+ * strings cache misses decide the speed of a save. */
 typedef struct {
     uint32_t hash, number;
 } StringPlace;
@@ -37,7 +38,7 @@ typedef struct {
     size_t capacity;
 } StringIndex;
 
-/* The trace's strings that a round of sections uses. */
+/* Sections are rehearsed in rounds: see writer.c. These are the strings that one round uses. */
 typedef struct {
     StringSet set;
     uint32_t *numbers; /* by rank */
@@ -51,7 +52,7 @@ typedef struct {
 typedef struct {
     uint64_t group;
     int64_t order;
-    uint32_t owner; /* the process, unless the one who gathers says otherwise */
+    uint32_t owner; /* usually the process; a section may put another index here */
     uint64_t row;
 } Entry;
 
