@@ -42,7 +42,8 @@ bool arguments_parse(Argument list[MAX_ARGUMENTS], const Argument *first, char *
 
 static bool is_relative(const Tool *tool, const char *path)
 {
-    if (!*path || path[0] == '/' || text_after(path, "~/") || text_after(path, "file://"))
+    if (!*path || path[0] == '/' || text_after(path, "~/") || text_after(path, "file://") ||
+        text_after(path, "history://"))
         return false;
     /* A bare name that is not here may be in the folder of captures. */
     return !(tool->flags & TOOL_OPENS_CAPTURES) || strpbrk(path, "/*?[") || access(path, F_OK) == 0;

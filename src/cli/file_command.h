@@ -7,7 +7,7 @@
 #include "cli/print.h"
 
 /* For Command.settings. */
-#define FILE_COMMAND_SETTINGS "memory-limit-mb captures-dir"
+#define FILE_COMMAND_SETTINGS "memory-limit-mb captures-dir state-dir history-dir"
 
 typedef struct {
     CommandLine *line;
