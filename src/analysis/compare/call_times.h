@@ -1,27 +1,39 @@
-/* The self time per call of each kind of zone in a scope, with how sure its mean and median are.
- * The methods are in docs/zones.md. No locking. */
+/* Collects the times of calls by kind, and works out each kind's CallTimes. A meter that is zeroed
+ * but for its budget is empty. It takes kinds as they come. No locking. */
 #ifndef ANALYSIS_COMPARE_CALL_TIMES_H
 #define ANALYSIS_COMPARE_CALL_TIMES_H
 
-#include "analysis/zones/labels.h"
+#include "analysis/compare/summary.h"
+#include "store/stats.h"
 
-/* With fewer calls, even the least and greatest do not bound the median with 95% confidence. */
-enum { FEWEST_CALLS_FOR_MEDIAN = 6 };
+enum { MOST_BATCHES = 32 };
+
+/* Sums of consecutive calls. Whenever all are full, neighbours merge into batches of twice the
+ * size. */
+typedef struct {
+    unsigned size_bits;
+    int64_t sums[MOST_BATCHES];
+} Batches;
 
 typedef struct {
-    int64_t count, self_ns; /* of finished zones; the rest holds when count > 0 */
-    double mean, median;
-    double mean_variance, degrees_of_freedom; /* both 0 for a single call */
-    double median_low, median_high;
-} CallTimes;
+    Budget *budget;
+    ZoneStats stats; /* by kind */
+    VEC(Batches) batches;
+} CallMeter;
 
-typedef struct {
-    CallTimes *kinds;
-    int64_t busiest_thread_ns; /* the most self time on any one track */
-} CallTimesByKind;
+/* Give the calls of a kind in order of time. Returns false when out of memory. */
+bool call_meter_add(CallMeter *meter, size_t kind, int64_t ns);
 
-/* A zone's kind is its label, which is below `kind_count`. */
-bool call_times_measure(const Scope *scope, TableKind tracks, const Labeller *labeller,
-                        size_t kind_count, CallTimesByKind *times);
+static inline int64_t call_meter_count(const CallMeter *meter, size_t kind)
+{
+    return kind < meter->stats.sites.count ? meter->stats.sites.items[kind].count : 0;
+}
+
+/* All are NaN for a kind that has no call. */
+CallTimes call_meter_times(const CallMeter *meter, size_t kind);
+void call_meter_free(CallMeter *meter);
+
+/* An item with no names, whose figures are all unknown. */
+RunItem run_item_unknown(Subject subject);
 
 #endif

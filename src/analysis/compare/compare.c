@@ -2,276 +2,495 @@
 
 #include <math.h>
 
-enum { FEWEST_FRAMES = 10 };
-#define NORMAL_99 2.576
-/* With too few calls to know the noise, only a gross change counts. */
+/* A smaller change in memory does not matter. */
+#define LEAST_BYTES 65536.0
+/* A function that the base never sampled needs this many samples to be more than chance. */
+enum { FEWEST_NEW_SAMPLES = 20 };
+/* Where the noise is unknown, only a gross change counts. */
 #define GROSS_RATIO 2.0
 #define GROSS_IMPACT 0.1
 #define GROSS_NS 1e7
+/* A zone's longest call is judged by itself if it is this many times the 10th percentile. */
+#define DWARFS_FEW_CALLS 10.0
+#define DWARFS_MANY_CALLS 100.0
 
 typedef struct {
-    const Comparison *result;
+    const Matching *matching;
+    RunClock clock;
     double threshold;
-    double growth_ns; /* of all self time, beyond what the amount of work explains */
+    Reading *readings[SIDE_COUNT]; /* room for one of each run */
+    bool is_disturbed[SIDE_COUNT]; /* most of its runs are */
+    double reference_ns[SUBJECT_COUNT];
+    double growth_ns[SUBJECT_COUNT]; /* of all its time, beyond what the amount of work explains */
+    double all_peak_bytes, all_allocations;
 } Judge;
 
-/* Student's t for a two-sided 99% interval. */
-static double student_99(double degrees)
+/* An item while it is judged. */
+typedef struct {
+    const Judge *judge;
+    const Match *match;
+    Subject subject;
+    const SideTotals *base, *later;
+    double reference; /* that its impact is a share of */
+} Case;
+
+bool runs_all_have_switches(const RunSummaries *runs)
 {
-    static const double table[] = {63.66, 9.925, 5.841, 4.604, 4.032,
-                                   3.707, 3.499, 3.355, 3.250, 3.169};
-    if (degrees >= 11)
-        return NORMAL_99 + 4.92 / degrees + 10 / (degrees * degrees);
-    return table[degrees >= 2 ? (size_t)degrees - 1 : 0];
+    for (size_t i = 0; i < runs->count; i++)
+        if (!(runs->items[i].has_switches > 0))
+            return false;
+    return true;
 }
 
-/* Welch's interval. */
-static Change change_of_mean(const CallTimes *base, const CallTimes *later)
+size_t runs_count_disturbed(const RunSummaries *runs)
 {
-    double difference = later->mean - base->mean, reach = NAN;
-    double a = base->mean_variance, b = later->mean_variance;
-    if (base->count > 1 && later->count > 1) {
-        double spread = a * a / base->degrees_of_freedom + b * b / later->degrees_of_freedom;
-        reach = spread > 0 ? student_99((a + b) * (a + b) / spread) * sqrt(a + b) : 0;
-    }
-    double low = (difference - reach) / base->mean;
-    return (Change){MEASURE_MEAN, difference / base->mean, low < -1 ? -1 : low,
-                    (difference + reach) / base->mean, difference * (double)later->count};
+    size_t count = 0;
+    for (size_t i = 0; i < runs->count; i++)
+        count += run_is_disturbed(&runs->items[i]);
+    return count;
 }
 
-static bool has_few_calls(const CallTimes *base, const CallTimes *later)
+/* Measuring */
+
+static bool is_amount(Measure measure)
 {
-    return base->count < FEWEST_CALLS_FOR_MEDIAN || later->count < FEWEST_CALLS_FOR_MEDIAN;
+    return measure >= MEASURE_CALLS;
 }
 
-static Change change_of_median(const CallTimes *base, const CallTimes *later)
+/* A run that lacks the item has none of an amount, and no time of a call. */
+static Difference differ(const Case *one, Measure measure, bool for_equal_work)
 {
-    double difference = later->median - base->median;
-    bool few = has_few_calls(base, later);
-    return (Change){MEASURE_MEDIAN, difference / base->median,
-                    few ? NAN : later->median_low / base->median_high - 1,
-                    few ? NAN : later->median_high / base->median_low - 1,
-                    difference * (double)later->count};
-}
-
-/* A zone may run once for each unit of work, as in a frame, or a fixed number of times, as at
- * start-up. Any count between the two is as expected. */
-static double expected_calls(const Comparison *result, const ZoneChange *zone)
-{
-    double fixed = (double)zone->base->count, scaled = fixed * result->work_ratio;
-    return fmin(fmax((double)zone->later->count, fmin(fixed, scaled)), fmax(fixed, scaled));
-}
-
-/* The interval for a ratio of Poisson counts. */
-static Change change_of_calls(const Comparison *result, const ZoneChange *zone)
-{
-    double expected = expected_calls(result, zone), calls = (double)zone->later->count;
-    double ratio = calls / expected;
-    double reach = exp(NORMAL_99 * sqrt(1 / calls + 1 / (double)zone->base->count));
-    return (Change){MEASURE_CALLS, ratio - 1, ratio / reach - 1, ratio * reach - 1,
-                    (calls - expected) * zone->base->mean};
-}
-
-/* Going from 1.25 to 1 is as large a change as going from 1 to 1.25. */
-static bool is_above(double change, double threshold)
-{
-    return change > threshold;
-}
-
-static bool is_below(double change, double threshold)
-{
-    return 1 + change < 1 / (1 + threshold);
-}
-
-static Verdict weigh(const Judge *judge, const Change *change)
-{
-    double threshold = judge->threshold;
-    bool rose = is_above(change->change, threshold);
-    if (!rose && !is_below(change->change, threshold))
-        return VERDICT_UNCHANGED;
-    if (fabs(change->impact_ns) < LEAST_IMPACT * judge->result->reference_ns)
-        return VERDICT_NEGLIGIBLE;
-    if (rose)
-        return is_above(change->low, threshold / 2) ? VERDICT_SLOWER : VERDICT_UNCERTAIN;
-    return is_below(change->high, threshold / 2) ? VERDICT_FASTER : VERDICT_UNCERTAIN;
-}
-
-static bool is_gross(const Judge *judge, const Change *change)
-{
-    return (is_above(change->change, GROSS_RATIO - 1) ||
-            is_below(change->change, GROSS_RATIO - 1)) &&
-           fabs(change->impact_ns) >= fmax(GROSS_NS, GROSS_IMPACT * judge->result->reference_ns);
-}
-
-/* Whether other figures show that the time only moved: into fewer and longer calls, between the
- * typical call and the rare one, or from one zone to another. */
-static bool is_offset(const Judge *judge, const ZoneChange *zone, const Change *change)
-{
-    bool rose = change->impact_ns > 0;
-    if (change->measure == MEASURE_CALLS && judge->growth_ns / change->impact_ns < 0.5)
-        return true;
-    Change mean = change_of_mean(zone->base, zone->later);
-    if (change->measure == MEASURE_MEDIAN && (rose ? mean.high < 0 : mean.low > 0))
-        return true;
-    double per_call = change->measure == MEASURE_MEDIAN ? change->change : mean.change;
-    double in_total = (1 + per_call) * (1 + change_of_calls(judge->result, zone).change) - 1;
-    return (rose ? is_below : is_above)(in_total, judge->threshold);
-}
-
-static void judge_matched(const Judge *judge, ZoneChange *zone)
-{
-    const Change changes[] = {change_of_mean(zone->base, zone->later),
-                              change_of_median(zone->base, zone->later),
-                              change_of_calls(judge->result, zone)};
-    for (size_t i = 0; i < COUNT_OF(changes); i++) {
-        const Change *change = &changes[i];
-        Verdict verdict = weigh(judge, change);
-        if (verdict == VERDICT_UNCERTAIN && change->measure == MEASURE_MEDIAN &&
-            has_few_calls(zone->base, zone->later) && is_gross(judge, change))
-            verdict = change->impact_ns > 0 ? VERDICT_SLOWER : VERDICT_FASTER;
-        if (verdict <= VERDICT_FASTER && is_offset(judge, zone, change))
-            verdict = VERDICT_UNCERTAIN;
-        if (i == 0 || verdict < zone->verdict) {
-            zone->verdict = verdict;
-            zone->change = *change;
+    const Matching *matching = one->judge->matching;
+    Readings sides[SIDE_COUNT];
+    for (Side side = 0; side < SIDE_COUNT; side++) {
+        sides[side] = (Readings){one->judge->readings[side]};
+        for (size_t run = 0; run < matching->sides[side].count; run++) {
+            const RunItem *item = one->match->of_run[side][run];
+            if (!item && !is_amount(measure))
+                continue;
+            Reading got = {0};
+            if (item)
+                got = item_reading(&matching->sides[side].items[run], item, one->judge->clock,
+                                   measure);
+            double work = for_equal_work ? matching->work[side][run] : 1;
+            sides[side].items[sides[side].count++] =
+                (Reading){got.value / work, got.below / work, got.above / work, got.excess};
         }
     }
+    return readings_differ(sides[BASE_SIDE], sides[NEW_SIDE]);
 }
 
-/* A new zone is often old work, newly marked: then the sum of all self time does not grow. */
-static void judge_unmatched(const Judge *judge, ZoneChange *zone)
+/* Something may happen once for each unit of work, as in a frame, or a fixed number of times, as at
+ * start-up. Any amount between the two is as expected. */
+static Difference differ_in_amount(const Case *one, Measure measure)
 {
-    double impact = (double)zone->later->self_ns - (double)zone->base->self_ns;
-    zone->change = (Change){MEASURE_CALLS, NAN, NAN, NAN, impact};
-    zone->verdict = zone->later->count ? VERDICT_ADDED : VERDICT_REMOVED;
-    double reference = judge->result->reference_ns, rest = reference - impact;
-    if (judge->result->matched &&
-        impact > fmax(LEAST_IMPACT * reference, judge->threshold * rest) &&
-        judge->growth_ns >= impact / 2)
-        zone->verdict = VERDICT_SLOWER;
+    Difference fixed = differ(one, measure, false), scaled = differ(one, measure, true);
+    double as_fixed = fixed.later - fixed.base, as_scaled = scaled.later - scaled.base;
+    Difference nearer = fabs(as_fixed) < fabs(as_scaled) ? fixed : scaled;
+    if (as_fixed * as_scaled < 0)
+        nearer.base = nearer.later;
+    return nearer;
 }
 
-static double count_frames(const Scope *scope)
+/* What one unit of the measure adds to the run. */
+static double weight_of(const Case *one, Measure measure)
 {
-    uint64_t count = 0;
-    for (size_t i = 0; i < scope->trace->frame_sets.count; i++) {
-        const FrameSet *set = &scope->trace->frame_sets.items[i];
-        if (set->name || !filter_has_process(&scope->filter, set->process))
-            continue;
-        const Table *frames = trace_table(scope->trace, set->frames);
-        uint64_t marks = 0;
-        Span span;
-        for (Scan scan = table_scan(frames, scope->filter.range); scan_next(&scan, &span);)
-            marks += span.count;
-        count += marks >= FEWEST_FRAMES ? marks : 0;
+    if (measure == MEASURE_CALLS)
+        return one->base->quiet_mean_ns;
+    return is_amount(measure) || measure == MEASURE_LONGEST ? 1 : one->later->count;
+}
+
+static double mean_field(const Case *one, Side side, size_t offset)
+{
+    size_t runs = one->judge->matching->sides[side].count;
+    double sum = 0;
+    for (size_t run = 0; run < runs; run++) {
+        const RunItem *item = one->match->of_run[side][run];
+        sum += item ? *(const double *)((const char *)item + offset) : 0;
     }
-    return (double)count;
+    return sum / (double)runs;
 }
 
-static int compare_doubles(const void *left, const void *right)
+#define MEAN_OF(one, side, field) mean_field(one, side, offsetof(RunItem, field))
+
+/* Judging one measure */
+
+static bool is_beyond(double change, double threshold)
 {
-    return ORDER_OF(*(const double *)left, *(const double *)right);
+    return change_is_above(change, threshold) || change_is_below(change, threshold);
 }
 
-static bool find_work_ratio(const Scope *base, const Scope *later, Comparison *result)
+static bool matters(const Case *one, Measure measure, double impact)
 {
-    VEC(double) ratios = {0};
-    for (size_t i = 0; i < result->zones.count; i++) {
-        const ZoneChange *zone = &result->zones.items[i];
-        if (zone->base->count && zone->later->count &&
-            !vec_push(later->budget, &ratios,
-                      (double)zone->later->count / (double)zone->base->count))
+    bool is_bytes = measure == MEASURE_PEAK || measure == MEASURE_GROWTH;
+    return fabs(impact) >= fmax(LEAST_IMPACT * one->reference, is_bytes ? LEAST_BYTES : 0);
+}
+
+static Difference without_noise(Difference difference)
+{
+    difference.below = difference.above = 0;
+    return difference;
+}
+
+static bool machine_may_hide_a_change(const Case *one, const Change *change)
+{
+    Difference range = without_noise(change->difference);
+    double threshold = one->judge->threshold;
+    return (change_is_above(difference_high(&range), threshold) ||
+            change_is_below(difference_low(&range), threshold)) &&
+           matters(one, change->measure,
+                   (range.base_excess + range.later_excess) * weight_of(one, change->measure));
+}
+
+/* Timing can make a pool's peak higher, but cannot make the program allocate more. */
+static bool allocates_accordingly(const Case *one, const Change *change)
+{
+    double base = MEAN_OF(one, BASE_SIDE, allocated_bytes) * one->judge->matching->work_ratio;
+    return (MEAN_OF(one, NEW_SIDE, allocated_bytes) - base) / change->impact >= 0.5;
+}
+
+static bool needs_no_interval(const Case *one, const Change *change)
+{
+    const Judge *judge = one->judge;
+    Difference range = without_noise(change->difference);
+    bool is_gross = (change_is_above(difference_low(&range), GROSS_RATIO - 1) ||
+                     change_is_below(difference_high(&range), GROSS_RATIO - 1)) &&
+                    fabs(change->impact) >= GROSS_IMPACT * one->reference;
+    if (change->measure == MEASURE_PEAK)
+        return allocates_accordingly(one, change) ||
+               (is_gross && !judge->is_disturbed[change->impact > 0 ? NEW_SIDE : BASE_SIDE]);
+    return is_gross && change->measure != MEASURE_MEAN && fabs(change->impact) >= GROSS_NS;
+}
+
+static Why doubt_about(const Case *one, const Change *change)
+{
+    Difference range = without_noise(change->difference);
+    if (!difference_direction(&range, one->judge->threshold))
+        return WHY_MACHINE;
+    return isnan(change->difference.below) ? WHY_ONE_RUN : WHY_NOISE;
+}
+
+static Change weigh(const Case *one, Measure measure)
+{
+    double threshold = one->judge->threshold;
+    Change change = {VERDICT_UNCERTAIN, WHY_UNTOLD, measure,
+                     is_amount(measure) ? differ_in_amount(one, measure)
+                                        : differ(one, measure, false)};
+    const Difference *difference = &change.difference;
+    change.impact = (difference->later - difference->base) * weight_of(one, measure);
+    bool is_large = is_beyond(difference_change(difference), threshold);
+    if (!is_large || !matters(one, measure, change.impact)) {
+        if (machine_may_hide_a_change(one, &change))
+            change.why = WHY_MACHINE;
+        else
+            change.verdict = is_large ? VERDICT_NEGLIGIBLE : VERDICT_UNCHANGED;
+    } else if (difference_direction(difference, threshold) ||
+               (isnan(difference->below) && needs_no_interval(one, &change))) {
+        change.verdict = change.impact > 0 ? VERDICT_SLOWER : VERDICT_FASTER;
+    } else {
+        change.why = doubt_about(one, &change);
+    }
+    return change;
+}
+
+/* Setting a measure against the item's other figures */
+
+static Why which_time_changed(const Case *one, const Change *change)
+{
+    if (one->subject != SUBJECT_ZONES || one->judge->clock != CPU_CLOCK)
+        return WHY_UNTOLD;
+    double blocked = MEAN_OF(one, NEW_SIDE, blocked_ns), all = one->later->total_ns;
+    if (!is_amount(change->measure)) {
+        double scale = one->later->count / one->base->count;
+        blocked -= MEAN_OF(one, BASE_SIDE, blocked_ns) * scale;
+        all -= one->base->total_ns * scale;
+    }
+    double sign = is_amount(change->measure) || change->impact > 0 ? 1 : -1;
+    return sign * blocked > sign * (all - blocked) ? WHY_BLOCKED : WHY_CPU;
+}
+
+/* Whether the time only moved: into fewer and longer calls, between the typical call and the rare
+ * one, or from one item to another. A wait for the display grows when the work before it shrinks.
+ */
+static bool has_only_moved(const Case *one, const Change *change)
+{
+    const Judge *judge = one->judge;
+    bool rose = change->impact > 0;
+    if ((is_amount(change->measure) || change->why == WHY_BLOCKED) &&
+        judge->growth_ns[one->subject] / change->impact < 0.5)
+        return true;
+    if (one->subject == SUBJECT_FUNCTIONS || change->measure == MEASURE_LONGEST)
+        return false;
+    Difference mean = differ(one, MEASURE_MEAN, false);
+    if (!is_amount(change->measure) &&
+        (rose ? difference_high(&mean) < 0 : difference_low(&mean) > 0))
+        return true;
+    if (one->subject == SUBJECT_FRAMES)
+        return false;
+    Difference calls = differ_in_amount(one, MEASURE_CALLS);
+    double per_call = is_amount(change->measure)
+                          ? one->later->quiet_mean_ns / one->base->quiet_mean_ns
+                          : 1 + difference_change(&change->difference);
+    double in_total = per_call * (1 + difference_change(&calls)) - 1;
+    return (rose ? change_is_below : change_is_above)(in_total, judge->threshold);
+}
+
+static Change judge_time(const Case *one, Measure measure)
+{
+    const Judge *judge = one->judge;
+    Change change = weigh(one, measure);
+    if (change.verdict > VERDICT_FASTER)
+        return change;
+    change.why = which_time_changed(one, &change);
+    double shift = fabs(change.difference.later - change.difference.base);
+    if (measure == MEASURE_P10 && shift < judge->threshold / 2 * one->base->quiet_mean_ns) {
+        /* Only the shortest calls are known to have changed, and they are little of the time. */
+        change.verdict = VERDICT_NEGLIGIBLE;
+        change.why = WHY_UNTOLD;
+    } else if (has_only_moved(one, &change)) {
+        change.verdict = VERDICT_UNCERTAIN;
+        change.why = WHY_MOVED;
+    } else if (measure == MEASURE_MEAN && subject_is_exposed(one->subject, judge->clock) &&
+               judge->is_disturbed[change.impact > 0 ? NEW_SIDE : BASE_SIDE]) {
+        /* Zones that wake threads or take locks draw far more than their share of preemption. */
+        change.verdict = VERDICT_UNCERTAIN;
+        change.why = WHY_UNTOLD;
+    }
+    return change;
+}
+
+/* Judging an item */
+
+static bool has_few_calls(const Case *one)
+{
+    return one->base->count < FEWEST_CALLS || one->later->count < FEWEST_CALLS;
+}
+
+/* Whether the side's time lies in a call or two that are nothing like the rest. */
+static bool is_uneven(const Case *one, Side side)
+{
+    RunClock clock = item_clock(one->match->item, one->judge->clock);
+    double longest = MEAN_OF(one, side, times[clock].longest);
+    double p10 = MEAN_OF(one, side, times[clock].p10);
+    if (has_few_calls(one))
+        return longest >= DWARFS_FEW_CALLS * p10;
+    return longest >= DWARFS_MANY_CALLS * p10 &&
+           longest >= MEAN_OF(one, side, times[clock].total) / 2;
+}
+
+static void keep_stronger(Change *kept, Change other)
+{
+    if (other.verdict < kept->verdict)
+        *kept = other;
+}
+
+static Change judge_calls(const Case *one)
+{
+    const Judge *judge = one->judge;
+    bool is_disturbed = subject_is_exposed(one->subject, judge->clock) &&
+                        (judge->is_disturbed[BASE_SIDE] || judge->is_disturbed[NEW_SIDE]);
+    bool base_is_uneven = is_uneven(one, BASE_SIDE), new_is_uneven = is_uneven(one, NEW_SIDE);
+    bool by_longest = has_few_calls(one) ? base_is_uneven || new_is_uneven
+                                         : base_is_uneven && new_is_uneven && !is_disturbed;
+    Change mean = judge_time(one, MEASURE_MEAN);
+    Change typical = judge_time(one, is_disturbed ? MEASURE_P10 : MEASURE_MEDIAN);
+    Change kept = by_longest ? judge_time(one, MEASURE_LONGEST) : is_disturbed ? typical : mean;
+    keep_stronger(&kept, typical);
+    /* Where the mean is not to be trusted, it is shown only if it stands out all the same. */
+    bool stands_out = mean.verdict == VERDICT_UNCERTAIN && mean.why == WHY_UNTOLD;
+    if (stands_out)
+        mean.why = WHY_MACHINE;
+    if (stands_out || mean.verdict <= VERDICT_FASTER)
+        keep_stronger(&kept, mean);
+    if (one->subject != SUBJECT_FRAMES)
+        keep_stronger(&kept, judge_time(one, MEASURE_CALLS));
+    return kept;
+}
+
+static double quiet_total(const SideTotals *totals)
+{
+    return totals->count > 0 ? totals->count * totals->quiet_mean_ns : 0;
+}
+
+/* A new zone is often old work, newly marked: then the sum of all time does not grow. */
+static Change judge_unmatched(const Case *one, size_t matched)
+{
+    const Judge *judge = one->judge;
+    const Matching *matching = judge->matching;
+    double impact = quiet_total(one->later) - quiet_total(one->base);
+    Change change = {one->later->count > 0 ? VERDICT_ADDED : VERDICT_REMOVED,
+                     WHY_UNTOLD,
+                     one->subject == SUBJECT_FUNCTIONS ? MEASURE_SAMPLES : MEASURE_CALLS,
+                     {NAN, NAN, NAN, NAN},
+                     impact};
+    if (matched && one->subject != SUBJECT_FRAMES &&
+        2 * one->match->runs[NEW_SIDE] > matching->sides[NEW_SIDE].count &&
+        impact >
+            fmax(LEAST_IMPACT * one->reference, judge->threshold * (one->reference - impact)) &&
+        judge->growth_ns[one->subject] >= impact / 2 &&
+        (one->subject != SUBJECT_FUNCTIONS || one->later->count >= FEWEST_NEW_SAMPLES)) {
+        change.verdict = VERDICT_SLOWER;
+        change.why = which_time_changed(one, &change);
+    }
+    return change;
+}
+
+/* The whole comparison */
+
+static SideTotals add_up_side(const Judge *judge, const Match *match, Side side)
+{
+    const RunSummaries *runs = &judge->matching->sides[side];
+    double count = 0, total = 0, quiet = 0;
+    for (size_t run = 0; run < runs->count; run++) {
+        const RunItem *item = match->of_run[side][run];
+        if (!item)
+            continue;
+        count += item->count;
+        total += item->times[item_clock(item, judge->clock)].total;
+        quiet += item->count * item_quiet_mean(&runs->items[run], item, judge->clock);
+    }
+    return (SideTotals){count / (double)runs->count, total / (double)runs->count, quiet / count};
+}
+
+static double expected_time(const Judge *judge, const Match *match, const ItemChange *row)
+{
+    const Matching *matching = judge->matching;
+    double base_ns = quiet_total(&row->sides[BASE_SIDE]), ratio = matching->work_ratio;
+    if (!match_is_on_both_sides(match))
+        return base_ns * ratio;
+    double seen = match_mean_amount(matching, match, NEW_SIDE) /
+                  match_mean_amount(matching, match, BASE_SIDE);
+    return base_ns * fmin(fmax(seen, fmin(1, ratio)), fmax(1, ratio));
+}
+
+static double busiest_share(const RunSummaries *runs, Subject subject)
+{
+    double sum = 0, count = 0;
+    for (size_t i = 0; i < runs->count; i++) {
+        const RunSummary *run = &runs->items[i];
+        double share = subject == SUBJECT_ZONES       ? run->zones_share
+                       : subject == SUBJECT_GPU_ZONES ? run->gpu_share
+                                                      : run->samples_share;
+        sum += share > 0 ? share : 0;
+        count += share > 0;
+    }
+    return count > 0 ? sum / count : 1;
+}
+
+/* Gives each match a row at the same place, and finds what the rows are weighed against. */
+static void add_up(Judge *judge, Comparison *result)
+{
+    const Matching *matching = judge->matching;
+    for (size_t i = 0; i < matching->matches.count; i++) {
+        const Match *match = &matching->matches.items[i];
+        Subject subject = match->item->subject;
+        SubjectTotals *totals = &result->subjects[subject];
+        ItemChange *row = &result->changes.items[i];
+        row->item = match->item;
+        for (Side side = 0; side < SIDE_COUNT; side++) {
+            row->sides[side] = add_up_side(judge, match, side);
+            totals->is_on[side] |= match->runs[side] > 0;
+            totals->total_ns[side] += row->sides[side].total_ns;
+        }
+        totals->matched += match_is_on_both_sides(match);
+        double new_ns = quiet_total(&row->sides[NEW_SIDE]);
+        judge->reference_ns[subject] += new_ns;
+        judge->growth_ns[subject] += new_ns - expected_time(judge, match, row);
+        if (subject == SUBJECT_MEMORY) {
+            judge->all_peak_bytes += MEAN_OF((&(Case){judge, match}), NEW_SIDE, peak_bytes);
+            judge->all_allocations += row->sides[NEW_SIDE].count;
+        }
+    }
+    for (Subject subject = SUBJECT_ZONES; subject <= SUBJECT_FUNCTIONS; subject++)
+        judge->reference_ns[subject] *= busiest_share(&matching->sides[NEW_SIDE], subject);
+}
+
+static bool add_row(Budget *budget, ItemChanges *rows, ItemChange row, const Case *one,
+                    Change change)
+{
+    row.change = change;
+    row.impact_share = one->reference > 0 ? change.impact / one->reference : 0;
+    row.order = rows->count;
+    return vec_push(budget, rows, row);
+}
+
+static bool judge_pool(Budget *budget, Case *one, const ItemChange *row, ItemChanges *rows)
+{
+    static const Measure measures[] = {MEASURE_PEAK, MEASURE_GROWTH, MEASURE_ALLOCATIONS};
+    for (size_t i = 0; i < COUNT_OF(measures); i++) {
+        const Judge *judge = one->judge;
+        one->reference =
+            measures[i] == MEASURE_ALLOCATIONS ? judge->all_allocations : judge->all_peak_bytes;
+        Change change = weigh(one, measures[i]);
+        /* A new pool is most often old memory, newly reported. */
+        if (!match_is_on_both_sides(one->match)) {
+            change.verdict = one->match->runs[NEW_SIDE] ? VERDICT_ADDED : VERDICT_REMOVED;
+            change.why = WHY_UNTOLD;
+            return add_row(budget, rows, *row, one, change);
+        }
+        if (!add_row(budget, rows, *row, one, change))
             return false;
     }
-    vec_sort(&ratios, compare_doubles);
-    result->matched = ratios.count;
-    double base_frames = count_frames(base), new_frames = count_frames(later);
-    result->work_is_frames = base_frames > 0 && new_frames > 0;
-    if (result->work_is_frames)
-        result->work_ratio = new_frames / base_frames;
-    else if (ratios.count)
-        result->work_ratio = ratios.items[(ratios.count - 1) / 2];
     return true;
 }
 
-static bool measure_both(const Scope *base, const Scope *later, Comparison *result)
+static bool judge_item(Budget *budget, const Judge *judge, const Comparison *result, size_t i,
+                       ItemChanges *rows)
 {
-    ZoneLabels labels = {0};
-    Labeller of_base, of_later;
-    if (!labeller_open(base, LABEL_FUNCTION, &labels, &of_base) ||
-        !labeller_open(later, LABEL_FUNCTION, &labels, &of_later))
-        return false;
-    size_t count = labels.count;
-    if (!vec_reserve(later->budget, &result->zones, count))
-        return scope_out_of_memory(later);
-    CallTimesByKind before, after;
-    progress_phase(base->progress, 0.5);
-    if (!call_times_measure(base, TABLE_ZONES, &of_base, count, &before))
-        return false;
-    progress_phase(later->progress, 1);
-    if (!call_times_measure(later, TABLE_ZONES, &of_later, count, &after))
-        return false;
-
-    result->reference_ns =
-        (double)(after.busiest_thread_ns ? after.busiest_thread_ns : before.busiest_thread_ns);
-    for (size_t i = 0; i < count; i++) {
-        ZoneChange zone = {labels.items[i].name, labels.items[i].function};
-        zone.base = &before.kinds[i];
-        zone.later = &after.kinds[i];
-        result->base_self_ns += zone.base->self_ns;
-        result->new_self_ns += zone.later->self_ns;
-        if (zone.base->count || zone.later->count)
-            result->zones.items[result->zones.count++] = zone;
-    }
-    return true;
-}
-
-static double unexplained_growth(const Comparison *result)
-{
-    double growth = (double)result->new_self_ns;
-    for (size_t i = 0; i < result->zones.count; i++) {
-        const ZoneChange *zone = &result->zones.items[i];
-        growth -= zone->later->count ? expected_calls(result, zone) * zone->base->mean
-                                     : (double)zone->base->self_ns * result->work_ratio;
-    }
-    return growth;
+    const ItemChange *row = &result->changes.items[i];
+    Subject subject = row->item->subject;
+    const SubjectTotals *totals = &result->subjects[subject];
+    Case one = {judge,
+                &judge->matching->matches.items[i],
+                subject,
+                &row->sides[BASE_SIDE],
+                &row->sides[NEW_SIDE],
+                judge->reference_ns[subject]};
+    if (!totals->is_on[BASE_SIDE] || !totals->is_on[NEW_SIDE])
+        return true;
+    if (subject == SUBJECT_MEMORY)
+        return judge_pool(budget, &one, row, rows);
+    if (subject == SUBJECT_FRAMES)
+        one.reference =
+            fmax(quiet_total(one.later), one.later->count > 0 ? 0 : quiet_total(one.base));
+    Change change = !match_is_on_both_sides(one.match) ? judge_unmatched(&one, totals->matched)
+                    : subject == SUBJECT_FUNCTIONS     ? judge_time(&one, MEASURE_SAMPLES)
+                                                       : judge_calls(&one);
+    return add_row(budget, rows, *row, &one, change);
 }
 
 static int compare_changes(const void *left, const void *right)
 {
-    const ZoneChange *a = left, *b = right;
-    if (a->verdict != b->verdict)
-        return ORDER_OF(a->verdict, b->verdict);
-    int order = ORDER_OF(fabs(b->change.impact_ns), fabs(a->change.impact_ns));
-    return order ? order : ORDER_OF(a->base, b->base);
+    const ItemChange *a = left, *b = right;
+    if (a->change.verdict != b->change.verdict)
+        return ORDER_OF(a->change.verdict, b->change.verdict);
+    int order = ORDER_OF(fabs(b->impact_share), fabs(a->impact_share));
+    return order ? order : ORDER_OF(a->order, b->order);
 }
 
-bool compare_scopes(const Scope *base, const Scope *later, double threshold, Comparison *result)
+bool compare_runs(Budget *budget, const CompareQuestion *question, Comparison *result)
 {
-    *result = (Comparison){.work_ratio = 1};
-    if (!measure_both(base, later, result))
+    *result =
+        (Comparison){.matching.sides = {question->base, question->later}, .clock = question->clock};
+    Judge judge = {&result->matching, question->clock, question->threshold};
+    if (!runs_match(budget, &result->matching) ||
+        !vec_extend(budget, &result->changes, result->matching.matches.count))
         return false;
-    if (!find_work_ratio(base, later, result))
-        return scope_out_of_memory(later);
-    Judge judge = {result, threshold, unexplained_growth(result)};
-    for (size_t i = 0; i < result->zones.count; i++) {
-        ZoneChange *zone = &result->zones.items[i];
-        (zone->base->count && zone->later->count ? judge_matched : judge_unmatched)(&judge, zone);
-        result->verdicts[zone->verdict]++;
+    for (Side side = 0; side < SIDE_COUNT; side++) {
+        const RunSummaries *runs = &result->matching.sides[side];
+        judge.is_disturbed[side] = 2 * runs_count_disturbed(runs) >= runs->count;
+        if (!(judge.readings[side] = mem_zeroed(budget, runs->count, sizeof(Reading))))
+            return false;
     }
-    vec_sort(&result->zones, compare_changes);
+    add_up(&judge, result);
+    ItemChanges rows = {0};
+    for (size_t i = 0; i < result->changes.count; i++)
+        if (!judge_item(budget, &judge, result, i, &rows))
+            return false;
+    vec_sort(&rows, compare_changes);
+    for (size_t i = 0; i < rows.count; i++)
+        result->subjects[rows.items[i].item->subject].verdicts[rows.items[i].change.verdict]++;
+    vec_free(&result->changes);
+    result->changes = rows;
     return true;
-}
-
-const char *verdict_name(Verdict verdict)
-{
-    static const char *const names[] = {"slower",    "faster",     "added",    "removed",
-                                        "uncertain", "negligible", "unchanged"};
-    return names[verdict];
-}
-
-const char *measure_name(Measure measure)
-{
-    static const char *const names[] = {"mean", "median", "calls"};
-    return names[measure];
 }

@@ -1,54 +1,86 @@
-/* What changed between two runs, zone by zone, and whether it is more than noise and enough to
- * matter. The rules are in docs/zones.md. No locking. */
+/* What changed between two sets of runs, item by item, and whether it is more than noise and enough
+ * to matter. It reads only summaries. The rules are in docs/compare.md. No locking. */
 #ifndef ANALYSIS_COMPARE_COMPARE_H
 #define ANALYSIS_COMPARE_COMPARE_H
 
-#include "analysis/compare/call_times.h"
+#include "analysis/compare/matching.h"
 
-/* A change matters from this share of the busiest thread's time in zones. */
+/* A change matters from this impact_share. */
 #define LEAST_IMPACT 0.01
 
+/* For memory, slower means larger and faster means smaller. */
 typedef enum {
     VERDICT_SLOWER,
     VERDICT_FASTER,
     VERDICT_ADDED, /* and no regression; else it is VERDICT_SLOWER */
     VERDICT_REMOVED,
-    VERDICT_UNCERTAIN,  /* large, but it may be noise */
-    VERDICT_NEGLIGIBLE, /* above the threshold, but too little time to matter */
+    VERDICT_UNCERTAIN,
+    VERDICT_NEGLIGIBLE, /* above the threshold, but too little to matter */
     VERDICT_UNCHANGED,
     VERDICT_COUNT
 } Verdict;
 
-typedef enum { MEASURE_MEAN, MEASURE_MEDIAN, MEASURE_CALLS } Measure;
+typedef enum {
+    WHY_UNTOLD,
+    /* Which time changed, for a zone that is slower or faster on the CPU clock. */
+    WHY_CPU,
+    WHY_BLOCKED,
+    /* What makes a verdict uncertain. */
+    WHY_MACHINE,
+    WHY_NOISE,
+    WHY_ONE_RUN, /* there are too few calls or runs to know the noise */
+    WHY_MOVED
+} Why;
 
-/* Fractions are of the base's value, and not finite where they cannot be told. */
 typedef struct {
+    Verdict verdict;
+    Why why;
     Measure measure;
-    double change, low, high;
-    double impact_ns; /* the time that it adds to the new run */
+    Difference difference;
+    double impact; /* what it adds to the new run: nanoseconds, bytes or allocations */
 } Change;
 
+/* The mean of a side's runs. Times are on the comparison's clock. */
 typedef struct {
-    const char *name, *function; /* borrowed from a trace */
-    const CallTimes *base, *later;
-    Verdict verdict;
-    Change change; /* what the verdict rests on */
-} ZoneChange;
+    double count, total_ns;
+    double quiet_mean_ns; /* of a call, had the runs not been disturbed; NaN without calls */
+} SideTotals;
+
+/* A memory pool has one for each of its three measures. */
+typedef struct {
+    const RunItem *item; /* for its subject and names */
+    SideTotals sides[SIDE_COUNT];
+    Change change;
+    double impact_share; /* of the busiest thread's or queue's time, or of all memory */
+    size_t order;
+} ItemChange;
+
+typedef VEC(ItemChange) ItemChanges;
 
 typedef struct {
-    VEC(ZoneChange) zones; /* by verdict, then greatest impact first */
-    size_t verdicts[VERDICT_COUNT];
+    bool is_on[SIDE_COUNT]; /* it is judged only if both sides have it */
     size_t matched;
-    int64_t base_self_ns, new_self_ns;
-    double reference_ns; /* that impacts are shares of */
-    double work_ratio;   /* how much more work the new run did */
-    bool work_is_frames; /* else it is the typical ratio of calls */
+    size_t verdicts[VERDICT_COUNT];
+    double total_ns[SIDE_COUNT];
+} SubjectTotals;
+
+typedef struct {
+    Matching matching;
+    RunClock clock;
+    ItemChanges changes; /* by verdict, then greatest share first */
+    SubjectTotals subjects[SUBJECT_COUNT];
 } Comparison;
 
-/* Both scopes have the same budget. `threshold` is a fraction: 0.1 for 10%. */
-bool compare_scopes(const Scope *base, const Scope *later, double threshold, Comparison *result);
+typedef struct {
+    RunSummaries base, later; /* at least one run each */
+    RunClock clock;           /* CPU_CLOCK only if every run has switches */
+    double threshold;         /* a fraction: 0.1 for 10% */
+} CompareQuestion;
 
-const char *verdict_name(Verdict verdict);
-const char *measure_name(Measure measure);
+/* The result lives in the budget and borrows the summaries. Returns false when out of memory. */
+bool compare_runs(Budget *budget, const CompareQuestion *question, Comparison *result);
+
+bool runs_all_have_switches(const RunSummaries *runs);
+size_t runs_count_disturbed(const RunSummaries *runs);
 
 #endif

@@ -16,6 +16,19 @@ enum { FEWEST_STALLS = 3 };
 /* Samples come in runs, and so their count varies more than that of independent events. */
 #define SAMPLE_DISPERSION 2.0
 
+const char *measure_name(Measure measure)
+{
+    static const char *const names[] = {"mean",    "median",      "p10",  "longest", "calls",
+                                        "samples", "allocations", "peak", "growth"};
+    return names[measure];
+}
+
+const char *subject_name(Subject subject)
+{
+    static const char *const names[] = {"zones", "gpu_zones", "functions", "frames", "memory"};
+    return names[subject];
+}
+
 bool run_is_saturated(const RunSummary *run)
 {
     return run->machine_load >= SATURATED_LOAD;
@@ -34,6 +47,12 @@ double run_stretch(const RunSummary *run)
     return run->witness_ns > 0 ? run->stalls * usual_stall(run) / run->witness_ns : NAN;
 }
 
+double run_lost_share(const RunSummary *run)
+{
+    double stretch = run_stretch(run);
+    return isnan(run->runnable_share) ? stretch / (1 + stretch) : run->runnable_share;
+}
+
 /* The most preemptions for each nanosecond of work that the witnesses leave plausible. */
 static double greatest_rate(const RunSummary *run)
 {
@@ -47,6 +66,8 @@ static double greatest_rate(const RunSummary *run)
 
 bool run_is_disturbed(const RunSummary *run)
 {
+    if (!isnan(run->runnable_share))
+        return run->runnable_share >= DISTURBED_STRETCH / (1 + DISTURBED_STRETCH);
     if (run_is_saturated(run))
         return greatest_rate(run) * usual_stall(run) >= DISTURBED_STRETCH;
     return run->stalls >= FEWEST_STALLS && run_stretch(run) >= DISTURBED_STRETCH;
@@ -61,7 +82,7 @@ bool subject_is_exposed(Subject subject, RunClock clock)
 
 static const CallTimes *times_of(const RunItem *item, RunClock clock)
 {
-    return &item->times[item->subject == SUBJECT_ZONES ? clock : WALL_CLOCK];
+    return &item->times[item_clock(item, clock)];
 }
 
 static Reading time_of_call(const CallTimes *times, double count, Measure measure)

@@ -21,10 +21,16 @@ typedef enum {
     MEASURE_GROWTH
 } Measure;
 
+const char *measure_name(Measure measure);
+const char *subject_name(Subject subject); /* as in SUBJECT_CHOICES */
+
 /* Whether every CPU of the machine was in use. */
 bool run_is_saturated(const RunSummary *run);
 /* The time lost to preemption for each unit of work, at best guess. NaN if no zone shows it. */
 double run_stretch(const RunSummary *run);
+/* The share of the time in zones that went on waiting for a CPU. Without context switches it is a
+ * guess from run_stretch. */
+double run_lost_share(const RunSummary *run);
 /* Whether so much may have been lost that means and medians of wall time say little. */
 bool run_is_disturbed(const RunSummary *run);
 
@@ -35,6 +41,12 @@ Reading item_reading(const RunSummary *run, const RunItem *item, RunClock clock,
 Measure item_steadiest_measure(const RunItem *item, RunClock clock);
 /* The best guess at the time of the mean call, had the run not been disturbed. */
 double item_quiet_mean(const RunSummary *run, const RunItem *item, RunClock clock);
+
+/* The clock on which the item is judged, when the comparison is on `clock`. */
+static inline RunClock item_clock(const RunItem *item, RunClock clock)
+{
+    return item->subject == SUBJECT_ZONES ? clock : WALL_CLOCK;
+}
 
 /* Whether preemption is part of the subject's times on that clock. */
 bool subject_is_exposed(Subject subject, RunClock clock);

@@ -27,6 +27,17 @@ double student_99(double degrees)
     return table[degrees >= 2 ? (size_t)degrees - 1 : 0];
 }
 
+static int compare_doubles(const void *left, const void *right)
+{
+    return ORDER_OF(*(const double *)left, *(const double *)right);
+}
+
+double median_of(double *values, size_t count)
+{
+    qsort(values, count, sizeof *values, compare_doubles);
+    return values[(count - 1) / 2];
+}
+
 static int compare_values(const void *left, const void *right)
 {
     return ORDER_OF(((const Reading *)left)->value, ((const Reading *)right)->value);

@@ -51,6 +51,9 @@ static inline bool change_is_below(double change, double threshold)
  * bound beyond half of that. Else returns 0. */
 int difference_direction(const Difference *difference, double threshold);
 
+/* The lower of the two middle values if their number is even. Sorts them; there must be one. */
+double median_of(double *values, size_t count);
+
 /* Student's t for a two-sided 99% interval. */
 double student_99(double degrees_of_freedom);
 #define NORMAL_99 2.576

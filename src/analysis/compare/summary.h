@@ -39,6 +39,7 @@ typedef enum { WALL_CLOCK, CPU_CLOCK, RUN_CLOCK_COUNT } RunClock;
     X(count)      /* of calls, samples, frames or allocations */ \
     X(blocked_ns) /* of the total */ \
     X(held_up_ns) /* of that, the most that other threads' waits for a CPU can explain */ \
+    X(allocated_bytes) \
     X(peak_bytes) \
     X(unfreed_bytes) \
     X(threads) /* 1 if one thread used the pool, 2 if several did */
@@ -49,10 +50,11 @@ typedef enum { WALL_CLOCK, CPU_CLOCK, RUN_CLOCK_COUNT } RunClock;
     X(zones_share)  /* the busiest thread's share of all time in zones */ \
     X(gpu_share)    /* likewise for GPU queues */ \
     X(samples_share) \
-    X(machine_load) /* the share of the machine's CPUs in use, from 0 to 1 */ \
-    X(witness_ns)   /* the time in zones that are steady enough to show a preemption */ \
-    X(stalls)       /* how many of their calls show one */ \
-    X(stall_ns)     /* the time that those lost */ \
+    X(runnable_share) /* of the time in zones, what went on waiting for a CPU */ \
+    X(machine_load)   /* the share of the machine's CPUs in use, from 0 to 1 */ \
+    X(witness_ns)     /* the time in zones that are steady enough to show a preemption */ \
+    X(stalls)         /* how many of their calls show one */ \
+    X(stall_ns)       /* the time that those lost */ \
     X(longest_stall_ns)
 
 #define DOUBLE_FIELD(name) double name;

@@ -1,142 +1,128 @@
-#include "analysis/compare/compare.h"
-#include "tools/call_scope.h"
-#include "tools/rows.h"
+#include "analysis/compare/summarise.h"
+#include "analysis/zones/keys.h"
+#include "tools/compare/reply.h"
+#include "tools/compare/sides.h"
 
-#include <math.h>
+typedef enum { CHOICE_AUTO, CHOICE_CPU, CHOICE_WALL } ClockChoice;
 
-enum { FUNCTION_BYTES = 100 };
-
-static const Column columns[] = {
-    {"name", CELL_TEXT},
-    {"verdict", CELL_TEXT},
-    {"measure", CELL_TEXT},
-    {"change_percent", CELL_REAL, UNIT_PERCENT},
-    {"low_percent", CELL_REAL, UNIT_PERCENT},
-    {"high_percent", CELL_REAL, UNIT_PERCENT},
-    {"impact_percent", CELL_REAL, UNIT_PERCENT},
-    {"base_per_call_ns", CELL_INTEGER, UNIT_NS},
-    {"new_per_call_ns", CELL_INTEGER, UNIT_NS},
-    {"base_count", CELL_INTEGER},
-    {"new_count", CELL_INTEGER},
-    {"base_self_ns", CELL_INTEGER, UNIT_NS},
-    {"new_self_ns", CELL_INTEGER, UNIT_NS},
-    {"self_change_ns", CELL_INTEGER, UNIT_NS},
-    {"function", CELL_TEXT},
-};
-
-static void write_per_call(Rows *rows, const CallTimes *times, Measure measure)
+static bool read_options(Call *call, SummaryOptions *options)
 {
-    double ns = measure == MEASURE_MEDIAN ? times->median : times->mean;
-    rows_int(rows, times->count ? llround(ns) : ABSENT);
+    Grouping by = {0};
+    const cJSON *item;
+    cJSON_ArrayForEach (item, arg_strings(call, "group_by"))
+        if (!grouping_parse(&by, item->valuestring, call->error))
+            return false;
+    for (size_t i = 0; i < by.count; i++)
+        if (by.keys[i] != BY_SITE && by.keys[i] != BY_NAME && by.keys[i] != BY_TEXT)
+            return fail(call->error, ERROR_INVALID_ARGUMENT,
+                        "compare groups by site, name or text; narrow it with thread, process_id "
+                        "or a time range instead");
+    *options = (SummaryOptions){.by_name = grouping_has(&by, BY_NAME),
+                                .by_text = grouping_has(&by, BY_TEXT)};
+    cJSON_ArrayForEach (item, arg_strings(call, "subjects"))
+        for (Subject subject = 0; subject < SUBJECT_COUNT; subject++)
+            if (strcmp(item->valuestring, subject_name(subject)) == 0)
+                options->subjects |= 1U << subject;
+    /* Frames belong to no thread. */
+    if (!options->subjects)
+        options->subjects = ALL_SUBJECTS & ~(arg_given(call, "thread") ? 1U << SUBJECT_FRAMES : 0);
+    return true;
 }
 
-static void write_zone(Rows *rows, const Comparison *comparison, const ZoneChange *zone)
+static bool summarise_side(const ComparedSide *side, SummaryOptions options, RunSummaries *runs)
 {
-    const Change *change = &zone->change;
-    rows_text(rows, zone->name);
-    rows_text(rows, verdict_name(zone->verdict));
-    rows_text(rows, measure_name(change->measure));
-    const double fractions[] = {change->change, change->low, change->high,
-                                change->impact_ns / comparison->reference_ns};
-    for (size_t i = 0; i < COUNT_OF(fractions); i++)
-        rows_rounded(rows, 100 * fractions[i], 1);
-    write_per_call(rows, zone->base, change->measure);
-    write_per_call(rows, zone->later, change->measure);
-    rows_int(rows, zone->base->count);
-    rows_int(rows, zone->later->count);
-    rows_int(rows, zone->base->self_ns);
-    rows_int(rows, zone->later->self_ns);
-    rows_int(rows, zone->later->self_ns - zone->base->self_ns);
-    rows_excerpt(rows, zone->function, FUNCTION_BYTES);
+    options.run_of_process = side->run_of_process;
+    return runs_summarise(&side->scope, &options, runs);
 }
 
-static void write_summary(Call *call, const Comparison *comparison)
+static bool summarise_base(Call *call, SummaryOptions options, RunSummaries *runs)
 {
-    Json *json = call->reply;
-    const size_t *verdicts = comparison->verdicts;
-    const char *verdict = verdicts[VERDICT_FASTER] ? "improvement" : "no_change";
-    if (verdicts[VERDICT_SLOWER] || !comparison->matched)
-        verdict = comparison->matched ? "regression" : "nothing_in_common";
-    json_string(json, "verdict", verdict);
-    json_bool(json, "regressed", verdicts[VERDICT_SLOWER] > 0);
-    json_number(json, "threshold_percent", arg_number(call, "threshold_percent"));
-    json_object(json, "zones");
-    for (Verdict i = 0; i < VERDICT_COUNT; i++)
-        json_int(json, verdict_name(i), (int64_t)verdicts[i]);
-    json_end_object(json);
-    json_int(json, "base_self_ns", comparison->base_self_ns);
-    json_int(json, "new_self_ns", comparison->new_self_ns);
-    json_rounded(json, "work_ratio", comparison->work_ratio, 3);
-    json_string(json, "work_unit", comparison->work_is_frames ? "frames" : "calls");
+    ComparedSide base;
+    return call_base_side(call, &base) && summarise_side(&base, options, runs);
 }
 
-static bool base_scope(Call *call, Scope *scope)
+static bool choose_clock(Call *call, CompareQuestion *question)
 {
-    const char *id = arg_string(call, "base_instance_id");
-    bool has_from = arg_given(call, "base_from_ns"), has_to = arg_given(call, "base_to_ns");
-    if (!id && !has_from && !has_to)
-        return fail(call->error, ERROR_INVALID_ARGUMENT,
-                    "there is nothing to compare with: give base_instance_id, or base_from_ns and "
-                    "base_to_ns for another time range of the same instance");
-    const Trace *trace = id ? call_hold_trace(call, id) : call->trace;
-    if (!trace || !call_scope(call, trace, scope))
-        return false;
-    scope->filter.range = (TimeRange){has_from ? arg_integer(call, "base_from_ns") : INT64_MIN,
-                                      has_to ? arg_integer(call, "base_to_ns") : INT64_MAX};
-    return scope->filter.range.from < scope->filter.range.to ||
-           fail(call->error, ERROR_INVALID_ARGUMENT, "base_from_ns must be less than base_to_ns");
+    bool in_base = runs_all_have_switches(&question->base),
+         in_new = runs_all_have_switches(&question->later);
+    ClockChoice choice = (ClockChoice)arg_choice(call, "clock");
+    question->clock = in_base && in_new && choice != CHOICE_WALL ? CPU_CLOCK : WALL_CLOCK;
+    return choice != CHOICE_CPU || question->clock == CPU_CLOCK ||
+           fail(call->error, ERROR_INVALID_ARGUMENT,
+                "clock=cpu needs context switches with times in every run, and the %s side lacks "
+                "them. Use clock=auto, or record as root or administrator",
+                in_base ? "new" : "base");
+}
+
+static bool refuse_side(Call *call, bool is_base, const char *what)
+{
+    return fail(call->error, ERROR_INVALID_ARGUMENT,
+                "the %s side has %s to compare: check its capture, subjects and the filters",
+                is_base ? "base" : "new", what);
 }
 
 /* Else a gate would pass on a capture that recorded nothing. */
-static bool check_both_have_zones(Call *call, const Comparison *comparison)
+static bool check_both_have_data(Call *call, const Comparison *comparison)
 {
-    bool in_base = false, in_new = false;
-    for (size_t i = 0; i < comparison->zones.count; i++) {
-        in_base |= comparison->zones.items[i].base->count > 0;
-        in_new |= comparison->zones.items[i].later->count > 0;
+    const bool *has_zones = comparison->subjects[SUBJECT_ZONES].is_on;
+    if (has_zones[BASE_SIDE] != has_zones[NEW_SIDE])
+        return refuse_side(call, has_zones[NEW_SIDE], "no finished zone");
+    for (Side side = 0; side < SIDE_COUNT; side++) {
+        bool has_any = false;
+        for (Subject subject = 0; subject < SUBJECT_COUNT; subject++)
+            has_any |= comparison->subjects[subject].is_on[side];
+        if (!has_any)
+            return refuse_side(call, side == BASE_SIDE, "nothing");
     }
-    return (in_base && in_new) ||
-           fail(call->error, ERROR_INVALID_ARGUMENT,
-                "the %s side has no finished zone to compare: check its capture and filters",
-                in_base ? "new" : "base");
+    return true;
 }
 
 static bool run(Call *call)
 {
-    Scope base, later;
-    Comparison comparison;
-    if (!base_scope(call, &base) || !call_scope(call, call->trace, &later) ||
-        !compare_scopes(&base, &later, arg_number(call, "threshold_percent") / 100, &comparison) ||
-        !check_both_have_zones(call, &comparison))
+    CompareQuestion question = {.threshold = arg_number(call, "threshold_percent") / 100};
+    SummaryOptions options;
+    ComparedSide later;
+    if (!read_options(call, &options) || !call_new_side(call, &later))
         return false;
-    write_summary(call, &comparison);
-    Rows rows = rows_begin(call, columns, COUNT_OF(columns));
-    for (size_t i = 0; i < comparison.zones.count && !rows.truncated; i++)
-        if (rows_next(&rows))
-            write_zone(&rows, &comparison, &comparison.zones.items[i]);
-    rows_end(&rows);
-    return true;
+    progress_phase(call->progress, 0.5);
+    if (!summarise_base(call, options, &question.base))
+        return false;
+    progress_phase(call->progress, 1);
+    if (!summarise_side(&later, options, &question.later))
+        return false;
+    if (!question.base.count || !question.later.count)
+        return refuse_side(call, !question.base.count, "no process");
+    Comparison comparison;
+    return choose_clock(call, &question) &&
+           (compare_runs(call->budget, &question, &comparison) || call_out_of_memory(call)) &&
+           check_both_have_data(call, &comparison) &&
+           reply_comparison(call, &comparison, options.by_text);
 }
 
 const Tool compare_tool = {
     .name = "compare",
-    .title = "Compare two runs",
+    .title = "Compare runs",
     .description =
-        "What regressed or improved in instance_id against a base: another instance, or another "
-        "time range. Zones match by name and function, and are judged on self time per call and "
-        "on their number of calls. A zone is slower or faster only if the change is above the "
-        "threshold, clear of noise (low_percent to high_percent) and at least 1% of the busiest "
-        "thread's time (impact_percent).",
+        "What regressed or improved in instance_id against a base: another instance, process or "
+        "time range. Either may be a group of runs. Zones are judged on self time per call and on "
+        "their number of calls; frames, GPU zones, sampled functions and memory are in others. "
+        "Slower or faster means above the threshold, clear of noise and of a busy machine "
+        "(low_percent to high_percent), and at least 1% of the busiest thread's time "
+        "(impact_percent).",
     .flags = TOOL_READS_TRACE | TOOL_CAN_BE_TASK,
     .args =
         (const Arg[]){
             ARG_INSTANCE,
-            {"base_instance_id", ARG_STRING,
-             .help = "The earlier run; by default the same instance"},
-            {"base_from_ns", ARG_INTEGER, .help = "Like from_ns, for the base"},
-            {"base_to_ns", ARG_INTEGER, .help = "Like to_ns, for the base"},
-            {"threshold_percent", ARG_NUMBER, "The least change in a zone that counts",
-             .fallback = "10", .max = 1e6},
+            ARGS_BASE,
+            {"threshold_percent", ARG_NUMBER, "The least change that counts", .fallback = "10",
+             .max = 1e6},
+            {"clock", ARG_STRING, "cpu leaves out waiting for a CPU, and needs context switches",
+             .fallback = "auto", .choices = "auto|cpu|wall"},
+            {"subjects", ARG_STRINGS,
+             "Any of zones, gpu_zones, functions, frames, memory; by default all",
+             .choices = SUBJECT_CHOICES},
+            {"group_by", ARG_STRINGS,
+             .help = "site (the default) or name, as given at run time; and text"},
             ARGS_FILTER,
             ARGS_PAGE,
             ARG_ASYNC("false"),

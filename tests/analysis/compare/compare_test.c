@@ -1,7 +1,5 @@
 #include "analysis/compare/compare.h"
-#include "analysis/compare/peers.h"
-#include "analysis/sites.h"
-#include "store/view.h"
+#include "analysis/compare/summarise.h"
 #include "support/zone_model.h"
 
 #define US INT64_C(1000)
@@ -42,40 +40,49 @@ static Scope run(Program program)
     return model_finish(model);
 }
 
-static ZoneChange change_in(const char *name, Program before, Program after, double threshold)
+static void summarise(Scope scope, RunSummaries *runs)
 {
-    Scope base = run(before), later = run(after);
+    assert_ok(runs_summarise(&scope, &(SummaryOptions){ALL_SUBJECTS}, runs), scope.error);
+}
+
+static Change find_change(const char *name, const CompareQuestion *question)
+{
     Comparison result;
-    assert_ok(compare_scopes(&base, &later, threshold, &result), later.error);
+    ck_assert(compare_runs(test_budget, question, &result));
     size_t i = 0;
-    while (strcmp(result.zones.items[i].name, name) != 0)
-        ck_assert_uint_lt(++i, result.zones.count);
-    return result.zones.items[i];
+    while (strcmp(result.changes.items[i].item->name, name) != 0)
+        ck_assert_uint_lt(++i, result.changes.count);
+    return result.changes.items[i].change;
+}
+
+static Change change_in(const char *name, Program before, Program after, double threshold)
+{
+    CompareQuestion question = {.threshold = threshold};
+    summarise(run(before), &question.base);
+    summarise(run(after), &question.later);
+    return find_change(name, &question);
 }
 
 START_TEST(a_slower_call_is_held_to_the_threshold)
 {
     Program slow = usual;
     slow.work_ns = 140 * US;
-    ZoneChange work = change_in("work", usual, slow, 0.25);
+    Change work = change_in("work", usual, slow, 0.25);
     ck_assert_int_eq(work.verdict, VERDICT_SLOWER);
-    ck_assert(work.change.low < 0.4 && 0.4 < work.change.high && work.change.low > 0.35);
+    ck_assert(difference_low(&work.difference) < 0.4 && 0.4 < difference_high(&work.difference) &&
+              difference_low(&work.difference) > 0.35);
     ck_assert_int_eq(change_in("work", usual, slow, 0.5).verdict, VERDICT_UNCHANGED);
     ck_assert_int_eq(change_in("work", slow, usual, 0.25).verdict, VERDICT_FASTER);
     ck_assert_int_eq(change_in("steady", usual, slow, 0.1).verdict, VERDICT_UNCHANGED);
 }
 
-START_TEST(progress_spans_both_sides_and_can_stop_them)
+START_TEST(summarising_can_be_stopped)
 {
-    Scope base = run(usual), later = run(usual);
-    Progress progress = {0};
-    base.progress = later.progress = &progress;
-    Comparison result;
-    assert_ok(compare_scopes(&base, &later, 0.1, &result), later.error);
-    /* Each side is one piece, which is reported before it is read. */
-    ck_assert_double_eq(progress.fraction, 0.5);
-    progress_cancel(&progress);
-    ck_assert(!compare_scopes(&base, &later, 0.1, &result) && base.error->code == ERROR_CANCELLED);
+    Scope scope = run(usual);
+    scope.progress = &(Progress){0};
+    progress_cancel(scope.progress);
+    ck_assert(!runs_summarise(&scope, &(SummaryOptions){ALL_SUBJECTS}, &(RunSummaries){0}));
+    ck_assert_int_eq(scope.error->code, ERROR_CANCELLED);
 }
 
 START_TEST(a_tiny_zone_does_not_matter)
@@ -94,7 +101,7 @@ START_TEST(one_stall_is_uncertain_but_regular_ones_are_not)
     /* Nor does a stall in the base hide a slower typical call. */
     Program slow = usual;
     slow.work_ns = 150 * US;
-    ck_assert_int_eq(change_in("work", stalls, slow, 0.1).change.measure, MEASURE_MEDIAN);
+    ck_assert_int_eq(change_in("work", stalls, slow, 0.1).measure, MEASURE_MEDIAN);
     ck_assert_int_eq(change_in("work", stalls, slow, 0.1).verdict, VERDICT_SLOWER);
     stalls.spike_ns = MS;
     stalls.spike_every = 10;
@@ -109,9 +116,9 @@ START_TEST(calls_count_for_each_frame)
     batched.calls = 1;
     batched.work_ns = 200 * US;
     ck_assert_int_eq(change_in("work", usual, longer, 0.1).verdict, VERDICT_UNCHANGED);
-    ZoneChange work = change_in("work", usual, busier, 0.1);
-    ck_assert(work.verdict == VERDICT_SLOWER && work.change.measure == MEASURE_CALLS);
-    ck_assert_double_eq(work.change.change, 1);
+    Change work = change_in("work", usual, busier, 0.1);
+    ck_assert(work.verdict == VERDICT_SLOWER && work.measure == MEASURE_CALLS);
+    ck_assert_double_eq(difference_change(&work.difference), 1);
     ck_assert_int_eq(change_in("work", usual, batched, 0.1).verdict, VERDICT_FASTER);
 }
 
@@ -140,84 +147,22 @@ START_TEST(the_interval_covers_no_change_in_reruns)
 {
     int missed = 0;
     for (int i = 0; i < 300; i++) {
-        ZoneChange work = change_in("work", usual, usual, 1000);
-        missed += work.change.low > 0 || work.change.high < 0;
-        ck_assert_double_lt(work.change.high - work.change.low, 0.05);
+        Change work = change_in("work", usual, usual, 1000);
+        missed += difference_low(&work.difference) > 0 || difference_high(&work.difference) < 0;
+        ck_assert_double_lt(difference_high(&work.difference) - difference_low(&work.difference),
+                            0.05);
     }
     ck_assert_int_le(missed, 9); /* 3 are expected */
-}
-
-/* Rank 2 straggles on frame 20, rank 1 retries on frame 30, and rank 3 ends after frame 44. */
-static Peers cluster(size_t ranks)
-{
-    ViewMember members[4] = {0};
-    Scope scope;
-    for (size_t rank = 0; rank < ranks; rank++) {
-        Model *model = model_new();
-        uint32_t retry = model_site(model, "retry", 1), solve = model_site(model, "solve", 2);
-        uint32_t exchange = model_site(model, "exchange", (uint32_t)rank);
-        for (int frame = 0; frame < (rank == 3 ? 45 : 50); frame++) {
-            model_frame(model);
-            model_zone(model, exchange, MS);
-            model_zone(model, solve,
-                       rank == 2 && frame == 20 ? 60 * MS : 2 * MS + 10 * (int64_t)rank);
-            if (rank == 1 && frame == 30)
-                model_zone(model, retry, 100 * (int64_t)US);
-        }
-        scope = model_finish(model);
-        members[rank] = (ViewMember){model->trace, -7 * (int64_t)rank * MS};
-    }
-    scope.trace = release_with_test(view_join(test_budget, members, ranks));
-    const FrameSet **sets = mem_zeroed(test_budget, ranks, sizeof(FrameSet *));
-    for (size_t rank = 0; rank < ranks; rank++)
-        sets[rank] = &scope.trace->frame_sets.items[rank];
-    return (Peers){scope, sites_canonical(scope.trace, SAME_FUNCTION, test_budget), sets};
-}
-
-START_TEST(the_straggler_is_named)
-{
-    Peers peers = cluster(4);
-    Stragglers found;
-    assert_ok(peers_find_stragglers(&peers, true, 2, &found), peers.scope.error);
-    const Straggler *worst = &found.items[0], *next = &found.items[1];
-    ck_assert(found.count == 2 && worst->process == 2 && worst->frame == 20 && worst->peers == 3);
-    ck_assert_str_eq(trace_site_name(peers.scope.trace, worst->site), "solve");
-    ck_assert(worst->self_ns == 60 * (int64_t)MS && worst->peer_median_ns == 2 * MS + 10);
-    ck_assert(next->process == 1 && next->frame == 30 && next->peer_median_ns == 0);
-
-    peers.scope.filter.processes = (const bool[]){true, true, true, false};
-    assert_ok(peers_find_stragglers(&peers, false, 1, &found), peers.scope.error);
-    ck_assert(found.items[0].process == 2 && found.items[0].frame == ABSENT);
-    ck_assert_int_eq(found.items[0].peer_median_ns, 100 * MS + 250);
-}
-
-START_TEST(divergences_come_in_order_of_time)
-{
-    Peers peers = cluster(4);
-    const Trace *trace = peers.scope.trace;
-    Divergences found;
-    assert_ok(peers_find_divergences(&peers, &found), peers.scope.error);
-    ck_assert_uint_eq(found.count, 2);
-    const Divergence *retry = &found.items[0], *end = &found.items[1];
-    ck_assert(retry->thread == 1 && retry->frame == 30 && retry->row == 62 && retry->agreeing == 3);
-    ck_assert_str_eq(trace_site_name(trace, retry->expected_site), "exchange");
-    ck_assert(end->thread == 3 && end->row == ABSENT && end->frame == 44 && end->agreeing == 2);
-
-    peers = cluster(2);
-    assert_ok(peers_find_divergences(&peers, &found), peers.scope.error);
-    ck_assert(found.count == 1 && found.items[0].thread == 1);
 }
 
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_slower_call_is_held_to_the_threshold);
-    tcase_add_test(tests, progress_spans_both_sides_and_can_stop_them);
+    tcase_add_test(tests, summarising_can_be_stopped);
     tcase_add_test(tests, a_tiny_zone_does_not_matter);
     tcase_add_test(tests, one_stall_is_uncertain_but_regular_ones_are_not);
     tcase_add_test(tests, calls_count_for_each_frame);
     tcase_add_test(tests, a_new_zone_regresses_only_if_it_is_new_work);
     tcase_add_test(tests, a_single_call_needs_a_gross_change);
     tcase_add_test(tests, the_interval_covers_no_change_in_reruns);
-    tcase_add_test(tests, the_straggler_is_named);
-    tcase_add_test(tests, divergences_come_in_order_of_time);
 }

@@ -1,0 +1,30 @@
+/* The self times of zones without the time that their threads waited for a CPU, from context
+ * switches. Read-only on the trace; results live in the scope's budget. */
+#ifndef ANALYSIS_COMPARE_CPU_TIMES_H
+#define ANALYSIS_COMPARE_CPU_TIMES_H
+
+#include "analysis/compare/call_times.h"
+#include "analysis/compare/zone_kinds.h"
+#include "analysis/waits/wakers.h"
+
+typedef struct {
+    int64_t blocked_ns;
+    int64_t on_others_ns;       /* of that, the waits that another thread may have ended */
+    int64_t others_runnable_ns; /* what the other threads lost, once for each thread that waited */
+    size_t last_waiter;         /* 1 + the thread last counted in that */
+} BlockedTimes;
+
+typedef struct {
+    CallMeter meter;
+    BlockedTimes *blocked; /* by kind */
+    int64_t total_ns, untraced_ns;
+} CpuTimes;
+
+/* Every zone in the scope must have a kind below `kind_count`. */
+bool cpu_times_measure(const Scope *scope, Waits *waits, ZoneKinds *kinds, size_t kind_count,
+                       CpuTimes *times);
+
+/* Whether the thread is in the scope's processes, has switches and is not the profiler's own. */
+bool thread_competes_for_cpu(const Scope *scope, const Schedule *schedule, size_t thread);
+
+#endif
