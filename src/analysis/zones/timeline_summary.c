@@ -92,6 +92,8 @@ static bool add_crowd(Walk *walk, uint64_t *row, uint64_t end)
         return false;
     Piece piece = {ts, table_get(zones, first, ZONE_DUR), first, *row - first - walk->chain.count,
                    depth};
+    if (walk->chain.count)
+        until = table_get(zones, *vec_last(&walk->chain), ZONE_TS);
     if (piece.count > 1)
         piece.dur = until - ts;
     return add_piece(walk, piece) && add_chain(walk);
