@@ -147,7 +147,8 @@ static void explain_message(sqlite3 *db, const char *sql, uint64_t used_tables, 
                      sqlite3_limit(db, SQLITE_LIMIT_LENGTH, -1));
     else if (sqlite3_errcode(db) == SQLITE_FULL)
         error_append(error,
-                     " A query may sort %d GiB in the temporary folder: narrow it with WHERE.",
+                     " Running queries may together sort %d GiB in the temporary folder: narrow "
+                     "this one with WHERE.",
                      (int)(SQL_MAX_SCRATCH_BYTES >> 30));
 }
 
