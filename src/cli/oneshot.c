@@ -56,11 +56,19 @@ bool oneshot_call(Service *service, const Tool *tool, const Argument *arguments,
     return done;
 }
 
+bool oneshot_names_several(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? S_ISDIR(status.st_mode) : strpbrk(path, "*?[") != NULL;
+}
+
 bool oneshot_load(Service *service, const char *path, char id[INSTANCE_ID_SIZE], Error *error)
 {
     Reply reply;
-    if (!oneshot_call(service, &load_capture_tool, ARGUMENTS({"path", path}, {"wait_s", "1e9"}),
-                      &reply, error))
+    bool is_group = oneshot_names_several(path);
+    if (!oneshot_call(service, is_group ? &group_tool : &load_capture_tool,
+                      ARGUMENTS({is_group ? "paths" : "path", path}, {"wait_s", "1e9"}), &reply,
+                      error))
         return false;
     cJSON *loaded = cJSON_Parse(reply.json);
     reply_free(&reply);

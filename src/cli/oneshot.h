@@ -11,7 +11,9 @@
 bool oneshot_call(Service *service, const Tool *tool, const Argument *arguments, Reply *reply,
                   Error *error);
 
-/* Loads a file, and gives its instance_id. A warning about the file goes to stderr. */
+/* Whether it is a folder, or a pattern and not the name of a file. */
+bool oneshot_names_several(const char *path);
+/* Loads a file, or several as a group, and gives the instance_id. A warning goes to stderr. */
 bool oneshot_load(Service *service, const char *path, char id[INSTANCE_ID_SIZE], Error *error);
 
 /* From now on SIGINT and SIGTERM cancel the call, which can then remove what it had half written.
