@@ -45,6 +45,30 @@ const Setting setting_table[] = {
     {"token-file", "TRACYD_TOKEN_FILE", SETTING_TEXT, AT(token_file), 0, 0, NULL,
      "File with the token that admits other users and hosts"},
     {NULL, "TRACYD_TOKEN", SETTING_SECRET, AT(token), 0, 0, NULL, "The token itself"},
+    {"history-dir", "TRACYD_HISTORY_DIR", SETTING_TEXT, AT(history.dir_setting), 0, 0, NULL,
+     "Folder for archived runs, outside the quota; by default history in the state folder"},
+    {"history-url", "TRACYD_HISTORY_URL", SETTING_TEXT, AT(history.url), 0, 0, NULL,
+     "ClickHouse for the summaries of runs, as https://HOST:PORT/DATABASE"},
+    {"history-cluster", "TRACYD_HISTORY_CLUSTER", SETTING_TEXT, AT(history.cluster), 0, 0, NULL,
+     "ClickHouse cluster on which a new history is created"},
+    {"history-credentials-file", "TRACYD_HISTORY_CREDENTIALS_FILE", SETTING_TEXT,
+     AT(history.credentials_file), 0, 0, NULL, "File with USER:PASSWORD for ClickHouse"},
+    {NULL, "TRACYD_HISTORY_CREDENTIALS", SETTING_SECRET, AT(history.credentials), 0, 0, NULL,
+     "USER:PASSWORD itself"},
+    {"store-url", "TRACYD_STORE_URL", SETTING_TEXT, AT(history.store_url), 0, 0, NULL,
+     "S3 for the captures of runs, as https://HOST/BUCKET/PREFIX"},
+    {"store-region", "AWS_REGION", SETTING_TEXT, AT(history.store_region), 0, 0, "us-east-1",
+     "Region for which requests to S3 are signed"},
+    {"store-credentials-file", "TRACYD_STORE_CREDENTIALS_FILE", SETTING_TEXT,
+     AT(history.store_credentials_file), 0, 0, NULL, "File with KEY_ID:SECRET for S3"},
+    {NULL, "AWS_ACCESS_KEY_ID", SETTING_SECRET, AT(history.store_key_id), 0, 0, NULL,
+     "Without that file, the id of the key for S3"},
+    {NULL, "AWS_SECRET_ACCESS_KEY", SETTING_SECRET, AT(history.store_secret), 0, 0, NULL,
+     "That key's secret"},
+    {NULL, "AWS_SESSION_TOKEN", SETTING_SECRET, AT(history.store_token), 0, 0, NULL,
+     "That key's token, if it is temporary"},
+    {"ca-file", "TRACYD_CA_FILE", SETTING_TEXT, AT(history.ca_file), 0, 0, NULL,
+     "Authorities to trust for other servers' TLS, instead of the system's"},
 };
 
 const size_t setting_count = COUNT_OF(setting_table);
@@ -151,7 +175,8 @@ bool settings_finish(Settings *settings, Error *error)
 {
     if (settings->memory_limit_mb == 0)
         settings->memory_limit_mb = floor(available_bytes() / 2 / MIB);
-    return find_state_dir(settings, error);
+    return find_state_dir(settings, error) &&
+           history_settings_finish(&settings->history, settings->state_dir, error);
 }
 
 void settings_format(const Settings *settings, const Setting *setting, Buffer *out)

@@ -3,7 +3,7 @@
 #ifndef SERVICE_SETTINGS_H
 #define SERVICE_SETTINGS_H
 
-#include "base/buffer.h"
+#include "history/settings.h"
 
 /* Texts are borrowed from the arguments or the environment, and NULL when not set. */
 typedef struct {
@@ -16,6 +16,7 @@ typedef struct {
     double delete_after_days;
     const char *captures_dir, *allowed_dirs;
     const char *token, *token_file;
+    HistorySettings history;
 
     char state_dir[PATH_MAX]; /* absolute */
 } Settings;

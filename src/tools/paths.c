@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "base/text.h"
+#include "history/archive.h"
 #include "state/storage.h"
 #include "tools/call.h"
 
@@ -168,8 +169,23 @@ bool call_path(Call *call, const char *typed, char resolved[PATH_MAX])
     return false;
 }
 
+/* An archived run is the server's own, so the list of allowed folders does not apply to it. */
+static bool find_archived_run(Call *call, const char *id, char resolved[PATH_MAX])
+{
+    EngineOptions options = {&call->service->settings.history, false, call->budget, call->progress};
+    History history;
+    if (!history_open(&history, &options, call->error))
+        return false;
+    bool found = archive_open(&history, id, resolved);
+    history_close(&history);
+    return found;
+}
+
 bool call_existing_path(Call *call, const char *typed, char resolved[PATH_MAX])
 {
+    char run_id[RUN_ID_SIZE];
+    if (run_id_in_path(&call->service->settings.history, typed, run_id))
+        return find_archived_run(call, run_id, resolved);
     if (!call_path(call, typed, resolved))
         return false;
     if (access(resolved, F_OK) == 0 || errno != ENOENT)

@@ -1,6 +1,7 @@
 /* delete_capture: the one way in which the only copy of a capture goes, a caller naming it. */
 #include "base/text.h"
 #include "group/manifest.h"
+#include "history/archive.h"
 #include "service/custody.h"
 #include "service/registry.h"
 #include "state/cache.h"
@@ -83,10 +84,46 @@ static bool resolve(Call *call, char path[PATH_MAX])
                 typed);
 }
 
+static bool delete_from_history(Call *call, const char *id, Run *run, char file[PATH_MAX])
+{
+    EngineOptions options = {&call->service->settings.history, false, call->budget, call->progress};
+    History history;
+    if (!history_open(&history, &options, call->error))
+        return false;
+    if (archive_find_local(&history, id, file))
+        cache_forget(call->service->storage, file);
+    bool done = archive_delete(&history, id, run);
+    history_close(&history);
+    return done;
+}
+
+static bool delete_run(Call *call, const char *id)
+{
+    Deletion deletion = {call};
+    Run run;
+    char file[PATH_MAX];
+    if (!delete_from_history(call, id, &run, file))
+        return false;
+    if (!registry_list(call->service->registry, &deletion.instances))
+        return call_out_of_memory(call);
+    json_printf(call->reply, "path", RUN_SCHEME "%s", id);
+    json_string(call->reply, "project", run.project);
+    json_array(call->reply, "unloaded");
+    if (*file)
+        unload_instances_of(&deletion, file);
+    json_end_array(call->reply);
+    instance_list_release(&deletion.instances);
+    json_int(call->reply, "deleted_files", 1);
+    json_int(call->reply, "freed_bytes", (int64_t)run.digest.size);
+    return true;
+}
+
 static bool delete_capture(Call *call)
 {
     Service *service = call->service;
-    char path[PATH_MAX];
+    char path[PATH_MAX], run_id[RUN_ID_SIZE];
+    if (run_id_in_path(&service->settings.history, arg_string(call, "path"), run_id))
+        return delete_run(call, run_id);
     GroupPlan plan = {0};
     FileIdentity unused;
     if (!resolve(call, path) || (arg_boolean(call, "members") &&
@@ -110,11 +147,11 @@ static bool delete_capture(Call *call)
 const Tool delete_capture_tool = {
     "delete_capture",
     "Delete a stored capture",
-    "Delete for good a recording, kept capture or group that tracyd stores, and unload its "
+    "Delete for good a recording, kept capture, group or archived run, and unload its "
     "instances. It may be another agent's. Users' own files are never deleted.",
     TOOL_CHANGES_STATE | TOOL_DESTRUCTIVE | TOOL_IDEMPOTENT,
     (const Arg[]){
-        {"path", ARG_STRING, "From list_captures", .required = true, .is_path = true},
+        {"path", ARG_STRING, "From list_captures or history", .required = true, .is_path = true},
         {"members", ARG_BOOLEAN, "For a group, also its members' recordings", .fallback = "false"},
         {0},
     },
