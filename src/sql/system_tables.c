@@ -90,12 +90,13 @@ static const SqlColumn sample_columns[] = {
 
 const SqlTable samples_table = {
     .name = "samples",
-    .help = "Call stacks sampled at a fixed rate",
+    .help =
+        "Call stacks sampled on a CPU at a fixed rate. If the client could not time them, ts is "
+        "0 throughout, as Tracy has it",
     .columns = sample_columns,
     .kind = TABLE_SAMPLES,
     .part_count = count_threads,
-    .part = system_events,
-    .prepare = prepare_events,
+    .part = thread_events,
 };
 
 const SqlTable switch_samples_table = {

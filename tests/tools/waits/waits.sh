@@ -57,7 +57,7 @@ equal "waiting for one's workers is no alarm" "$(found p waits_for_thread '.summ
 contains "without times there is a remedy" "$(found untimed untimed .summary)" TRACY_TIMER_FALLBACK
 equal "and no figures" "$(on untimed explain_frame '' '[.off_cpu_ns, .cpu_ns, .blocked_ns]')" '[null,null,null]'
 equal "nor rows" "$(on untimed wait_report '' '[.rows, (.note | test("no times"))]')" '[[],true]'
-for table in samples switch_samples context_switches cpu_slices; do
+for table in switch_samples context_switches cpu_slices; do
     equal "$table has rows without times" "$(value untimed "SELECT count(*) > 0 a, count(ts) b,
         (SELECT count(*) FROM $table WHERE ts IS NULL) = count(*) c FROM $table")" '[1,0,1]'
 done
