@@ -2,12 +2,24 @@
 
 #include "analysis/code/stacks.h"
 
+#include <math.h>
+
 /* What a place holds is read at the ends of equal steps between its first and last allocation. */
 enum { STEPS = 16, QUARTER = STEPS / 4, FEWEST_IN_GROWTH = 5 };
 
 typedef struct {
+    int64_t changes[STEPS]; /* of the bytes held, from the end of the step before */
+    double turnover;        /* the sum of the squared sizes of what was held and then freed */
+} Series;
+
+/* Large temporaries are noise over what stays, but a buffer that is replaced by a larger one in
+ * every frame consists of nothing else. So growth is looked for without the short-lived, and then
+ * with. */
+enum { LASTING, EVERYTHING, SERIES_COUNT };
+
+typedef struct {
     MemoryTrend trend;
-    int64_t *changes; /* at each step's end; NULL unless it allocates for long enough */
+    Series *series; /* NULL unless it allocates for long enough */
 } Place;
 
 typedef struct {
@@ -108,17 +120,22 @@ static int64_t step_length(const AllocationGroup *group)
     return (group->last_ts - group->first_ts) / STEPS + 1;
 }
 
-/* What does not last for a step is left out, since it would only be noise over what stays. */
 static void add_changes(Place *place, const Batch *batch, size_t i)
 {
     const AllocationGroup *all = &place->trend.all;
-    int64_t step = step_length(all), ts = batch->ts[i], lifetime = batch->lifetimes[i];
-    bool stays = lifetime == ABSENT || ts + lifetime > all->last_ts;
-    if (!place->changes || (!stays && lifetime < step))
+    int64_t step = step_length(all), lifetime = batch->lifetimes[i], size = batch->sizes[i];
+    int64_t elapsed = batch->ts[i] - all->first_ts;
+    bool stays = lifetime == ABSENT || batch->ts[i] + lifetime > all->last_ts;
+    if (!place->series || (!stays && elapsed % step + lifetime < step))
         return;
-    place->changes[(ts - all->first_ts) / step] += batch->sizes[i];
-    if (!stays)
-        place->changes[(ts + lifetime - all->first_ts) / step] -= batch->sizes[i];
+    for (int kind = stays || lifetime >= step ? LASTING : EVERYTHING; kind < SERIES_COUNT; kind++) {
+        Series *series = &place->series[kind];
+        series->changes[elapsed / step] += size;
+        if (stays)
+            continue;
+        series->changes[(elapsed + lifetime) / step] -= size;
+        series->turnover += (double)size * (double)size;
+    }
 }
 
 static bool pass_over_pool(Search *search, void (*add)(Place *place, const Batch *batch, size_t i))
@@ -157,22 +174,30 @@ static bool allocates_for_long(const AllocationGroup *group, TimeRange run)
            group->last_ts - run.from >= length / 20 * 9;
 }
 
-/* Growth is steady if the lowest level rises from each quarter to the next, by much more in all
- * than the level ever falls. A buffer that doubles stays level through the last two. */
-static void judge_growth(Place *place)
+/* Whether a rise is beyond chance: the level never fell, or the rise is three times both its
+ * deepest fall and the standard deviation that the turnover gives a step. */
+static bool stands_out(int64_t rise, int64_t deepest_fall, double turnover)
+{
+    return deepest_fall == 0 ||
+           (rise / 3 > deepest_fall && (double)rise / 3 > sqrt(2 * turnover / STEPS));
+}
+
+/* Growth is steady if the lowest level rises from each quarter to the next, and stands out after
+ * the first, which may be warm-up. A buffer that doubles stays level through the last two. */
+static void judge_growth(const Series *series, MemoryTrend *trend)
 {
     int64_t levels[STEPS], floors[4], deepest_fall = 0;
     for (size_t i = 0; i < STEPS; i++) {
-        levels[i] = (i ? levels[i - 1] : 0) + place->changes[i];
-        deepest_fall = -place->changes[i] > deepest_fall ? -place->changes[i] : deepest_fall;
+        levels[i] = (i ? levels[i - 1] : 0) + series->changes[i];
+        deepest_fall = -series->changes[i] > deepest_fall ? -series->changes[i] : deepest_fall;
         if (i % QUARTER == 0 || levels[i] < floors[i / QUARTER])
             floors[i / QUARTER] = levels[i];
     }
-    MemoryTrend *trend = &place->trend;
     trend->held_bytes = levels[STEPS - 1];
     bool doubles = floors[3] == floors[2] && trend->held_bytes - floors[3] >= floors[3] / 2;
     trend->grows = floors[0] < floors[1] && floors[1] < floors[2] &&
-                   (floors[2] < floors[3] || doubles) && floors[3] - floors[0] > 3 * deepest_fall;
+                   (floors[2] < floors[3] || doubles) &&
+                   stands_out(floors[3] - floors[1], deepest_fall, series->turnover);
     trend->bytes_per_second = (double)(trend->held_bytes - levels[0]) * NS_PER_S /
                               (double)((STEPS - 1) * step_length(&trend->all));
 }
@@ -191,16 +216,16 @@ static bool search_pool(Search *search, MemoryTrendReport *report)
         if (!allocates_for_long(&place->trend.all, run))
             continue;
         may_grow = true;
-        if (!(place->changes = mem_zeroed(scope->budget, STEPS, sizeof *place->changes)))
+        if (!(place->series = mem_zeroed(scope->budget, SERIES_COUNT, sizeof(Series))))
             return scope_out_of_memory(scope);
     }
     if (may_grow && !pass_over_pool(search, add_changes))
         return false;
     for (size_t i = first; i < search->places.count; i++) {
         Place *place = &search->places.items[i];
-        if (place->changes)
-            judge_growth(place);
-        mem_free(place->changes);
+        for (int kind = 0; place->series && kind < SERIES_COUNT && !place->trend.grows; kind++)
+            judge_growth(&place->series[kind], &place->trend);
+        mem_free(place->series);
         if ((place->trend.grows && !vec_push(scope->budget, &report->growing, place->trend)) ||
             (place->trend.short_count && !vec_push(scope->budget, &report->churning, place->trend)))
             return scope_out_of_memory(scope);

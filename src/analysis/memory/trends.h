@@ -19,8 +19,8 @@ typedef struct {
     int64_t short_count, short_bytes, short_lifetimes_ns; /* of the short-lived */
 
     bool grows;
-    int64_t held_bytes;    /* at its last allocation; this and the rest only if it grows */
-    int64_t unfreed_bytes; /* the part of that which was never freed */
+    int64_t held_bytes;    /* at its last allocation; this and the rate only if it grows */
+    int64_t unfreed_bytes; /* of all its allocations */
     double bytes_per_second;
 } MemoryTrend;
 

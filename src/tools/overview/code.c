@@ -30,12 +30,17 @@ static bool is_hot(const Overview *overview, const HotLines *lines, const HotLin
     return cost == 0 || cost >= overview->working_ns / 50;
 }
 
+static bool is_unsure(const HotLine *line)
+{
+    return line->unsure_samples * 2 > hot_line_total(line);
+}
+
 static void say_line(Overview *overview, const HotLines *lines, const HotLine *line)
 {
     const CodeFrame *frame = frame_of(lines, line);
-    finding_say(overview, "%s at %.80s:%u (%s",
+    finding_say(overview, "%s %s %.80s:%u (%s",
                 phrase_quoted(lines->code.functions.items[frame->function]).text,
-                source_base_name(frame->file), frame->line,
+                is_unsure(line) ? "near" : "at", source_base_name(frame->file), frame->line,
                 phrase_share(hot_line_total(line), lines->total).text);
     if (cost_of(lines, line) > 0)
         finding_say(overview, ", %s", format_duration(cost_of(lines, line)).text);
@@ -78,7 +83,7 @@ bool find_hot_lines(Overview *overview)
     Json *json = finding_begin(overview, FINDING_HOT_LINE);
     if (cost_of(&lines, hottest) > 0)
         finding_cost(overview, FINDING_HOT_LINE, cost_of(&lines, hottest));
-    if (text)
+    if (text && !is_unsure(hottest))
         json_excerpt(json, "source", text, SOURCE_BYTES);
     finding_next(overview, json, "hot_lines", ABSENT);
     finding_end(json, true);
