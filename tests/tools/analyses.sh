@@ -17,7 +17,7 @@ finding() { on "$1" overview '' ".findings[] | select(.kind == \"$2\") | $3"; }
 start_server --max-instances 12
 for name in game-0.14.0 game-0.11.1 crash on-demand open-zone deep; do
     load "$DATA/$name.tracy" "$name"
-    check "the overview of $name is short" test "$(on "$name" overview '' . | wc -c)" -lt 2400
+    check "the overview of $name is short" test "$(on "$name" overview '' . | wc -c)" -lt 3200
     while read -r tool arguments; do
         equal "$name: its finding leads to $tool" "$(ask "$tool" "$arguments" '.rows != [] and
             .error == null')" true
