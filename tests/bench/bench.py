@@ -21,10 +21,12 @@ SHAPES = {
     "threads": ("zones on 1,000 threads", ZONE_CALLS),
     "deep": ("zones nested 10,000 deep", ZONE_CALLS),
     "text": ("zones with text", [("find_zones", {"text": "request 777"})]),
-    "allocations": ("allocations", [("memory_report", {})]),
+    "allocations": ("allocations", [("memory_report", {}), ("memory_report", {"show": "growth"}), ("plots", {})]),
     "plots": ("plot points", [("plots", {"name": "plot 0"})]),
     "messages": ("messages", [("messages", {"text": "request 777"})]),
     "samples": ("samples", [("call_tree", {})]),
+    "sampled_zones": ("samples of 250,000 call stacks, in zones",
+                      [("hot_lines", {}), ("hot_lines", {"zone": "site 1"}), ("call_tree", {"zone": "site"})]),
     "switches": ("context switches", [("wait_report", {}), ("critical_path", {"zone_id": 0})]),
 }
 

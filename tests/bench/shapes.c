@@ -79,7 +79,7 @@ static void add_zones(ZoneWriter *timeline, uint64_t count, bool with_text)
     end_zones(timeline, 0);
 }
 
-static void add_callstacks(void)
+static void add_callstacks(int count)
 {
     for (uint32_t i = 0; i < FUNCTIONS; i++) {
         uint64_t address = 0x400000 + (uint64_t)i * 256;
@@ -87,7 +87,7 @@ static void add_callstacks(void)
         must(builder_add_location(builder, 0, address) >= 0 &&
              builder_resolve_location(builder, i, numbered("image", 0), &frame, 1));
     }
-    for (int i = 0; i < STACKS; i++) {
+    for (int i = 0; i < count; i++) {
         uint32_t stack[STACK_DEPTH];
         for (int depth = 0; depth < STACK_DEPTH; depth++)
             stack[depth] = random_below(1 + (FUNCTIONS - 1) / (1U << depth));
@@ -132,7 +132,7 @@ static void make_allocations(uint64_t count)
 {
     static uint64_t holders[LIVE_BLOCKS]; /* 1 + a row */
     add_thread();
-    add_callstacks();
+    add_callstacks(STACKS);
     must(builder_add_pool(builder, (Pool){.is_default = true}) >= 0);
     Table *table = builder_table(builder, builder->trace->pools.items[0].allocations);
     for (uint64_t i = 0; i < count; i++) {
@@ -166,13 +166,34 @@ static void make_plots(uint64_t count)
 static void make_samples(uint64_t count)
 {
     add_thread();
-    add_callstacks();
+    add_callstacks(STACKS);
     builder->trace->processes.items[0].sampling_period = 55;
     Table *table = builder_thread_table(builder, 0, TABLE_SAMPLES);
     for (uint64_t i = 0; i < count; i++) {
         int64_t stack = 1 + random_below(STACKS);
         must(builder_add_row(builder, table, [SAMPLE_TS] = tick(), [SAMPLE_CALLSTACK] = stack) >=
              0);
+    }
+}
+
+/* As from a large program: many distinct call stacks, and a few samples in each zone. */
+static void make_sampled_zones(uint64_t count)
+{
+    enum { THREADS = 8, MANY_STACKS = 250000, SAMPLES_IN_A_ZONE = 4 };
+    add_sites(FEW_SITES);
+    add_callstacks(MANY_STACKS);
+    builder->trace->processes.items[0].sampling_period = 55;
+    for (size_t thread = 0; thread < THREADS; thread++) {
+        ZoneWriter *writer = add_thread();
+        Table *table = builder_thread_table(builder, thread, TABLE_SAMPLES);
+        for (uint64_t i = 0; i < count / THREADS; i += SAMPLES_IN_A_ZONE) {
+            begin_zone(writer);
+            for (int j = 0; j < SAMPLES_IN_A_ZONE; j++) {
+                int64_t ts = tick(), stack = 1 + random_below(MANY_STACKS);
+                must(builder_add_row(builder, table, ts, stack) >= 0);
+            }
+            end_zones(writer, 0);
+        }
     }
 }
 
@@ -202,7 +223,7 @@ static void make_switches(uint64_t count)
         zones[i] = add_thread();
     builder->trace->processes.items[0].tracy_version = TRACY_VERSION(0, 14, 0);
     add_sites(FEW_SITES);
-    add_callstacks();
+    add_callstacks(STACKS);
     begin_zone(zones[0]);
     Table *slices = builder_process_table(builder, 0, TABLE_CPU_SLICES);
     int64_t start = now;
@@ -237,10 +258,16 @@ static void make_switches(uint64_t count)
 static const struct {
     const char *name;
     void (*make)(uint64_t count);
-} shapes[] = {
-    {"sites", make_sites},     {"threads", make_threads},         {"deep", make_deep},
-    {"text", make_text},       {"allocations", make_allocations}, {"plots", make_plots},
-    {"samples", make_samples}, {"messages", make_messages},       {"switches", make_switches}};
+} shapes[] = {{"sites", make_sites},
+              {"threads", make_threads},
+              {"deep", make_deep},
+              {"text", make_text},
+              {"allocations", make_allocations},
+              {"plots", make_plots},
+              {"samples", make_samples},
+              {"sampled_zones", make_sampled_zones},
+              {"messages", make_messages},
+              {"switches", make_switches}};
 
 int main(int argc, char **argv)
 {
