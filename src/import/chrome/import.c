@@ -4,10 +4,19 @@
 
 #include <stdio.h>
 
+static bool holds(const uint8_t *head, size_t size, const char *text)
+{
+    return memmem(head, size, text, strlen(text)) != NULL;
+}
+
 bool chrome_probe(const uint8_t *head, size_t size)
 {
     char first = text_first_character(head, size);
-    return first == '{' || first == '[' || (first == ' ' && size > 0);
+    if (first == '{' || first == '[' || (first == ' ' && size > 0))
+        return true;
+    /* A program that prints its trace may print other lines first. */
+    bool is_text = !memchr(head, '\0', size);
+    return is_text && (holds(head, size, "\"traceEvents\"") || holds(head, size, "\"ph\":"));
 }
 
 static bool read_member(ChromeReader *reader, ChromeMember member, const Token *value)

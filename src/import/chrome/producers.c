@@ -117,7 +117,8 @@ bool chrome_read_complete(ChromeReader *reader)
         return add_section(reader, "summary");
     }
     /* These lie on a GPU's tracks, but are ranges over its work, or waits for it. */
-    if (has_category(reader, "gpu_user_annotation") || has_category(reader, "cuda_sync"))
+    if (has_category(reader, "gpu_user_annotation") || has_category(reader, "cuda_sync") ||
+        has_category(reader, "cuda_profiler_range"))
         return add_section(reader, event->category);
     GpuWorkKind kind = gpu_work_kind_of(reader);
     return kind == GPU_WORK_ZONE ? add_zone(reader) : add_gpu_work(reader, kind);

@@ -120,6 +120,8 @@ static const char *const forms[] = {
     A "\n" B "\n",
     "[," A ",," B "]",
     "[" A B "]",
+    "Tracing [on]\n{\"traceEvents\":[" A "," B "]}",
+    "// run 1\n[" A "," B "]",
     "[" A ",null," B ", 7]",
     "[ /* " COMPLETE("old", 0, 1) " */ " A "," B "]",
     "{\"a\":\"C:\\Users\\\",\"traceEvents\":[" A "," B "]}",
