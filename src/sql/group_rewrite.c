@@ -146,6 +146,13 @@ static bool take_integer(const Word **at, int64_t *value)
     return true;
 }
 
+static bool take_constant(const Word **at)
+{
+    bool is_text = *(*at)->start == '\'';
+    *at += is_text;
+    return is_text || take_integer(at, &(int64_t){0});
+}
+
 /* Moves past a column of the table with that name, which may be left unsaid for the child. */
 static bool take_column(const Statement *statement, const Word **at, Word table, const char *column)
 {
@@ -367,18 +374,11 @@ static bool put_key_test(Statement *statement, const Word **at)
     const Word *first = *at;
     if (is(first[0], "=|==") && is_unknown_name(statement, first[-1], first[1]))
         return false;
-    int64_t ignored;
-    if (take(at, "is")) {
+    bool is_null_test = take(at, "is");
+    if (is_null_test)
         take(at, "not");
-        if (!take(at, "null"))
-            return false;
-    } else if (!take(at, "=|==|!=|<>|like|glob")) {
+    if (is_null_test ? !take(at, "null") : !(take(at, "=|==|!=|<>|like|glob") && take_constant(at)))
         return false;
-    } else if (*(*at)->start == '\'') {
-        ++*at;
-    } else if (!take_integer(at, &ignored)) {
-        return false;
-    }
     for (; first < *at; first++)
         buffer_printf(statement->out, " %.*s", (int)first->size, first->start);
     return true;

@@ -224,7 +224,8 @@ static int step(Connection *connection)
     sqlite3_finalize(connection->statement);
     connection->statement = as_typed;
     connection->tables.reads_zones = true;
-    guard->stopped = guard->progress.cancelled = false;
+    guard->stopped = false;
+    guard->progress.cancelled = false;
     return sqlite3_step(as_typed);
 }
 

@@ -265,8 +265,8 @@ START_TEST(joins_match_those_on_a_plain_copy)
         "gpu_zones a JOIN gpu_zones b ON b.id = a.parent_id AND b.name = a.parent_name",
         "gpu_zones a CROSS JOIN gpu_zones b ON b.parent_id = a.id",
         "zones a LEFT JOIN zones b ON b.parent_id = a.id WHERE b.id IS NULL",
-        "zones a CROSS JOIN zones b ON b.dur = a.self_dur AND b.name = a.name AND b.depth = "
-        "a.depth",
+        ("zones a CROSS JOIN zones b ON b.dur = a.self_dur AND b.name = a.name AND b.depth = "
+         "a.depth"),
         "zones a CROSS JOIN samples b ON b.ts = a.ts + 0.0 AND b.tid = a.tid",
         "zones a CROSS JOIN threads b USING (process_id, tid)",
         "zones a JOIN sites b ON b.id = a.site_id AND b.process_id = a.process_id",
@@ -275,13 +275,14 @@ START_TEST(joins_match_those_on_a_plain_copy)
         "callstack_frames b CROSS JOIN allocations a ON a.callstack_id IS b.callstack_id",
         "messages a CROSS JOIN callstack_frames b ON b.function = a.text AND b.line = a.ts % 30",
         "allocations a CROSS JOIN allocations b ON b.address = a.address",
-        "allocations a CROSS JOIN context_switches b ON b.dur IS a.free_ts - a.ts AND b.ts = a.ts "
-        "+ 1",
+        ("allocations a CROSS JOIN context_switches b ON b.dur IS a.free_ts - a.ts AND b.ts = a.ts "
+         "+ 1"),
         "frames a CROSS JOIN sites b ON b.name = a.dur + 4 WHERE a.ts < 0",
-        "frames a CROSS JOIN zones b ON b.ts >= a.ts AND b.ts < a.ts + a.dur WHERE a.number % 16 = "
-        "0",
-        "gpu_zones a WHERE ts < 0 AND EXISTS (SELECT 1 FROM messages m WHERE m.ts = a.ts AND "
-        "m.text = a.name)",
+        ("frames a CROSS JOIN zones b ON b.ts >= a.ts AND b.ts < a.ts + a.dur WHERE a.number % 16 "
+         "= "
+         "0"),
+        ("gpu_zones a WHERE ts < 0 AND EXISTS (SELECT 1 FROM messages m WHERE m.ts = a.ts AND "
+         "m.text = a.name)"),
         "zones a WHERE callstack_id IN (SELECT callstack_id FROM callstack_frames WHERE line > 9)"};
     Trace *trace = random_group();
     SqlRequest all = request_for(trace, NULL);

@@ -41,8 +41,9 @@ static bool search_span(void *state, const Track *track, Span span)
     Finder *finder = state;
     const ZoneSearch *search = finder->search;
     int64_t is_named[CHUNK_ROWS], dur[CHUNK_ROWS], extra[CHUNK_ROWS], value[CHUNK_ROWS];
-    if (finder->pick)
-        zone_pick_read(finder->pick, track, span, is_named);
+    const ZonePick *pick = finder->pick;
+    if (pick)
+        zone_pick_read(pick, track, span, is_named);
     track_read(track, span, ZONE_DUR, dur);
     track_read(track, span, ZONE_EXTRA, extra);
     track_read(track, span, rank_columns[search->order], value);
@@ -51,8 +52,7 @@ static bool search_span(void *state, const Track *track, Span span)
     int64_t least_rank = finder->least_rank;
     for (size_t step = 0, taken = 0; step < span.count; step++) {
         size_t i = backwards ? span.count - 1 - step : step;
-        if ((search->min_dur_ns > 0 && dur[i] < search->min_dur_ns) ||
-            (finder->pick && !is_named[i]) ||
+        if ((search->min_dur_ns > 0 && dur[i] < search->min_dur_ns) || (pick && !is_named[i]) ||
             (search->text && (!extra[i] || !has_text(track, span.first + i, search->text))))
             continue;
         finder->found.matches++;

@@ -116,9 +116,11 @@ START_TEST(the_timeline_puts_a_queue_in_order)
     ck_assert(timeline_summary_build(test_budget, &queue, &(Filter){{550, 2000}}, 50, 9, &summary));
     const Piece want[] = {{500, 100, 4, 1, 0}, {1000, 100, 0, 1, 0}, {1010, 2, 1, 2, 1}};
     ck_assert_uint_eq(summary.pieces.count, COUNT_OF(want));
-    for (size_t i = 0; i < COUNT_OF(want); i++)
-        ck_assert_mem_eq(&summary.pieces.items[i], &want[i],
-                         offsetof(Piece, depth) + sizeof(uint32_t));
+    for (size_t i = 0; i < COUNT_OF(want); i++) {
+        Piece got = summary.pieces.items[i];
+        ck_assert(got.ts == want[i].ts && got.dur == want[i].dur && got.row == want[i].row &&
+                  got.count == want[i].count && got.depth == want[i].depth);
+    }
 }
 
 void add_tests(TCase *tests)

@@ -239,7 +239,7 @@ START_TEST(a_heavy_text_is_found_among_very_many)
                                (uint32_t)groups.rows.items[0].code, &texts),
               scope.error);
     ck_assert_str_eq(texts.items[0].text, "0.h");
-    ck_assert_int_eq(texts.items[0].self_ns, 10 * (2 * EXACT_TEXTS / 64 - 1));
+    ck_assert_int_eq(texts.items[0].self_ns, INT64_C(10) * (2 * EXACT_TEXTS / 64 - 1));
     ck_assert_uint_le(texts.count, EXACT_TEXTS);
 }
 
