@@ -198,6 +198,62 @@ def part_analyses(options):
             row(work, flood.time(call_seconds(server, tool, arguments, 21)), "")
 
 
+# Each question as arguments of zone_stats, and in SQL.
+GROUPINGS = {
+    "By name": ({"group_by": ["name"]}, "SELECT name, count(*), sum(dur) FROM zones GROUP BY name"),
+    "By parent and child": (
+        {"group_by": ["parent", "name"]},
+        "SELECT p.name, c.name, count(*), sum(c.dur) FROM zones c JOIN zones p ON c.parent_id = p.id "
+        "GROUP BY 1, 2"),
+    "By 10 ms of time": ({"bucket_ns": 10 * MILLION},
+                         "SELECT ts / 10000000, count(*), sum(dur) FROM zones GROUP BY 1"),
+    "By name, with a filter": (
+        None, "SELECT name, count(*), sum(dur) FROM zones WHERE dur > 100 GROUP BY name"),
+    "By name, row by row in SQLite": (
+        None, "SELECT name, count(*), sum(dur - self_dur) FROM zones GROUP BY name"),
+}
+
+
+def call_cpu(server, tool, arguments, runs):
+    """The mean of several calls, because the system counts CPU time in steps of 10 ms."""
+    start = server.cpu_seconds()
+    for _ in range(runs):
+        server.ask(tool, **arguments)
+    return (server.cpu_seconds() - start) / runs
+
+
+def copy_to_duckdb(options, server):
+    text, database = options.folder / "zones.csv", options.folder / "zones.duckdb"
+    server.ask("export", path=text, sql="SELECT id, parent_id, name, ts, dur, self_dur FROM zones")
+    subprocess.run([options.duckdb, database, f"CREATE TABLE zones AS FROM '{text}'"], check=True)
+    text.unlink()
+    return database
+
+
+def duckdb_cpu(options, database, sql):
+    """On one thread, once a first run has read the columns into memory."""
+    script = "SET threads = 1; SET integer_division = true;\n.timer on\n" + f"{sql};\n" * (options.runs + 1)
+    report = subprocess.check_output([options.duckdb, database], input=script, text=True)
+    times = re.findall(r"user ([\d.]+) sys ([\d.]+)", report)[1:]
+    return statistics.median(float(user) + float(system) for user, system in times)
+
+
+def part_grouping(options):
+    """zones grouped by zone_stats and by SQL, beside DuckDB if it is given"""
+    flood = flood_of(options, options.zones)
+    table(f"Grouping {options.zones:g} million zones, in CPU time",
+          "Question", "`zone_stats`", "SQL", "DuckDB")
+    with Server(options) as server:
+        server.load(flood.path)
+        server.await_image()
+        database = options.duckdb and copy_to_duckdb(options, server)
+        for question, (arguments, sql) in GROUPINGS.items():
+            row(question,
+                duration(call_cpu(server, "zone_stats", arguments, options.runs)) if arguments else "",
+                duration(call_cpu(server, "query", {"sql": sql, "timeout_s": 600}, options.runs)),
+                duration(duckdb_cpu(options, database, sql)) if database else "")
+
+
 def part_latency(options):
     """calls while a flood comes in"""
     zones = int(options.zones * MILLION)
@@ -298,7 +354,7 @@ def part_live(options):
 
 
 PARTS = {"targets": part_targets, "analyses": part_analyses, "latency": part_latency, "scale": part_scale,
-         "shapes": part_shapes, "live": part_live}
+         "grouping": part_grouping, "shapes": part_shapes, "live": part_live}
 
 
 def parse_options():
@@ -309,6 +365,7 @@ def parse_options():
     add("--parts", nargs="+", choices=[*PARTS, "all"], default=["targets", "analyses", "latency"],
         metavar="PART", help="any of those below, or all; by default the first three")
     add("--upstream", type=Path, metavar="FOLDER", help="holds tracy-capture, -csvexport and -update")
+    add("--duckdb", metavar="PROGRAM", help="DuckDB's command line, for the part grouping")
     add("--workload", required=True, help="tests/targets/workload.cpp, built for that tracy-capture")
     add("--busy", required=True, help="tests/targets/busy.cpp, likewise")
     add("--runs", type=int, default=3, help="of which each figure is the median (3)")
