@@ -23,6 +23,7 @@ static const struct {
 /* What is known of the text since the latest flaw. */
 typedef struct {
     bool is_lost;
+    uint64_t offset;     /* of the event or member that is flawed, which must not be found again */
     bool is_cut;         /* the flaw was that the file ended */
     bool list_has_ended; /* a ] has followed a } */
     bool began_in_event;
@@ -149,6 +150,11 @@ static ScanResult read_next(Parser *parser)
     return SCAN_DONE;
 }
 
+static uint64_t offset_of(const Parser *parser)
+{
+    return parser->window_offset + (uint64_t)(parser->scanner.at - buffer_text(&parser->window));
+}
+
 static void leave_gap(Parser *parser)
 {
     parser->outcome->flawed_events +=
@@ -191,9 +197,10 @@ static ScanResult search(Parser *parser)
 {
     Scanner *scanner = &parser->scanner;
     const char *start = scanner->at;
+    bool has_moved = offset_of(parser) > parser->gap.offset;
     if (scanner->end - start < LOOKAHEAD_BYTES && parser->may_grow)
         return SCAN_RAN_OUT;
-    if (*start == '{') {
+    if (*start == '{' && has_moved) {
         ScanResult result = scanner_read(scanner);
         if (result == SCAN_NO_MEMORY || (result == SCAN_RAN_OUT && parser->may_grow))
             return result;
@@ -203,7 +210,7 @@ static ScanResult search(Parser *parser)
             parser->list = list;
             return hand_over(parser, list);
         }
-    } else if (*start == '"' && is_at_member(parser)) {
+    } else if (*start == '"' && is_at_member(parser) && has_moved) {
         leave_gap(parser);
         parser->in_object = true;
         parser->list = NO_LIST;
@@ -225,14 +232,10 @@ static void enter_gap(Parser *parser, ScanResult result)
     /* A last member such as "C:\out\" only seems to run past the end. */
     bool is_last_string =
         *scanner->at == '"' && scanner->tokens.count == 0 && parser->list == NO_LIST;
-    parser->gap = (Gap){true, .is_cut = result == SCAN_RAN_OUT && !is_last_string, .last = '}'};
+    parser->gap = (Gap){true, offset_of(parser),
+                        .is_cut = result == SCAN_RAN_OUT && !is_last_string, .last = '}'};
     parser->gap.began_in_event =
         *scanner->at == '{' && parser->list == MEMBER_EVENTS && parser->has_events;
-}
-
-static uint64_t offset_of(const Parser *parser)
-{
-    return parser->window_offset + (uint64_t)(parser->scanner.at - buffer_text(&parser->window));
 }
 
 /* Drops what was read, and at least doubles the rest, so that a long value is scanned few times. */

@@ -120,6 +120,8 @@ static const char *const forms[] = {
     A "\n" B "\n",
     "[," A ",," B "]",
     "[" A B "]",
+    "{\"traceEvents\":[" A "," B "],\"deviceProperties\":[{\"name\":\"a\"b\"}]}",
+    "{\"stackFrames\":{\"1\" 2},\"traceEvents\":[" A "," B "]}",
     "Tracing [on]\n{\"traceEvents\":[" A "," B "]}",
     "// run 1\n[" A "," B "]",
     "[" A ",null," B ", 7]",
@@ -274,6 +276,9 @@ START_TEST(flaws_in_a_row_are_all_counted)
     ck_assert(!trace->partial && oddities_of(trace, ODDITY_MALFORMED_EVENT) == 2);
     trace_release(trace);
     trace = load_text("{\"traceEvents\":[" A "," EDGE("B", "x\"y", 1));
+    ck_assert(trace->partial);
+    trace_release(trace);
+    trace = load_text("{\"traceEvents\":[" A "],\"stackFrames\":{\"1\":{}");
     ck_assert(trace->partial);
     trace_release(trace);
 }
