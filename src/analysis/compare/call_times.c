@@ -5,9 +5,10 @@
 #include <math.h>
 
 /* Neighbouring calls share caches, clock speed and load, so they are not independent. The mean's
- * variance therefore comes from batches of consecutive calls, and a percentile's interval credits
- * no more than this many. */
-enum { INDEPENDENT_CALLS = 100 };
+ * variance therefore comes from batches of consecutive calls. A percentile's interval credits the
+ * first calls in full, and from there grows with the square root of their number. */
+#define INDEPENDENT_CALLS 100.0
+#define MOST_CREDITED_CALLS 1000.0
 #define NORMAL_95 1.96
 
 #define UNKNOWN_FIELD(name) .name = NAN,
@@ -57,7 +58,8 @@ typedef struct {
 static Percentile find_percentile(const ZoneStats *stats, size_t kind, double fraction)
 {
     Percentile found = {(double)zone_stats_percentile(stats, kind, fraction), NAN, NAN};
-    double calls = fmin((double)stats->sites.items[kind].count, INDEPENDENT_CALLS);
+    double count = (double)stats->sites.items[kind].count;
+    double calls = fmin(count, fmin(sqrt(INDEPENDENT_CALLS * count), MOST_CREDITED_CALLS));
     if (calls < FEWEST_CALLS)
         return found;
     double reach = NORMAL_95 * sqrt(fraction * (1 - fraction) / calls) + 0.5 / calls;

@@ -284,6 +284,18 @@ static void keep_stronger(Change *kept, Change other)
         *kept = other;
 }
 
+/* Where calls differ widely, the median is known better than a low percentile. It counts in a
+ * disturbed run if few calls can have been preempted, and the short calls changed too. */
+static Change judge_disturbed_median(const Case *one, const Change *p10)
+{
+    Change median = judge_time(one, MEASURE_MEDIAN);
+    if (median.difference.base_excess > 0 || median.difference.later_excess > 0 ||
+        median.impact * p10->impact <= 0 ||
+        !is_beyond(difference_change(&p10->difference), one->judge->threshold / 2))
+        median.verdict = VERDICT_UNCHANGED;
+    return median;
+}
+
 static Change judge_calls(const Case *one)
 {
     const Judge *judge = one->judge;
@@ -296,6 +308,8 @@ static Change judge_calls(const Case *one)
     Change typical = judge_time(one, is_disturbed ? MEASURE_P10 : MEASURE_MEDIAN);
     Change kept = by_longest ? judge_time(one, MEASURE_LONGEST) : is_disturbed ? typical : mean;
     keep_stronger(&kept, typical);
+    if (is_disturbed)
+        keep_stronger(&kept, judge_disturbed_median(one, &typical));
     /* Where the mean is not to be trusted, it is shown only if it stands out all the same. */
     bool stands_out = mean.verdict == VERDICT_UNCERTAIN && mean.why == WHY_UNTOLD;
     if (stands_out)

@@ -133,7 +133,6 @@ bool peers_find_divergences(const Peers *peers, Divergences *found)
     const Scope *scope = &peers->scope;
     const Trace *trace = scope->trace;
     VEC(Sequence) all = {0};
-    *found = (Divergences){0};
     for (size_t i = 0; i < trace->threads.count; i++) {
         const Thread *thread = &trace->threads.items[i];
         const Table *zones = trace_thread_table(trace, i, TABLE_ZONES);

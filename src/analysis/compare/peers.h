@@ -1,5 +1,7 @@
-/* Where one process of a group differs from the others: in time, and in the zones it runs. Zones
- * match by name and function, and frames by number. No locking. */
+/* Where one process of a group differs from its peers: in time, and in the zones that it runs.
+ * Zones match by name and function, and frames by number. Read-only on the trace; results live in
+ * the scope's budget. The searches add to `found`, which starts zeroed, and sort all that it holds.
+ */
 #ifndef ANALYSIS_COMPARE_PEERS_H
 #define ANALYSIS_COMPARE_PEERS_H
 
@@ -11,6 +13,17 @@ typedef struct {
     /* For each process, the set whose frames are compared, or NULL if it has none. */
     const FrameSet *const *frame_sets;
 } Peers;
+
+/* Fills `sets`, by process, with each one's first frame set that has a whole frame. */
+void peers_choose_frame_sets(const Trace *trace, const FrameSet **sets);
+
+typedef VEC(uint32_t) PeerSet; /* of processes */
+typedef VEC(PeerSet) PeerSets;
+
+/* Sorts the scope's processes into sets that do the same job, judged by their programs' names and
+ * the zones that they run. */
+bool peers_find_alike(const Peers *peers, PeerSets *sets);
+bool peers_narrow(const Peers *all, const PeerSet *set, Peers *some);
 
 /* One process's self time in one kind of zone, above the median of the others. */
 typedef struct {
@@ -25,6 +38,37 @@ typedef VEC(Straggler) Stragglers;
 /* The `most` greatest excesses, in order: within each frame that begins in the range, or else over
  * the whole range. */
 bool peers_find_stragglers(const Peers *peers, bool by_frame, size_t most, Stragglers *found);
+
+/* A process is slow in a frame if it spends this many times the median of its peers. */
+#define LAGGARD_RATIO 1.5
+
+/* A process and a kind of zone in which it was slow in some frames. */
+typedef struct {
+    uint32_t process;
+    int64_t site;
+    int64_t frames, slow_frames; /* of those compared, which in a very large trace are a sample */
+    int64_t own_ns, peers_ns;    /* the means of its slow frames */
+} Laggard;
+
+typedef VEC(Laggard) Laggards;
+
+/* They come in no particular order. */
+bool peers_find_laggards(const Peers *peers, Laggards *found);
+
+/* One rank's part in collective operations: NCCL's and RCCL's kernels or, without any, the zones of
+ * MPI and Gloo. */
+typedef struct {
+    uint32_t process;
+    int64_t collectives, came_last;
+    int64_t others_waited_ns; /* where it came last: the mean wait of the others, added up */
+    int64_t own_wait_ns;
+    int64_t other_work_ns; /* the self time of its other zones on the same kind of track */
+} RankWaits;
+
+typedef VEC(RankWaits) WaitedFor;
+
+/* The rank that the others waited for longest comes first. */
+bool peers_find_waited_for(const Peers *peers, WaitedFor *found);
 
 /* The first zone at which a thread leaves the sequence that most of its counterparts follow. */
 typedef struct {

@@ -1,6 +1,11 @@
 #include "analysis/compare/peers.h"
 
+#include "analysis/frames/frames.h"
+#include "base/map.h"
 #include "store/zones.h"
+
+/* The search for laggards reads about this many zones, and skips frames to keep to that. */
+enum { MOST_ZONES_READ = 2000000 };
 
 typedef struct {
     size_t thread;
@@ -12,6 +17,7 @@ typedef struct {
     uint32_t process;
     const FrameSet *set; /* NULL when the whole range is one frame */
     uint64_t next_frame, end_frame;
+    int64_t compared_frames;
     VEC(ThreadCursor) threads;
 } Member;
 
@@ -27,7 +33,10 @@ typedef struct {
     size_t *last_spent; /* for each kind of zone, where it was last put in `spent` */
     size_t most;
     int64_t least_excess;
-    Stragglers *found;
+    Stragglers *found; /* one of these two is NULL */
+    Laggards *laggards;
+    Map laggard_places; /* a process and kind, to 1 + their place in `laggards` */
+    uint64_t zones;     /* of all members */
 } Search;
 
 static int64_t excess_of(const Straggler *straggler)
@@ -99,10 +108,15 @@ static bool add_frame(Search *search, Member *member)
     TimeRange frame = take_frame(scope, member);
     size_t first_spent = search->spent.count;
     for (size_t i = 0; i < member->threads.count; i++) {
-        for (ThreadCursor *at = &member->threads.items[i]; at->next_ts < frame.to;) {
+        ThreadCursor *at = &member->threads.items[i];
+        if (at->next_ts < frame.from) {
+            at->scan.next = table_seek(at->scan.table, frame.from);
+            read_next_ts(at);
+        }
+        while (at->next_ts < frame.to) {
             if (at->scan.next % CHUNK_ROWS == 0 && !progress_check(scope->progress, scope->error))
                 return false;
-            if (at->next_ts >= frame.from && !add_zone(search, first_spent, member->process, at))
+            if (!add_zone(search, first_spent, member->process, at))
                 return scope_out_of_memory(scope);
             at->scan.next++;
             read_next_ts(at);
@@ -130,6 +144,35 @@ static int64_t median_of_others(const Spent *run, size_t count, size_t own, size
     return sum / 2;
 }
 
+static bool note_laggard(Search *search, const Straggler *one)
+{
+    if ((double)one->self_ns <= LAGGARD_RATIO * (double)one->peer_median_ns)
+        return true;
+    Budget *budget = search->peers->scope.budget;
+    uint64_t *place =
+        map_slot(budget, &search->laggard_places, (uint64_t)one->process << 32 | one->site);
+    if (!place ||
+        (!*place && !vec_push(budget, search->laggards, (Laggard){one->process, one->site})))
+        return false;
+    if (!*place)
+        *place = search->laggards->count;
+    Laggard *laggard = &search->laggards->items[*place - 1];
+    laggard->slow_frames++;
+    laggard->own_ns += one->self_ns;
+    laggard->peers_ns += one->peer_median_ns;
+    return true;
+}
+
+static bool note_straggler(Search *search, const Straggler *one)
+{
+    if (excess_of(one) >= search->least_excess &&
+        !vec_push(search->peers->scope.budget, search->found, *one))
+        return false;
+    if (search->found->count / 2 > search->most)
+        keep_the_worst(search);
+    return true;
+}
+
 static bool judge_frame(Search *search, int64_t frame, size_t peers)
 {
     vec_sort(&search->spent, compare_spent);
@@ -142,13 +185,10 @@ static bool judge_frame(Search *search, int64_t frame, size_t peers)
             one.frame = frame;
             one.peers = (int64_t)peers;
             one.peer_median_ns = median_of_others(spent + first, end - first, i - first, peers);
-            if (excess_of(&one) >= search->least_excess &&
-                !vec_push(search->peers->scope.budget, search->found, one))
+            if (!(search->laggards ? note_laggard : note_straggler)(search, &one))
                 return false;
         }
     }
-    if (search->found->count / 2 > search->most)
-        keep_the_worst(search);
     search->spent.count = 0;
     return true;
 }
@@ -183,44 +223,81 @@ static bool list_members(Search *search, bool by_frame)
         ThreadCursor cursor = {i,
                                table_scan(zones, (TimeRange){scope->filter.range.from, INT64_MAX})};
         read_next_ts(&cursor);
+        search->zones += cursor.scan.end - cursor.scan.next;
         if (!vec_push(scope->budget, &member->threads, cursor))
             return false;
     }
     return true;
 }
 
-bool peers_find_stragglers(const Peers *peers, bool by_frame, size_t most, Stragglers *found)
+static int64_t earliest_frame(const Search *search)
 {
-    const Scope *scope = &peers->scope;
-    *found = (Stragglers){0};
-    Search search = {
-        .peers = peers,
-        .last_spent = mem_zeroed(scope->budget, scope->trace->sites.count, sizeof(size_t)),
-        .most = most,
-        .least_excess = 1,
-        .found = found,
-    };
-    if (!search.last_spent || !list_members(&search, by_frame))
+    int64_t frame = INT64_MAX;
+    for (size_t i = 0; i < search->members.count; i++) {
+        int64_t number = next_number(search->peers->scope.trace, &search->members.items[i]);
+        frame = number < frame ? number : frame;
+    }
+    return frame;
+}
+
+static bool search_frames(Search *search, bool by_frame)
+{
+    const Scope *scope = &search->peers->scope;
+    search->last_spent = mem_zeroed(scope->budget, scope->trace->sites.count, sizeof(size_t));
+    if (!search->last_spent || !list_members(search, by_frame))
         return scope_out_of_memory(scope);
-    for (;;) {
-        int64_t frame = INT64_MAX;
-        for (size_t i = 0; i < search.members.count; i++) {
-            int64_t number = next_number(scope->trace, &search.members.items[i]);
-            frame = number < frame ? number : frame;
-        }
-        if (frame == INT64_MAX)
-            break;
+    /* An odd stride does not fall in step with work that alternates between frames. */
+    uint64_t stride = search->laggards ? search->zones / MOST_ZONES_READ | 1 : 1, seen = 0;
+    for (int64_t frame; (frame = earliest_frame(search)) != INT64_MAX; seen++) {
         size_t present = 0;
-        for (size_t i = 0; i < search.members.count; i++) {
-            if (next_number(scope->trace, &search.members.items[i]) != frame)
+        for (size_t i = 0; i < search->members.count; i++)
+            present += next_number(scope->trace, &search->members.items[i]) == frame;
+        for (size_t i = 0; i < search->members.count; i++) {
+            Member *member = &search->members.items[i];
+            if (next_number(scope->trace, member) != frame)
                 continue;
-            present++;
-            if (!add_frame(&search, &search.members.items[i]))
+            if (present < 2 || seen % stride) {
+                member->next_frame++;
+                continue;
+            }
+            member->compared_frames++;
+            if (!add_frame(search, member))
                 return false;
         }
-        if (!judge_frame(&search, frame, present - 1))
+        if (!judge_frame(search, frame, present - 1))
             return scope_out_of_memory(scope);
     }
+    mem_free(search->last_spent);
+    return true;
+}
+
+bool peers_find_stragglers(const Peers *peers, bool by_frame, size_t most, Stragglers *found)
+{
+    Search search = {.peers = peers, .most = most, .least_excess = 1, .found = found};
+    if (!search_frames(&search, by_frame))
+        return false;
     keep_the_worst(&search);
     return true;
+}
+
+bool peers_find_laggards(const Peers *peers, Laggards *found)
+{
+    Search search = {.peers = peers, .laggards = found};
+    size_t first = found->count;
+    if (!search_frames(&search, true))
+        return false;
+    for (size_t i = first; i < found->count; i++) {
+        Laggard *laggard = &found->items[i];
+        laggard->frames = search.members.items[laggard->process].compared_frames;
+        laggard->own_ns /= laggard->slow_frames;
+        laggard->peers_ns /= laggard->slow_frames;
+    }
+    return true;
+}
+
+void peers_choose_frame_sets(const Trace *trace, const FrameSet **sets)
+{
+    for (size_t i = trace->frame_sets.count; i-- > 0;)
+        if (frames_count_whole(trace, &trace->frame_sets.items[i]))
+            sets[trace->frame_sets.items[i].process] = &trace->frame_sets.items[i];
 }

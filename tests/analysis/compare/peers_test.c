@@ -36,7 +36,7 @@ static Peers cluster(size_t ranks)
 START_TEST(the_straggler_is_named)
 {
     Peers peers = cluster(4);
-    Stragglers found;
+    Stragglers found = {0};
     assert_ok(peers_find_stragglers(&peers, true, 2, &found), peers.scope.error);
     const Straggler *worst = &found.items[0], *next = &found.items[1];
     ck_assert(found.count == 2 && worst->process == 2 && worst->frame == 20 && worst->peers == 3);
@@ -44,6 +44,7 @@ START_TEST(the_straggler_is_named)
     ck_assert(worst->self_ns == 60 * (int64_t)MS && worst->peer_median_ns == 2 * MS + 10);
     ck_assert(next->process == 1 && next->frame == 30 && next->peer_median_ns == 0);
 
+    found.count = 0;
     peers.scope.filter.processes = (const bool[]){true, true, true, false};
     assert_ok(peers_find_stragglers(&peers, false, 1, &found), peers.scope.error);
     ck_assert(found.items[0].process == 2 && found.items[0].frame == ABSENT);
@@ -54,7 +55,7 @@ START_TEST(divergences_come_in_order_of_time)
 {
     Peers peers = cluster(4);
     const Trace *trace = peers.scope.trace;
-    Divergences found;
+    Divergences found = {0};
     assert_ok(peers_find_divergences(&peers, &found), peers.scope.error);
     ck_assert_uint_eq(found.count, 2);
     const Divergence *retry = &found.items[0], *end = &found.items[1];
@@ -63,6 +64,7 @@ START_TEST(divergences_come_in_order_of_time)
     ck_assert(end->thread == 3 && end->row == ABSENT && end->frame == 44 && end->agreeing == 2);
 
     peers = cluster(2);
+    found.count = 0;
     assert_ok(peers_find_divergences(&peers, &found), peers.scope.error);
     ck_assert(found.count == 1 && found.items[0].thread == 1);
 }
