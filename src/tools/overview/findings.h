@@ -13,6 +13,7 @@
     X(FINDING_INCOMPLETE, "incomplete", true) \
     X(FINDING_STUCK_LOCK, "stuck_lock", true) \
     X(FINDING_HITCH, "hitch", true) \
+    X(FINDING_STRAGGLER, "straggler", true) \
     X(FINDING_ERRORS, "error_messages", true) \
     X(FINDING_LEAK, "leak", true) \
     X(FINDING_GROWTH, "growth", true) \
@@ -68,6 +69,7 @@ bool find_gaps(Overview *overview);
 bool find_oddities(Overview *overview);
 bool find_error_messages(Overview *overview);
 bool find_frames(Overview *overview);
+bool find_stragglers(Overview *overview);
 bool find_no_timing(Overview *overview);
 bool find_waits(Overview *overview); /* after frames, and before self time */
 bool find_self_time(Overview *overview);

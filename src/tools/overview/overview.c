@@ -210,7 +210,7 @@ static bool run(Call *call)
     static bool (*const finders[])(Overview *) = {
         find_crash,     find_gaps,   find_oddities,  find_error_messages, find_frames,
         find_no_timing, find_waits,  find_self_time, find_samples,        find_hot_lines,
-        find_gpu_time,  find_memory, find_locks};
+        find_gpu_time,  find_memory, find_locks,     find_stragglers};
     const Trace *trace = call->trace;
     SourceStatus status;
     instance_status(call->instance, &status);
