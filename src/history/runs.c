@@ -56,6 +56,7 @@ static bool add_run(History *history, const Run *run)
         [LOG_CAPTURED_NS] = integer_cell(run->captured_ns),
         [LOG_ARCHIVED_NS] = integer_cell(run->archived_ns),
         [LOG_DURATION_NS] = integer_cell(run->duration_ns),
+        [LOG_PARTIAL] = integer_cell(run->is_partial),
         [LOG_SIZE_BYTES] = integer_cell((int64_t)run->digest.size),
         [LOG_RUN_ID] = text_or_null(run->id),
         [LOG_PROJECT] = text_or_null(run->project),
@@ -101,6 +102,7 @@ static bool take_run(void *context, const Cell *cells, Error *error)
                .captured_ns = cells[LOG_CAPTURED_NS].integer,
                .archived_ns = cells[LOG_ARCHIVED_NS].integer,
                .duration_ns = cells[LOG_DURATION_NS].integer,
+               .is_partial = cells[LOG_PARTIAL].integer,
                .digest.size = (uint64_t)cells[LOG_SIZE_BYTES].integer};
     /* The file's name goes into paths and URLs, and others can write to a shared history. */
     if (!is_run_name(cells[LOG_FILE].text) || !is_run_name(cells[LOG_RUN_ID].text))

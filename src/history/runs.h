@@ -23,6 +23,7 @@ typedef struct {
     int64_t zones_batch;              /* of its single zones, or 0 */
     int64_t captured_ns, archived_ns; /* since 1970 */
     int64_t duration_ns;
+    bool is_partial; /* its capture was cut short */
     const char *project, *labels, *program, *host;
     const char *machine; /* its kind of CPU */
     const char *file;    /* the name of its capture in the store */

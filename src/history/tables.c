@@ -10,7 +10,7 @@
 static const Column run_log_columns[] = {
     INTEGER(project_key) INTEGER(run_key) INTEGER(revision) INTEGER(state) INTEGER(batch)
     INTEGER(zones_batch) INTEGER(captured_ns) INTEGER(archived_ns) INTEGER(duration_ns)
-    INTEGER(size_bytes) TEXT(run_id) TEXT(project) TEXT(labels) TEXT(program) TEXT(host)
+    INTEGER(partial) INTEGER(size_bytes) TEXT(run_id) TEXT(project) TEXT(labels) TEXT(program) TEXT(host)
     TEXT(machine) TEXT(file) TEXT(checksum) RUN_FIELDS(REAL)
 };
 
