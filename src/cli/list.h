@@ -12,6 +12,11 @@ COMMAND(query)
 COMMAND(compare)
 COMMAND(export)
 
+/* History */
+COMMAND(archive)
+COMMAND(history)
+COMMAND(copy_history)
+
 /* Many processes */
 COMMAND(record)
 COMMAND(collect)

@@ -39,6 +39,10 @@ TOOL(schema)
 TOOL(save_trace)
 TOOL(export)
 
+/* History */
+TOOL(archive)
+TOOL(history)
+
 /* Many processes */
 TOOL(discover_instances)
 TOOL(collect)
