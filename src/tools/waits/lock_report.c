@@ -96,7 +96,9 @@ static bool run(Call *call)
         json_string(call->reply, "note",
                     trace_count(trace, TABLE_LOCK_EVENTS)
                         ? "no lock is taken within these filters"
-                        : "this capture has no lock events; they come from TracyLockable");
+                        : (trace_origin(trace) != ORIGIN_TRACY
+                               ? "this capture has no lock events"
+                               : "this capture has no lock events; they come from TracyLockable"));
     json_blocking_table(call, "blocking", trace, &report, BLOCKING_ROWS);
     Rows rows = rows_begin(call, lock_columns, COUNT_OF(lock_columns));
     for (size_t i = 0; i < report.locks.count && !rows.truncated; i++)
