@@ -66,20 +66,20 @@ static bool begin_slice(Import *import, UnpairedList *open, const Edge *edge)
 }
 
 /* The innermost begin of the end's name, or -1. Where a name is missing, or an id ties the two
- * already, the innermost of all will do. */
+ * already, the innermost of all will do. At least one must be open. */
 static int64_t find_begin(const UnpairedList *open, const Edge *end)
 {
     for (size_t out = 1; end->name && out <= open->count && out <= NAME_SEARCH_DEPTH; out++)
         if (open->items[open->count - out].edge->name == end->name)
             return (int64_t)(open->count - out);
-    bool any_will_do = open->count && (!end->name || end->operation || !vec_last(open)->edge->name);
+    bool any_will_do = !end->name || end->operation || !vec_last(open)->edge->name;
     return any_will_do ? (int64_t)open->count - 1 : -1;
 }
 
 /* An end without a begin goes to `left_over`, or is counted if that is NULL. */
 static bool end_slice(Import *import, UnpairedList *open, const Edge *end, UnpairedList *left_over)
 {
-    int64_t at = find_begin(open, end);
+    int64_t at = open->count ? find_begin(open, end) : -1;
     if (at < 0 && left_over)
         return vec_push(import->scratch, left_over, (Unpaired){end});
     if (at < 0)

@@ -178,5 +178,6 @@ Buffer from_loose(const char *text)
 
 Trace *load_loose(const char *text)
 {
-    return load_text(from_loose(text).data);
+    Buffer json = from_loose(text);
+    return load_text(buffer_text(&json));
 }

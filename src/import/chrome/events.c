@@ -86,7 +86,7 @@ static const char *args_text(ChromeReader *reader)
 {
     const Token *args = reader->event.fields.args;
     json_rewind(&reader->args, &(Json){0});
-    if (!token_first(args, TOKEN_OBJECT))
+    if (!args || !token_first(args, TOKEN_OBJECT))
         return "";
     if (args->size > MAX_ARGS_MIB * MIB)
         count(reader, ODDITY_ARGS_TOO_LARGE);

@@ -51,10 +51,10 @@ static inline bool token_equals(const Token *token, const char *text)
 
 /* These loop over nothing if the value is of another kind. A key's value is `key + 1`. */
 #define FOR_ITEMS(item, array) \
-    for (const Token *item = token_first(array, TOKEN_ARRAY); \
+    for (const Token *(item) = token_first(array, TOKEN_ARRAY); \
          (item) && (item) < (array) + (array)->span; (item) += (item)->span)
 #define FOR_KEYS(key, object) \
-    for (const Token *key = token_first(object, TOKEN_OBJECT); \
+    for (const Token *(key) = token_first(object, TOKEN_OBJECT); \
          (key) && (key) < (object) + (object)->span; (key) += 1 + (key)[1].span)
 
 static inline const Token *token_first(const Token *container, TokenKind kind)

@@ -129,16 +129,14 @@ static ScanResult read_next(Parser *parser)
 {
     Scanner *scanner = &parser->scanner;
     char next = *scanner->at;
-    bool in_list = parser->list != NO_LIST;
+    bool in_list = parser->list != NO_LIST, is_number = next == '-' || (next >= '0' && next <= '9');
     if (in_list && next == ']')
         parser->list = NO_LIST;
     else if (!in_list && next == '}')
         parser->in_object = false;
     else if (!in_list && next == '[' && !parser->in_object)
         parser->list = MEMBER_EVENTS;
-    else if (in_list && next == '{')
-        return read_value(parser, parser->list);
-    else if (in_list && parser->list != MEMBER_EVENTS && next >= '-' && next <= '9' && next != '/')
+    else if (in_list && (next == '{' || (is_number && parser->list != MEMBER_EVENTS)))
         return read_value(parser, parser->list);
     else if (!in_list && next == '"' && parser->in_object)
         return read_member(parser);
