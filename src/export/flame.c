@@ -11,8 +11,6 @@ enum { FLUSH_BYTES = 1 << 16, NAME_BYTES = 4096, FOLDED_NODES = 100000, FOLDED_D
 enum { SVG_NODES = 10000, SVG_DEPTH = 200 };
 enum { WIDTH = 1200, MARGIN = 10, HEADING = 34, ROW = 17, CHARACTER = 7, PADDING = 3 };
 
-#define PRUNED_NAME "[pruned]"
-
 typedef struct {
     const Scope *scope;
     TreeSource source;
@@ -34,7 +32,7 @@ static bool flush_from(Writer *writer, size_t least_bytes)
     return progress_check(writer->scope->progress, writer->scope->error);
 }
 
-static void add_folded_name(Buffer *path, const char *name)
+void flame_add_folded_name(Buffer *path, const char *name)
 {
     char printable[NAME_BYTES];
     text_printable(printable, sizeof printable, *name ? name : UNKNOWN_NAME);
@@ -48,7 +46,7 @@ static void add_folded_lines(Buffer *out, const Buffer *path, int64_t self, int6
     if (self > 0)
         buffer_printf(out, "%s %" PRId64 "\n", buffer_text(path), self);
     if (pruned > 0)
-        buffer_printf(out, "%s%s" PRUNED_NAME " %" PRId64 "\n", buffer_text(path),
+        buffer_printf(out, "%s%s" FLAME_PRUNED_NAME " %" PRId64 "\n", buffer_text(path),
                       path->size ? ";" : "", pruned);
     out->failed |= path->failed;
 }
@@ -66,7 +64,7 @@ bool flame_as_folded(const Scope *scope, TreeOptions options, int fd, CallTree *
     for (size_t i = 0; i < tree->nodes.count; i++) {
         const TreeNode *node = &tree->nodes.items[i];
         buffer_truncate(&path, path_sizes[node->depth]);
-        add_folded_name(&path, node->label->name);
+        flame_add_folded_name(&path, node->label->name);
         path_sizes[node->depth + 1] = path.size;
         add_folded_lines(&writer.out, &path, node->self, node->pruned);
         if (!flush_from(&writer, FLUSH_BYTES))
@@ -108,7 +106,7 @@ static void add_weight(Writer *writer, int64_t weight)
 /* A warm colour that a name has in every graph. */
 static unsigned colour_of(const char *name)
 {
-    if (strcmp(name, PRUNED_NAME) == 0)
+    if (strcmp(name, FLAME_PRUNED_NAME) == 0)
         return 0xcccccc;
     unsigned hash = 0;
     for (const char *at = name; *at; at++)
@@ -117,7 +115,9 @@ static unsigned colour_of(const char *name)
            (60 + (hash >> 24) % 50);
 }
 
-static void draw_box(Writer *writer, const char *name, size_t depth, int64_t start, int64_t weight)
+/* `mark` may be NULL. */
+static void draw_box(Writer *writer, const char *name, size_t depth, int64_t start, int64_t weight,
+                     const FlameMark *mark)
 {
     if (weight <= 0 || writer->tree->total < weight)
         return;
@@ -130,9 +130,10 @@ static void draw_box(Writer *writer, const char *name, size_t depth, int64_t sta
     buffer_add_text(out, ": ");
     add_weight(writer, weight);
     buffer_printf(out,
-                  ", %.2f%%</title><rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" "
+                  ", %.2f%%%s</title><rect x=\"%.2f\" y=\"%zu\" width=\"%.2f\" height=\"%d\" "
                   "fill=\"#%06x\"/>",
-                  100 * share, x, y, width > 3 ? width - 0.5 : width, ROW - 1, colour_of(name));
+                  100 * share, mark ? mark->note : "", x, y, width > 3 ? width - 0.5 : width,
+                  ROW - 1, mark ? mark->colour : colour_of(name));
     if (width >= 2 * PADDING + 3 * CHARACTER) {
         buffer_printf(out, "<text x=\"%.2f\" y=\"%zu\">", x + PADDING, y + ROW - 5);
         add_xml_text(out, name, (size_t)(width - 2 * PADDING) / CHARACTER);
@@ -141,7 +142,7 @@ static void draw_box(Writer *writer, const char *name, size_t depth, int64_t sta
     buffer_add_text(out, "</g>\n");
 }
 
-static void draw_heading(Writer *writer)
+static void draw_heading(Writer *writer, const char *caption)
 {
     const CallTree *tree = writer->tree;
     const Trace *trace = writer->scope->trace;
@@ -168,31 +169,42 @@ static void draw_heading(Writer *writer)
         buffer_add_text(out, " in zones");
     if (tree->profiler_samples)
         buffer_printf(out, ", without %" PRId64 " in the profiler", tree->profiler_samples);
-    buffer_add_text(out, "</text>\n");
+    buffer_printf(out, "%s</text>\n", caption);
 }
 
-bool flame_as_svg(const Scope *scope, TreeOptions options, int fd, CallTree *tree)
+bool flame_build_for_svg(const Scope *scope, TreeOptions options, CallTree *tree)
 {
     options.max_nodes = SVG_NODES;
     options.max_depth = SVG_DEPTH;
     options.min_fraction = 0.5 / WIDTH;
-    if (!call_tree_build(scope, &options, tree))
-        return false;
-    Writer writer = {scope, options.source, tree, fd, {.budget = scope->budget}};
-    draw_heading(&writer);
-    draw_box(&writer, PRUNED_NAME, 0, tree->total - tree->pruned, tree->pruned);
+    return call_tree_build(scope, &options, tree);
+}
+
+bool flame_draw(const Scope *scope, TreeSource source, const CallTree *tree, const FlameMark *marks,
+                const char *caption, int fd)
+{
+    Writer writer = {scope, source, tree, fd, {.budget = scope->budget}};
+    draw_heading(&writer, caption);
+    draw_box(&writer, FLAME_PRUNED_NAME, 0, tree->total - tree->pruned, tree->pruned, NULL);
     int64_t next_start[SVG_DEPTH + 1] = {0};
     for (size_t i = 0; i < tree->nodes.count; i++) {
         const TreeNode *node = &tree->nodes.items[i];
         int64_t start = next_start[node->depth];
         next_start[node->depth] += node->total;
         next_start[node->depth + 1] = start;
-        draw_box(&writer, node->label->name, node->depth, start, node->total);
-        draw_box(&writer, PRUNED_NAME, node->depth + 1,
-                 start + node->total - node->self - node->pruned, node->pruned);
+        draw_box(&writer, node->label->name, node->depth, start, node->total,
+                 marks ? &marks[i] : NULL);
+        draw_box(&writer, FLAME_PRUNED_NAME, node->depth + 1,
+                 start + node->total - node->self - node->pruned, node->pruned, NULL);
         if (!flush_from(&writer, FLUSH_BYTES))
             return false;
     }
     buffer_add_text(&writer.out, "</svg>\n");
     return flush_from(&writer, 1);
+}
+
+bool flame_as_svg(const Scope *scope, TreeOptions options, int fd, CallTree *tree)
+{
+    return flame_build_for_svg(scope, options, tree) &&
+           flame_draw(scope, options.source, tree, NULL, "", fd);
 }

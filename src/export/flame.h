@@ -11,4 +11,19 @@
 typedef bool FlameFormat(const Scope *scope, TreeOptions options, int fd, CallTree *tree);
 FlameFormat flame_as_folded, flame_as_svg;
 
+/* The rest are the parts of those two, for a graph that shows something else by its colours. */
+
+#define FLAME_PRUNED_NAME "[pruned]"
+
+typedef struct {
+    unsigned colour;  /* 0xRRGGBB */
+    const char *note; /* ends the box's tooltip */
+} FlameMark;
+
+void flame_add_folded_name(Buffer *path, const char *name);
+bool flame_build_for_svg(const Scope *scope, TreeOptions options, CallTree *tree);
+/* `marks` is by node, or NULL. `caption` ends the heading. It and the notes are not escaped. */
+bool flame_draw(const Scope *scope, TreeSource source, const CallTree *tree, const FlameMark *marks,
+                const char *caption, int fd);
+
 #endif
