@@ -2,7 +2,7 @@
 
 #include "base/budget.h"
 
-#include <capstone.h>
+#include <capstone/capstone.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>

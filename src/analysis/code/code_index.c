@@ -214,6 +214,18 @@ static inline Entry read_entry(CodeIndex *index, uint32_t entry, const IndexedLo
     return read;
 }
 
+uint32_t code_return_location(const CodeIndex *index, uint32_t callstack, uint32_t location)
+{
+    const Trace *trace = index->scope->trace;
+    const Callstack *stack = &trace->callstacks.items[callstack];
+    const uint32_t *entries = trace->callstack_entries.items + stack->first;
+    for (uint32_t i = 1; i < stack->count; i++)
+        if (index->locations[entries[i]].call == 1 + location &&
+            !index->locations[entries[i - 1]].is_kernel)
+            return entries[i];
+    return NO_LOCATION;
+}
+
 bool code_is_after_call(const CodeIndex *index, const CodeFrame *frame)
 {
     return frame->location != NO_LOCATION &&

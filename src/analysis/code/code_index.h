@@ -59,6 +59,9 @@ bool code_is_profiler_time(CodeIndex *index, uint32_t callstack, bool *is_profil
  * without the inlined frames that only follow the call. One that the unwinder missed is restored if
  * the machine code tells which it was. */
 bool code_read_stack(CodeIndex *index, uint32_t callstack);
+/* The return address in a call stack, already read, that stands for a call made at `location`; or
+ * NO_LOCATION. */
+uint32_t code_return_location(const CodeIndex *index, uint32_t callstack, uint32_t location);
 /* Whether a frame was read at a return address, so that its line may be the next statement's. */
 bool code_is_after_call(const CodeIndex *index, const CodeFrame *frame);
 

@@ -2,7 +2,6 @@
 
 #include "analysis/untimed.h"
 #include "base/instructions.h"
-#include "base/text.h"
 
 enum { NEIGHBOURS = 4 };
 
@@ -25,15 +24,6 @@ static void keep_in_step(const HotLines *lines, uint32_t process, uint64_t addre
             *instruction = (Instruction){.size = size};
 }
 
-static bool is_call(const SampledInstruction *instruction)
-{
-    static const char *const names[] = {"call ", "bl ", "blr", "blx "};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (text_after(instruction->text, names[i]))
-            return true;
-    return false;
-}
-
 static bool add_instruction(const HotLines *lines, Disassembly *code, size_t offset,
                             const Instruction *decoded)
 {
@@ -44,12 +34,8 @@ static bool add_instruction(const HotLines *lines, Disassembly *code, size_t off
         return false;
     if (added.location != NO_LOCATION)
         added.samples = lines->by_location[added.location];
-    /* Where a call was not resolved, its callees' samples lie at its return address. */
-    SampledInstruction *before = code->instructions.count ? vec_last(&code->instructions) : NULL;
-    if (before && before->location == NO_LOCATION && is_call(before)) {
-        before->samples.in_callees = added.samples.in_callees;
-        added.samples.in_callees = 0;
-    }
+    if (code->instructions.count)
+        vec_last(&code->instructions)->samples.in_callees += added.samples.returning;
     return vec_push(budget, &code->instructions, added);
 }
 

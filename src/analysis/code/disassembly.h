@@ -8,10 +8,10 @@
 enum { COUNTER_KINDS = 6 }; /* in the order of HARDWARE_KIND */
 
 typedef struct {
-    uint32_t offset;   /* from the start of the function */
-    uint32_t location; /* NO_LOCATION unless the capture has resolved it */
-    const char *text;  /* NULL for bytes that could not be decoded */
-    AddressSamples samples;
+    uint32_t offset;        /* from the start of the function */
+    uint32_t location;      /* NO_LOCATION unless the capture has resolved it */
+    const char *text;       /* NULL for bytes that could not be decoded */
+    AddressSamples samples; /* `in_callees` includes what returns to the next instruction */
     int64_t counters[COUNTER_KINDS];
     bool is_shown;
 } SampledInstruction;

@@ -168,6 +168,20 @@ static bool add_inliner(Search *search, uint32_t number, uint32_t frame, int64_t
     return site && add_to_pair(search, &search->inliners, number, site - 1, samples);
 }
 
+static void add_to_address(Search *search, uint32_t callstack, uint32_t location, int64_t samples)
+{
+    AddressSamples *by_location = search->result->by_location;
+    if (code_stack_frame(search->code, 0)->location == location) {
+        by_location[location].own += samples;
+        return;
+    }
+    uint32_t after = code_return_location(search->code, callstack, location);
+    if (after == NO_LOCATION)
+        by_location[location].in_callees += samples;
+    else
+        by_location[after].returning += samples;
+}
+
 static bool add_stack(Search *search, uint32_t callstack)
 {
     const CodeIndex *code = search->code;
@@ -190,11 +204,8 @@ static bool add_stack(Search *search, uint32_t callstack)
     tally->line.samples += depth == 0 ? samples : 0;
 
     CodeFrame charged = code->frames.items[frame];
-    if (charged.location != NO_LOCATION && !charged.is_restored) {
-        AddressSamples *at = &search->result->by_location[charged.location];
-        *(code_stack_frame(code, 0)->location == charged.location ? &at->own : &at->in_callees) +=
-            samples;
-    }
+    if (charged.location != NO_LOCATION && !charged.is_restored)
+        add_to_address(search, callstack, charged.location, samples);
     return (depth == 0 || add_callee(search, number, depth - 1, samples)) &&
            (!charged.is_inlined || add_inliner(search, number, frame, samples));
 }
@@ -236,7 +247,9 @@ bool hot_lines_find(const Scope *scope, const SampleQuestion *question, const ch
                         .by_callstack = mem_zeroed(scope->budget, scope->trace->callstacks.count,
                                                    sizeof(uint32_t))};
     Search search = {scope, lines, &lines->code};
-    if (!lines->by_location || !lines->by_callstack)
+    if (!lines->by_location || !lines->by_callstack ||
+        !vec_reserve(scope->budget, &search.tallies, 1) ||
+        !vec_reserve(scope->budget, &search.by_frame, 1))
         return scope_out_of_memory(scope);
     if (!code_index_open(scope, false, &lines->code) ||
         !samples_count(&lines->code, question, &lines->counts) ||

@@ -31,7 +31,9 @@ static inline int64_t hot_line_total(const HotLine *line)
 }
 
 typedef struct {
-    int64_t own, in_callees;
+    int64_t own;
+    int64_t in_callees; /* in the kernel, which was entered here */
+    int64_t returning;  /* in the callees of the instruction before */
 } AddressSamples;
 
 typedef struct {

@@ -160,6 +160,8 @@ bool stack_frame_is_profiler(const WalkedFrame *frame)
 /* Tracy's Lockable and SharedLockable only pass a call on to the user's own lock. */
 static bool is_lock_wrapper(const WalkedFrame *frame)
 {
+    if (!frame->function)
+        return false;
     if (text_after(frame->function, "tracy::") || text_after(frame->function, "bool tracy::"))
         return strstr(frame->function, "Lockable<") != NULL;
     return frame->file && strcmp(source_base_name(frame->file), "TracyLock.hpp") == 0 &&

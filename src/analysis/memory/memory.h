@@ -40,14 +40,14 @@ static inline void allocation_group_add(AllocationGroup *group, int64_t ts, int6
 typedef enum { GROUP_UNFREED, GROUP_AT_PEAK, GROUP_ALL } GroupedAllocations;
 
 typedef struct {
-    VEC(PoolStats) pools;        /* those with something counted, most unfreed bytes first */
+    VEC(PoolStats) pools;        /* that have allocations in scope, most unfreed bytes first */
     VEC(AllocationGroup) groups; /* most bytes first */
 } MemoryReport;
 
 typedef struct {
     const bool *pools; /* by index; NULL for all */
     GroupedAllocations grouped;
-    bool skips_peak; /* it costs more than all the rest; not with GROUP_AT_PEAK */
+    bool skips_peak; /* leaves out the peak, the slowest figure; not with GROUP_AT_PEAK */
 } MemoryQuestion;
 
 bool memory_measure(const Scope *scope, const MemoryQuestion *question, MemoryReport *report);

@@ -229,6 +229,7 @@ START_TEST(machine_code_gives_instructions_and_lost_callers)
     Table *counters = builder_process_table(builder, 0, TABLE_HARDWARE_SAMPLES);
     for (int64_t i = 0; i < 5; i++)
         builder_add_row(builder, counters, 1 + i, i ? 0x104 : 0x108, 3);
+    model_begin(model, model_site(model, "all", 1));
     uint32_t main = AT(programs[_i].returns_to, {"main", APP, 20, 0x200});
     SAMPLE(9, AT(programs[_i].second, {"work", APP, 5, 0x100}), main);
     SAMPLE(2, AT(0x900, {"memcpy", "./sysdeps/memcpy.S", 9, 0x900}), main);
@@ -250,6 +251,32 @@ START_TEST(machine_code_gives_instructions_and_lost_callers)
     assert_ok(disassembly_make(&lines, lines.lines.items, &code), scope.error);
     ck_assert_str_eq(code.instructions.items[0].text, programs[_i].call);
     ck_assert_int_eq(code.instructions.items[0].samples.in_callees, 11);
+
+    for (uint64_t failing = 1, left = 0; !left; failing++) {
+        budget_fail_nth(failing);
+        bool done = hot_lines_find(&scope, &(SampleQuestion){"all"}, "work", &lines) &&
+                    hot_lines_add_zones(&lines, 0, 1) &&
+                    disassembly_make(&lines, lines.lines.items, &code) &&
+                    disassembly_choose(&scope, &code, 1);
+        left = budget_fail_nth(0);
+        ck_assert(done ? lines.total == 11 : scope.error->code == ERROR_OUT_OF_MEMORY);
+    }
+}
+
+START_TEST(calls_in_a_row_keep_their_own_samples)
+{
+    model = model_new();
+    model->builder->trace->processes.items[0].cpu_architecture = CPU_X64;
+    add_code(0x200, (const uint8_t[8]){0xff, 0xd0, 0xff, 0xd3, 0xc3}); /* call rax; call rbx; ret */
+    uint32_t hot = AT(0x100, {"hot", APP, 5, 0x100});
+    SAMPLE(3, hot, AT(0x202, {"main", APP, 21, 0x200}));
+    SAMPLE(4, hot, AT(0x204, {"main", APP, 22, 0x200}));
+    scope = model_finish(model);
+    outline(NULL, "main");
+    Disassembly code;
+    assert_ok(disassembly_make(&lines, lines.lines.items, &code), scope.error);
+    ck_assert_int_eq(code.instructions.items[0].samples.in_callees, 3);
+    ck_assert_int_eq(code.instructions.items[1].samples.in_callees, 4);
 }
 
 static void write_text(const char *name, const char *text, time_t modified)
@@ -318,5 +345,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_fibers_zone_selects_the_samples_of_its_host);
     tcase_add_loop_test(tests, machine_code_gives_instructions_and_lost_callers, 0,
                         COUNT_OF(programs));
+    tcase_add_test(tests, calls_in_a_row_keep_their_own_samples);
     tcase_add_test(tests, source_comes_from_the_capture_or_from_under_the_root);
 }
