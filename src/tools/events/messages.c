@@ -48,7 +48,9 @@ static bool run(Call *call)
         json_string(call->reply, "note",
                     trace_count(call->trace, TABLE_MESSAGES)
                         ? "no message meets all these conditions"
-                        : "this capture has no messages; they come from TracyMessage");
+                        : (trace_origin(call->trace) != ORIGIN_TRACY
+                               ? "this capture has no messages"
+                               : "this capture has no messages; they come from TracyMessage"));
     bool newest_first = arg_boolean(call, "newest_first");
     Rows rows = rows_begin(call, columns, COUNT_OF(columns));
     for (size_t i = 0; i < found.count && !rows.truncated; i++)

@@ -50,7 +50,10 @@ static bool write_summaries(Call *call, const Scope *scope, const PlotList *plot
 {
     json_int(call->reply, "total_rows", (int64_t)plots->count);
     if (plots->count == 0)
-        json_string(call->reply, "note", "there are no plots here; they come from TracyPlot");
+        json_string(call->reply, "note",
+                    (trace_origin(call->trace) != ORIGIN_TRACY
+                         ? "there are no plots here"
+                         : "there are no plots here; they come from TracyPlot"));
     else if (arg_given(call, "name"))
         json_string(call->reply, "note",
                     "several plots match; give the exact name and process_id to get points");

@@ -157,7 +157,9 @@ static const char *why_empty(const Trace *trace, const MemoryReport *report)
         return "every allocation was freed; try show=growth, churn, peak or all";
     return trace_count(trace, TABLE_ALLOCATIONS)
                ? "nothing is allocated within these filters"
-               : "this capture has no allocations; they come from TracyAlloc";
+               : (trace_origin(trace) != ORIGIN_TRACY
+                      ? "this capture has no allocations"
+                      : "this capture has no allocations; they come from TracyAlloc");
 }
 
 static bool run(Call *call)
