@@ -123,9 +123,12 @@ static bool write_disassembly(Call *call, HotLines *lines)
     json_object(call->reply, "disassembly");
     json_excerpt(call->reply, "function", code.function, NAME_BYTES);
     if (code.instructions.count == 0) {
-        json_string(call->reply, "note",
-                    "the capture has no machine code for this function; Tracy sends none for one "
-                    "without a size or above 128 KiB, or with TRACY_NO_CODE_TRANSFER");
+        json_string(
+            call->reply, "note",
+            trace_origin(call->trace) != ORIGIN_TRACY
+                ? "this trace has no machine code"
+                : "the capture has no machine code for this function; Tracy sends none for one "
+                  "without a size or above 128 KiB, or with TRACY_NO_CODE_TRANSFER");
     } else {
         json_int(call->reply, "total_rows", (int64_t)code.instructions.count);
         if (!write_instructions(call, &lines->code, &code))
@@ -158,8 +161,10 @@ static bool write_newer_files(Json *json, const SourceText *source)
 static const char *why_empty(const Call *call, const HotLines *lines)
 {
     if (!trace_count(call->trace, TABLE_SAMPLES))
-        return "this capture has no samples; on Linux and Windows, Tracy takes them when the "
-               "program runs with system privileges";
+        return trace_origin(call->trace) != ORIGIN_TRACY
+                   ? "this capture has no samples"
+                   : "this capture has no samples; on Linux and Windows, Tracy takes them when the "
+                     "program runs with system privileges";
     return lines->counts.profiler_samples
                ? "only Tracy's own code was sampled here: keep_profiler=true shows it"
                : "no sample was taken within these filters; time off the CPU is in wait_report";
@@ -183,7 +188,7 @@ static bool write_lines(Call *call, HotLines *lines, SourceText *source)
             return false;
         write_line(&rows, lines, line, text);
         with_line += frame->line ? hot_line_total(line) : 0;
-        unsure += line->unsure_samples;
+        unsure += frame->line ? line->unsure_samples : 0;
         with_source += text ? hot_line_total(line) : 0;
     }
     rows_end(&rows);
@@ -201,7 +206,10 @@ static bool write_lines(Call *call, HotLines *lines, SourceText *source)
                             : "the capture lacks the source: give its folder as source_root";
     if (note)
         json_string(call->reply, "note", note);
-    if (unsure * 20 > lines->total)
+    if (with_line && trace_origin(call->trace) == ORIGIN_CHROME)
+        json_string(call->reply, "caveat",
+                    "this trace gives only the line at which each function begins");
+    else if (unsure * 20 > lines->total)
         json_string(
             call->reply, "caveat",
             "a line with callee_samples may be the statement after the call or, if the callee "

@@ -30,9 +30,11 @@ static bool is_hot(const Overview *overview, const HotLines *lines, const HotLin
     return cost == 0 || cost >= overview->working_ns / 50;
 }
 
-static bool is_unsure(const HotLine *line)
+/* A Chrome trace gives only the line at which a function begins. */
+static bool is_unsure(const Overview *overview, const HotLine *line)
 {
-    return line->unsure_samples * 2 > hot_line_total(line);
+    return trace_origin(overview->scope.trace) == ORIGIN_CHROME ||
+           line->unsure_samples * 2 > hot_line_total(line);
 }
 
 static void say_line(Overview *overview, const HotLines *lines, const HotLine *line)
@@ -40,8 +42,8 @@ static void say_line(Overview *overview, const HotLines *lines, const HotLine *l
     const CodeFrame *frame = frame_of(lines, line);
     finding_say(overview, "%s %s %.80s:%u (%s",
                 phrase_quoted(lines->code.functions.items[frame->function]).text,
-                is_unsure(line) ? "near" : "at", source_base_name(frame->file), frame->line,
-                phrase_share(hot_line_total(line), lines->total).text);
+                is_unsure(overview, line) ? "near" : "at", source_base_name(frame->file),
+                frame->line, phrase_share(hot_line_total(line), lines->total).text);
     if (cost_of(lines, line) > 0)
         finding_say(overview, ", %s", format_duration(cost_of(lines, line)).text);
     if (line->callee_samples > line->samples)
@@ -83,7 +85,7 @@ bool find_hot_lines(Overview *overview)
     Json *json = finding_begin(overview, FINDING_HOT_LINE);
     if (cost_of(&lines, hottest) > 0)
         finding_cost(overview, FINDING_HOT_LINE, cost_of(&lines, hottest));
-    if (text && !is_unsure(hottest))
+    if (text && !is_unsure(overview, hottest))
         json_excerpt(json, "source", text, SOURCE_BYTES);
     finding_next(overview, json, "hot_lines", ABSENT);
     finding_end(json, true);
