@@ -48,7 +48,7 @@ void budget_refund(Budget *budget, size_t size);
 /* Describes the latest refusal under this budget, with its figures. */
 void budget_explain(Budget *budget, Error *error);
 #define fail_memory(error, budget) (budget_explain(budget, error), false)
-/* The limit that caused that refusal, if it was one below the root; else 0. */
+/* The limit that caused that refusal, unless it was the root budget's: then 0. */
 size_t budget_refusing_share(Budget *budget);
 
 /* For tests: the `n`th allocation from now, counted from 1, fails; 0 cancels. Returns how many

@@ -9,7 +9,7 @@
 
 typedef struct Capture Capture;
 
-/* Zero means "none" throughout. */
+/* A field that is zero sets no limit, trigger or hint. */
 typedef struct {
     char address[256]; /* empty for both loopback families */
     uint16_t port;
@@ -53,8 +53,7 @@ typedef struct {
     char recording_problem[256]; /* why the record is missing or incomplete; else empty */
 } CaptureStatus;
 
-/* Returns as soon as the handshake is done, or NULL. The capture's memory is charged to `parent`.
- */
+/* Returns once the handshake is done; NULL on failure. Its memory is charged to `parent`. */
 Capture *capture_connect(const CaptureOptions *options, Budget *parent, Progress *progress,
                          Error *error);
 
@@ -64,7 +63,8 @@ void capture_status(Capture *capture, CaptureStatus *status);
 /* A reference to the data so far, which after the end is the finished trace itself. Or NULL. */
 Trace *capture_snapshot(Capture *capture, Budget *parent, Error *error);
 
-/* Both only ask, and return at once. Stopping still resolves pending names, within a deadline. */
+/* Both tell the capture's thread and return at once. After a stop, that thread still waits a few
+ * seconds for the names that it has asked the program for. */
 void capture_start(Capture *capture);
 void capture_stop(Capture *capture);
 

@@ -1,16 +1,18 @@
-/* Decides which part of a live stream is kept: its triggers, timers and window.
+/* Decides which part of a live stream is kept, by its triggers, timers and keep_last_s.
  *
- * Names come after the events that use them, and a busy thread's events after the others' later
- * ones, so a trigger is noticed late. Events are therefore stored while a capture waits and for a
- * while after its stop, and the trace is cut to the exact moments afterwards. A Window has
- * the locking rules of its decoder. Times called `now` come from clock_now. */
+ * A trigger is noticed late, for two reasons: a zone's name arrives after the zone, and a busy
+ * thread's events can arrive after later events of other threads. So events are stored while a
+ * capture waits for its start, and for a while after its stop, and the trace is cut to the exact
+ * moments afterwards.
+ *
+ * Whatever lock guards the decoder guards its Window too. Every `now` comes from clock_now. */
 #ifndef CAPTURE_WINDOW_H
 #define CAPTURE_WINDOW_H
 
 #include "capture/trigger.h"
 #include "tracy/decode/decoder.h"
 
-/* Zero means "none" throughout. */
+/* A field that is zero sets no trigger or timer. */
 typedef struct {
     Trigger start_on, stop_on;
     int64_t start_after_ns, duration_ns, keep_last_ns;
@@ -23,11 +25,11 @@ typedef struct {
     bool waiting;
     bool done; /* no later event is wanted */
 
-    /* By clock_now; 0 once past, or not yet. */
+    /* These are by clock_now, and are 0 both before they are set and once they have passed. */
     int64_t arm_at, started_at, stop_by, settle_at, forget_at;
 
-    /* In the program's time. What is before `arrived` seems to have come, and what is before
-     * `settled` has its names too. */
+    /* These are in the program's time. All events before `arrived` seem to have been received, and
+     * for those before `settled` their names have been too. */
     int64_t arrived, settled, forgettable, stop_ts, expiry_ts;
     int64_t reached; /* when `arrived` was last worked out, as was `turns` */
     uint64_t turns, decoded;
@@ -37,13 +39,13 @@ Window window_new(const KeepRules *rules, Decoder *decoder, int64_t now);
 
 /* Whether window_look has anything to do. */
 bool window_is_active(const Window *window);
-/* Looks for triggers, in a snapshot charged to `budget`, and drops what is no longer wanted. What
- * a trigger may yet choose is spared for a second or two, or until the next look if memory
- * `is_tight`. */
+/* Looks for triggers in a snapshot, which is charged to `budget`, and drops the events that are no
+ * longer wanted. Events that a late trigger could still choose are spared for a second or two, or,
+ * if memory `is_tight`, only until the next look. */
 void window_look(Window *window, int64_t now, bool is_tight, Budget *budget);
 void window_start(Window *window, int64_t now);
 
-/* The events to show now, leaving out the window or not. */
+/* The range that the triggers have chosen, and the part of it that keep_last_s leaves. */
 TimeRange window_chosen(const Window *window);
 TimeRange window_kept(const Window *window);
 

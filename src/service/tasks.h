@@ -36,7 +36,7 @@ typedef struct {
  * and a failed one's error into `failure`. */
 bool tasks_poll(Tasks *tasks, const char *id, int64_t deadline, Budget *budget, TaskInfo *info,
                 char **result, Error *failure, Error *error);
-/* Only asks. An unknown id is ignored. */
+/* Returns without waiting for the task to end. An unknown id is ignored. */
 void tasks_cancel(Tasks *tasks, const char *id);
 
 enum { MAX_TASKS = 256 };

@@ -1,8 +1,11 @@
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "service/registry.h"
 #include "support/capture_files.h"
 #include "support/support.h"
+
+#include <semaphore.h>
 
 typedef struct {
     SourceStatus status;
@@ -160,11 +163,73 @@ START_TEST(memory_is_freed_only_if_that_can_help)
 }
 END_TEST
 
+static sem_t disk_is_asked, disk_answers;
+
+static bool ask_hung_disk(void *source)
+{
+    (void)source;
+    sem_post(&disk_is_asked);
+    sem_wait(&disk_answers);
+    return true;
+}
+
+static void expire_all(void *unused)
+{
+    (void)unused;
+    registry_expire(registry, clock_now() + 500 * NS_PER_S);
+}
+
+START_TEST(a_hung_disk_stalls_one_eviction_and_a_use_calls_it_off)
+{
+    start(4);
+    Source *slow = add("slow", STATE_LOADED);
+    SourceKind hanging = kind;
+    hanging.parts_have_copies = ask_hung_disk;
+    Instance *instance = use("slow");
+    instance->kind = &hanging;
+    instance_release(instance);
+    sem_init(&disk_is_asked, 0, 0);
+    sem_init(&disk_answers, 0, 0);
+    pthread_t sweeper;
+    Error error;
+    assert_ok(thread_start(&sweeper, "test", expire_all, NULL, &error), &error);
+    sem_wait(&disk_is_asked);
+
+    Source *other = add("other", STATE_LOADED);
+    expire_all(NULL);
+    ck_assert(other->destroyed && !slow->destroyed);
+    instance = use("slow");
+    sem_post(&disk_answers);
+    pthread_join(sweeper, NULL);
+    instance_release(instance);
+    ck_assert(!slow->destroyed);
+    registry_free(registry);
+}
+END_TEST
+
+START_TEST(an_alias_is_held_while_its_program_is_awaited)
+{
+    start(4);
+    Claim first = {"a", .origin = 1}, same = {"a", .origin = 1}, other = {"a", true, 2};
+    Error error;
+    ck_assert(registry_reserve(registry, &first, &error) &&
+              registry_reserve(registry, &same, &error));
+    ck_assert(!registry_reserve(registry, &other, &error) && error.code == ERROR_ALIAS_IN_USE);
+    registry_unreserve(registry, &first);
+    registry_unreserve(registry, &same);
+    ck_assert(registry_reserve(registry, &other, &error));
+    registry_unreserve(registry, &other);
+    registry_free(registry);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, the_least_recently_used_goes_and_says_where_to);
     tcase_add_test(tests, nothing_goes_for_a_load_until_it_succeeds);
     tcase_add_test(tests, what_would_be_lost_never_goes);
+    tcase_add_test(tests, a_hung_disk_stalls_one_eviction_and_a_use_calls_it_off);
+    tcase_add_test(tests, an_alias_is_held_while_its_program_is_awaited);
     tcase_add_test(tests, each_kind_has_its_idle_time);
     tcase_add_test(tests, one_in_use_outlives_its_eviction);
     tcase_add_test(tests, memory_is_freed_only_if_that_can_help);

@@ -12,7 +12,7 @@ typedef struct {
 } Health;
 
 /* Fails, saying why, if the sweeper or the registry is stuck, or the server is stopping or
- * crashing. Load does not enter into it. `status` is zeroed if the registry does not answer. */
+ * crashing. A busy server is healthy. `status` is zeroed if the registry does not answer. */
 bool health_check(const Health *health, Service *service, int64_t now, ServiceStatus *status,
                   Error *error);
 

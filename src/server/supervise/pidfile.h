@@ -9,8 +9,8 @@
 
 #include <stdint.h>
 
-/* Serialises the servers that start or stop on one folder. Returns a descriptor to close, or -1
- * once patience runs out: a server that hangs while starting must not block all others. */
+/* Serialises the servers that start or stop on one folder. Returns a descriptor to close. After
+ * `patience_ns` it returns -1, so that a server which hangs while starting blocks no other. */
 int pidfile_take_turn(const char *folder, int64_t patience_ns);
 
 /* Records this process, in place of any other. Returns the descriptor that holds the lock, or -1.
