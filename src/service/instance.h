@@ -75,14 +75,18 @@ typedef struct Instance {
     const SourceKind *kind;
     void *source;
     atomic_size_t references;
-    _Atomic int64_t last_used;  /* by clock_now */
-    struct CacheJob *cache_job; /* the sweeper's: see live_instance_cache */
-    _Atomic uint64_t noted;     /* a digest of what the catalog was last told of it */
+    _Atomic int64_t last_used; /* by clock_now */
+    _Atomic uint64_t noted;    /* a digest of what the catalog was last told of it */
 
     /* Under the registry's lock. */
     uint64_t origin;  /* see Claim */
     bool settled;     /* it has loaded or connected, and counts against the cap */
     size_t examiners; /* the references of threads that are about to evict it */
+
+    /* For the sweep that has set `is_being_swept`. */
+    atomic_bool is_being_swept;
+    _Atomic int64_t swept_at;
+    struct CacheJob *cache_job; /* see live_instance_cache */
 
     /* For custody.h. */
     pthread_mutex_t keeping;    /* held while it is written to the state folder */

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/map.h"
+#include "base/thread.h"
 #include "service/custody.h"
 #include "service/file_source.h"
 #include "service/live_source.h"
@@ -15,6 +16,7 @@
 #define MOST_ROOM_FOR_CALLS (256 * MIB)
 #define WAIT_FOR_IDLE (20 * NS_PER_MS)
 #define URGENT_WAIT_FOR_IDLE (500 * NS_PER_MS)
+#define ROUND_PATIENCE (5 * NS_PER_S)
 #define GIVING_WAY_PATIENCE (3 * NS_PER_S)
 #define CAPTURE_END_PATIENCE (5 * NS_PER_S)
 
@@ -283,12 +285,34 @@ void service_update_catalog(Service *service)
     instance_list_release(&list);
 }
 
-static void look_after_instances(Service *service)
+typedef struct {
+    Service *service;
+    int64_t now;
+    atomic_int holders; /* the sweeper and the thread */
+} Round;
+
+/* Takes up an instance that neither this round has seen nor an earlier one is still held up by. */
+static bool take_for_round(const Instance *instance, const void *context)
 {
-    InstanceList list;
-    registry_list(service->registry, &list);
-    for (size_t i = 0; i < list.count; i++) {
-        Instance *instance = list.items[i];
+    const Round *round = context;
+    return !instance->is_being_swept && instance->swept_at < round->now &&
+           !atomic_exchange(&((Instance *)instance)->is_being_swept, true);
+}
+
+static void leave_round(Round *round)
+{
+    if (atomic_fetch_sub(&round->holders, 1) == 1)
+        free(round);
+}
+
+static void sweep_instances(void *context)
+{
+    Round *round = context;
+    Service *service = round->service;
+    Registry *registry = service->registry;
+    registry_expire(registry, round->now);
+    for (Instance *instance; (instance = registry_search(registry, take_for_round, round));) {
+        instance->swept_at = round->now;
         Copy copy;
         Error unused;
         if (instance->cannot_be_kept) /* The disk may have room by now. */
@@ -297,17 +321,40 @@ static void look_after_instances(Service *service)
             custody_find_copy(instance, NULL);
         if (instance_has(instance, SOURCE_IS_CAPTURE))
             live_instance_cache(service, instance);
+        instance->is_being_swept = false;
+        instance_release(instance);
     }
-    instance_list_release(&list);
+    registry_settle(registry);
+    leave_round(round);
+    registry_leave_background(registry);
+}
+
+/* This looks at users' files and may write large ones. It has a thread of its own, since a sweep
+ * that waited for either would get the server restarted as stuck. */
+static void start_round(Service *service, int64_t now)
+{
+    Round *round = malloc(sizeof *round);
+    if (!round)
+        return;
+    *round = (Round){service, now, 2};
+    pthread_t thread;
+    Error unused;
+    registry_enter_background(service->registry);
+    if (thread_start(&thread, "custody", sweep_instances, round, &unused))
+        pthread_detach(thread);
+    else
+        sweep_instances(round);
+    for (int64_t deadline = clock_now() + ROUND_PATIENCE;
+         round->holders > 1 && !service->stopping && clock_now() < deadline;)
+        clock_sleep(NS_PER_MS);
+    leave_round(round);
 }
 
 void service_sweep(Service *service, int64_t now)
 {
-    registry_expire(service->registry, now);
     tasks_expire(service->tasks, now);
     storage_enforce_quota(service->storage);
-    look_after_instances(service);
-    registry_settle(service->registry);
+    start_round(service, now);
     service_update_catalog(service);
     mem_trim();
 }

@@ -232,7 +232,7 @@ static int scratch_write(sqlite3_file *file, const void *data, int size, sqlite3
     if (offset + size > scratch->size) {
         int64_t growth = offset + size - scratch->size;
         scratch->size += growth;
-        if ((scratch_bytes += growth) > SQL_MAX_SCRATCH_BYTES)
+        if (atomic_fetch_add(&scratch_bytes, growth) + growth > SQL_MAX_SCRATCH_BYTES)
             return SQLITE_FULL;
     }
     return guard_spend((uint64_t)size) ? scratch->system->xWrite(file, data, size, offset)

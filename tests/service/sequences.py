@@ -22,10 +22,13 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, str(TESTS / "support"))
 from replay_client import play  # noqa: E402
 
-FILES = ["game-0.14.0.tracy", "game-slow.tracy", "game-0.11.1.tracy", "crash.tracy", "kinds.chrome.json"]
+FILES = ["game-0.14.0.tracy", "game-slow.tracy", "game-0.11.1.tracy", "crash.tracy",
+         "kinds.chrome.json"]
 STREAMS = ["game-76.tracyrec", "game-82.tracyrec", "rare-82.tracyrec", "flood-76.tracyrec"]
-QUESTIONS = ["SELECT process_id, name, count(*), total(ts), total(dur), total(self_dur) FROM zones GROUP BY 1, 2",
-             "SELECT count(*), total(ts), max(text) FROM messages", "SELECT count(*), total(value) FROM plots"]
+QUESTIONS = ["SELECT process_id, name, count(*), total(ts), total(dur), total(self_dur) "
+             "FROM zones GROUP BY 1, 2",
+             "SELECT count(*), total(ts), max(text) FROM messages",
+             "SELECT count(*), total(value) FROM plots"]
 
 
 def until(condition):
@@ -81,7 +84,7 @@ class Run:
         """Brings it back if need be. Returns whether it is there."""
         if alias not in self.in_memory():
             path = self.way_back(alias)
-            reply = self.call("load_capture", path=path, alias=alias, wait_s=250) if path else {"error": "no path"}
+            reply = self.call("load_capture", path=path, alias=alias, wait_s=250) if path else {"error": None}
             if alias in self.destroyed and ("error" in reply or reply["partial"]):
                 self.call("unload_capture", instance_id=alias)
                 del self.answers[alias]
@@ -113,7 +116,8 @@ class Run:
 
     def load(self):
         alias = self.new_name()
-        self.user_files.append(shutil.copyfile(TESTS / "data" / self.random.choice(FILES), self.folder / alias))
+        source = TESTS / "data" / self.random.choice(FILES)
+        self.user_files.append(shutil.copyfile(source, self.folder / alias))
         self.must("load_capture", path=self.user_files[-1], alias=alias, wait_s=250)
         self.answers[alias] = self.ask(alias)
 
@@ -145,7 +149,8 @@ class Run:
         if not self.user_files:
             return
         loaded = [Path(row["path"]) for row in self.in_memory().values() if row["path"]]
-        path = self.random.choice([path for path in self.user_files if path in loaded] * 8 + self.user_files[-4:])
+        in_use = [path for path in self.user_files if path in loaded]
+        path = self.random.choice(in_use * 8 + self.user_files[-4:])
         self.about_to_destroy(path)
         if self.random.random() < 0.5:
             path.unlink()
@@ -174,7 +179,7 @@ class Run:
             self.must("load_capture", path=TESTS / "data/open-zone.tracy", alias=self.new_name(), wait_s=250)
 
     def delete(self):
-        stored = sorted(path for path in self.state.glob("recordings/*/*") if path.suffix.startswith(".tracy"))
+        stored = sorted(path for path in self.state.glob("recordings/*/*") if "tracy" in path.suffix)
         if not stored:
             return
         path = self.random.choice(stored)

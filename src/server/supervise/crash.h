@@ -1,5 +1,5 @@
-/* The report that a server writes when it gets a fatal signal: the signal, what each thread was doing, and
- * every thread's backtrace. The process then dies of that signal. */
+/* The report that a server writes when it gets a fatal signal: the signal, what each thread was
+ * doing, and every thread's backtrace. The process then dies of that signal. */
 #ifndef SERVER_SUPERVISE_CRASH_H
 #define SERVER_SUPERVISE_CRASH_H
 
