@@ -45,7 +45,7 @@ static void list_tools(Exchange *exchange)
 {
     Json *json = &exchange->response.json;
     json_object(json, NULL);
-    tools_describe(json);
+    tools_describe(json, false);
     json_end_object(json);
 }
 

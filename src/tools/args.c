@@ -226,11 +226,12 @@ cJSON *args_check(const Tool *tool, const cJSON *given, Error *error)
     return checked;
 }
 
-static void write_property(const Arg *arg, Json *json)
+static void write_property(const Arg *arg, bool is_brief, Json *json)
 {
     json_object(json, arg->name);
     json_string(json, "type", types[arg->type].schema);
-    json_string(json, "description", arg->help);
+    if (!is_brief || arg->brief == BRIEF_WITH_HELP)
+        json_string(json, "description", arg->help);
     if (arg->type == ARG_STRINGS)
         json_raw(json, "items", "{\"type\":\"string\"}");
     if (arg->choices && arg->type == ARG_STRING) {
@@ -241,7 +242,7 @@ static void write_property(const Arg *arg, Json *json)
         }
         json_end_array(json);
     }
-    if (has_bounds(arg)) {
+    if (has_bounds(arg) && !is_brief) {
         json_number(json, "minimum", arg->min);
         if (arg->max < 1e9)
             json_number(json, "maximum", arg->max);
@@ -253,14 +254,15 @@ static void write_property(const Arg *arg, Json *json)
     json_end_object(json);
 }
 
-void tool_write_schema(const Tool *tool, Json *json, const char *key)
+void tool_write_schema(const Tool *tool, bool is_brief, Json *json, const char *key)
 {
     json_object(json, key);
     json_string(json, "type", "object");
     json_object(json, "properties");
     bool any_required = false;
     for (const Arg *arg = tool->args; arg && arg->name; arg++) {
-        write_property(arg, json);
+        if (!is_brief || arg->brief != BRIEF_LEFT_OUT)
+            write_property(arg, is_brief, json);
         any_required |= arg->required;
     }
     json_end_object(json);

@@ -29,28 +29,26 @@ struct Call {
 };
 
 /* Arguments that many tools share. */
-#define ARG_INSTANCE \
-    { \
-        "instance_id", ARG_STRING, "From load_capture, live_connect or list_instances", \
-            .required = true, .is_unlinked = true \
-    }
-#define ARG_ASYNC(by_default) \
-    { \
-        "async_mode", ARG_BOOLEAN, "Return a task_id at once; poll it with the task tool", \
-            .fallback = (by_default), .is_unlinked = true \
-    }
 #define THREAD_HELP "Only threads with this tid or name or, if none has it, containing it"
 /* clang-format off */
+#define ARG_INSTANCE \
+    {"instance_id", ARG_STRING, "From load_capture, live_connect or list_instances", \
+     .required = true, .is_unlinked = true, .brief = BRIEF_NAME_ONLY}
+#define ARG_ASYNC(by_default) \
+    {"async_mode", ARG_BOOLEAN, "Return a task_id at once; poll it with the task tool", \
+     .fallback = (by_default), .is_unlinked = true, .brief = BRIEF_NAME_ONLY}
 #define ARGS_RANGE \
-    {"from_ns", ARG_INTEGER, .help = "Only what begins at or after this time"}, \
-    {"to_ns", ARG_INTEGER, .help = "Only what begins before this time"}
-#define ARG_PROCESS {"process_id", ARG_INTEGER, .help = "Only this member of a group"}
+    {"from_ns", ARG_INTEGER, "Only what begins at or after this time", .brief = BRIEF_NAME_ONLY}, \
+    {"to_ns", ARG_INTEGER, "Only what begins before this time", .brief = BRIEF_NAME_ONLY}
+#define ARG_PROCESS \
+    {"process_id", ARG_INTEGER, "Only this member of a group", .brief = BRIEF_NAME_ONLY}
 #define ARGS_FILTER \
-    {"thread", ARG_STRING, .help = THREAD_HELP}, ARG_PROCESS, ARGS_RANGE
+    {"thread", ARG_STRING, THREAD_HELP, .brief = BRIEF_NAME_ONLY}, ARG_PROCESS, ARGS_RANGE
 #define ARGS_PAGE \
     {"limit", ARG_INTEGER, "Most rows; by default as many as fit in about 8 KB", .min = 1, \
-     .max = 100000, .is_unlinked = true}, \
-    {"offset", ARG_INTEGER, "Rows to skip", .max = 1e15, .is_unlinked = true}
+     .max = 100000, .is_unlinked = true, .brief = BRIEF_NAME_ONLY}, \
+    {"offset", ARG_INTEGER, "Rows to skip", .max = 1e15, .is_unlinked = true, \
+     .brief = BRIEF_NAME_ONLY}
 /* clang-format on */
 
 /* An argument that was not given and has no default reads as NULL, 0 or false. */

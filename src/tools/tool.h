@@ -12,6 +12,14 @@
 
 typedef enum { ARG_STRING, ARG_INTEGER, ARG_NUMBER, ARG_BOOLEAN, ARG_STRINGS } ArgType;
 
+/* What the brief list of tools, which every agent pays for before its first call, says of an
+ * argument. The full list and the manual always say everything. */
+typedef enum {
+    BRIEF_WITH_HELP,
+    BRIEF_NAME_ONLY, /* many tools have it, and the server's instructions explain it once */
+    BRIEF_LEFT_OUT   /* only the page or an old script needs it */
+} Brief;
+
 typedef struct {
     const char *name;
     ArgType type;
@@ -22,6 +30,7 @@ typedef struct {
     const char *choices;  /* such as "total|self" */
     bool is_path;         /* the command line makes it absolute before it calls a server */
     bool is_unlinked; /* it does not change what is shown, so a link to the page leaves it out */
+    Brief brief;
 } Arg;
 
 typedef enum {
@@ -32,11 +41,13 @@ typedef enum {
     /* Its paths name captures to open, which may be bare names or the server's own files. It goes
      * on loading after `wait_s`. */
     TOOL_OPENS_CAPTURES = 1 << 2,
+    /* Only the page needs it, so the brief list leaves it out. */
+    TOOL_FOR_PAGE = 1 << 3,
     /* The rest are MCP's annotations. A tool without them is read-only and closed-world. */
-    TOOL_CHANGES_STATE = 1 << 3,
-    TOOL_DESTRUCTIVE = 1 << 4,
-    TOOL_IDEMPOTENT = 1 << 5,
-    TOOL_OPEN_WORLD = 1 << 6
+    TOOL_CHANGES_STATE = 1 << 4,
+    TOOL_DESTRUCTIVE = 1 << 5,
+    TOOL_IDEMPOTENT = 1 << 6,
+    TOOL_OPEN_WORLD = 1 << 7
 } ToolFlag;
 
 typedef struct Call Call;
@@ -63,7 +74,7 @@ extern const size_t tool_count;
 const Tool *tool_find(const char *name, Error *error);
 
 /* Writes the JSON Schema of the tool's arguments. */
-void tool_write_schema(const Tool *tool, Json *json, const char *key);
+void tool_write_schema(const Tool *tool, bool is_brief, Json *json, const char *key);
 
 typedef struct {
     Budget *budget; /* holds `json` */

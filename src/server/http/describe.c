@@ -5,28 +5,43 @@ bool tool_only_reads(const Tool *tool)
     return !(tool->flags & (TOOL_CHANGES_STATE | TOOL_DESTRUCTIVE));
 }
 
-static void write_annotations(const Tool *tool, Json *json)
+/* The brief list leaves out what MCP assumes, and what means nothing for a tool that only reads. */
+static void write_annotations(const Tool *tool, bool is_brief, Json *json)
 {
     bool read_only = tool_only_reads(tool);
+    const struct {
+        const char *name;
+        bool value, is_implied;
+    } hints[] = {
+        {"readOnlyHint", read_only, !read_only},
+        {"destructiveHint", tool->flags & TOOL_DESTRUCTIVE, read_only},
+        {"idempotentHint", read_only || tool->flags & TOOL_IDEMPOTENT,
+         read_only || !(tool->flags & TOOL_IDEMPOTENT)},
+        {"openWorldHint", tool->flags & TOOL_OPEN_WORLD},
+    };
     json_object(json, "annotations");
-    json_bool(json, "readOnlyHint", read_only);
-    json_bool(json, "destructiveHint", tool->flags & TOOL_DESTRUCTIVE);
-    json_bool(json, "idempotentHint", read_only || tool->flags & TOOL_IDEMPOTENT);
-    json_bool(json, "openWorldHint", tool->flags & TOOL_OPEN_WORLD);
+    for (size_t i = 0; i < COUNT_OF(hints); i++)
+        if (!is_brief || !hints[i].is_implied)
+            json_bool(json, hints[i].name, hints[i].value);
     json_end_object(json);
 }
 
-void tools_describe(Json *json)
+void tools_describe(Json *json, bool is_brief)
 {
     json_array(json, "tools");
     for (size_t i = 0; i < tool_count; i++) {
         const Tool *tool = tool_table[i];
+        if (is_brief && tool->flags & TOOL_FOR_PAGE)
+            continue;
         json_object(json, NULL);
         json_string(json, "name", tool->name);
-        json_string(json, "title", tool->title);
         json_string(json, "description", tool->description);
-        tool_write_schema(tool, json, "inputSchema");
-        write_annotations(tool, json);
+        if (!is_brief) {
+            json_string(json, "title", tool->title);
+            json_string(json, "view", tool->view);
+        }
+        tool_write_schema(tool, is_brief, json, "inputSchema");
+        write_annotations(tool, is_brief, json);
         json_end_object(json);
     }
     json_end_array(json);

@@ -54,7 +54,7 @@ static bool ping(Answer *answer)
 
 static bool list_tools(Answer *answer)
 {
-    tools_describe(answer->result);
+    tools_describe(answer->result, true);
     return true;
 }
 

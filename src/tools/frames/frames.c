@@ -151,7 +151,7 @@ const Tool frame_stats_tool = {
             {"budget_ms", ARG_NUMBER, "Count the frames longer than this", .max = 1e9},
             {"points", ARG_INTEGER,
              "Also return a series of at most this many frames, each the worst of its stretch",
-             .min = 1, .max = 100000},
+             .min = 1, .max = 100000, .is_unlinked = true, .brief = BRIEF_LEFT_OUT},
             ARG_PROCESS,
             ARGS_RANGE,
             ARGS_PAGE,

@@ -119,8 +119,8 @@ const Tool save_trace_tool = {
     .title = "Save as a .tracy file",
     .description =
         "Writes an instance, even one still recording, as a .tracy file that Tracy's GUI "
-        "opens. A group becomes one aligned timeline. The reply lists what the format "
-        "made it adapt or lose.",
+        "opens. It answers with a task_id before the file exists: wait with task, or pass "
+        "async_mode=false. The result lists what the format made it adapt or lose.",
     .flags = TOOL_READS_TRACE | TOOL_CAN_BE_TASK | TOOL_CHANGES_STATE | TOOL_DESTRUCTIVE,
     .args =
         (const Arg[]){
@@ -134,9 +134,10 @@ const Tool save_trace_tool = {
              .choices = "zstd|lz4"},
             {"level", ARG_INTEGER, "Of zstd", .fallback = "3", .min = 1, .max = 22},
             {"streams", ARG_INTEGER, "Compressed in parallel", .fallback = "4", .min = 1,
-             .max = 255},
+             .max = 255, .brief = BRIEF_LEFT_OUT},
             {"fi_dict", ARG_BOOLEAN,
-             "Add a dictionary that shrinks frame images in the GUI's memory", .fallback = "false"},
+             "Add a dictionary that shrinks frame images in the GUI's memory", .fallback = "false",
+             .brief = BRIEF_LEFT_OUT},
             ARGS_RANGE,
             ARG_ASYNC("true"),
             {0},

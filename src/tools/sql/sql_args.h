@@ -10,7 +10,7 @@
     {"timeout_s", ARG_NUMBER, "Stop the SQL after this long", .fallback = (default_timeout), \
      .min = 0.001, .max = 86400, .is_unlinked = true}, \
     {"memory_limit_mb", ARG_INTEGER, "The SQL's working memory", .fallback = "512", .min = 1, \
-     .max = 65536, .is_unlinked = true}
+     .max = 65536, .is_unlinked = true, .brief = BRIEF_LEFT_OUT}
 /* clang-format on */
 
 /* Reads `sql`, ARGS_SQL_LIMITS and ARGS_FILTER. */

@@ -178,7 +178,7 @@ const Tool timeline_tool = {
     "is one zone "
     "(name cut to 100 bytes), or with count above 1 a crowd of zones shorter than a pixel. Narrow "
     "the range to see more.",
-    TOOL_READS_TRACE,
+    TOOL_READS_TRACE | TOOL_FOR_PAGE,
     (const Arg[]){
         ARG_INSTANCE,
         {"pixels", ARG_INTEGER, "Into how many steps to cut the range", .fallback = "40", .min = 1,

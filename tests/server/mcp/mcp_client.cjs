@@ -35,7 +35,14 @@ async function untilCallsRunning(count) {
 
 async function checkTools(client, call) {
   const plain = await (await fetch(`${url}/tools`)).json();
-  assert.deepEqual((await client.listTools()).tools, plain.tools);
+  const { tools } = await client.listTools();
+  assert.ok(JSON.stringify(tools).length < 32000);
+  assert.deepEqual(
+    tools.map(({ name, description }) => [name, description]),
+    plain.tools
+      .filter(({ name }) => name !== 'timeline')
+      .map(({ name, description }) => [name, description]),
+  );
 
   const loaded = await call({ name: 'load_capture', arguments: { path: `${data}/deep.tracy` } });
   assert.equal(loaded.structuredContent.state, 'loaded');
