@@ -171,14 +171,23 @@ static bool set_options(Transfer *transfer, struct curl_slist *headers)
              SET(SEEKDATA, transfer)));
 }
 
+static bool add_header(struct curl_slist **list, const char *header)
+{
+    struct curl_slist *longer = curl.curl_slist_append(*list, header);
+    if (longer)
+        *list = longer;
+    return longer != NULL;
+}
+
 static bool list_headers(const HttpRequest *request, struct curl_slist **list)
 {
-    /* Else libcurl waits up to a second for a go-ahead that not every server sends. */
-    *list = curl.curl_slist_append(NULL, "Expect:");
-    for (size_t i = 0; *list && request->headers && request->headers[i]; i++)
-        if (!curl.curl_slist_append(*list, request->headers[i]))
+    *list = NULL;
+    for (size_t i = 0; request->headers && request->headers[i]; i++)
+        if (!add_header(list, request->headers[i]))
             return false;
-    return *list != NULL;
+    /* Else libcurl waits up to a second for a go-ahead that not every server sends. S3 does send
+     * it, and libcurl 7.88 would sign this header although it leaves it out. */
+    return request->s3_region || add_header(list, "Expect:");
 }
 
 static bool explain(const Transfer *transfer, CURLcode code)

@@ -19,6 +19,12 @@ typedef struct {
     double least_shift, least_score;
 } Search;
 
+/* The small addend keeps a value of 0 finite. */
+static double logarithm_of(Reading reading)
+{
+    return log(reading.value + 1e-3);
+}
+
 static double middle_of(double a, double b, double c)
 {
     double low = a < b ? a : b, high = a < b ? b : a;
@@ -35,11 +41,6 @@ static double smoothed(const double *values, size_t count, size_t at)
     return middle_of(first[0], first[1], first[2]);
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    return ORDER_OF(*(const double *)left, *(const double *)right);
-}
-
 /* Differences between neighbours show the noise, and few of them span a step. Overwrites `values`.
  */
 static double noise_of(double *values, size_t count)
@@ -50,8 +51,7 @@ static double noise_of(double *values, size_t count)
     size_t stride = count / (2 * MOST_JUDGED) + 1, taken = 0;
     for (size_t i = 0; i + 1 < count; i += stride)
         values[taken++] = fabs(values[i + 1] - values[i]);
-    qsort(values, taken, sizeof *values, compare_numbers);
-    return DEVIATION_PER_MEDIAN_DIFFERENCE * values[taken / 2];
+    return DEVIATION_PER_MEDIAN_DIFFERENCE * median_of(values, taken);
 }
 
 static void try_stretch(const Search *search, size_t from, size_t to, double *best, size_t *place)
@@ -102,6 +102,28 @@ static bool propose(StepFinder *finder, const Search *search, size_t count)
         going = from == count || vec_push(finder->budget, &finder->steps, (Step){from});
     }
     return going;
+}
+
+static bool is_nearer(double value, double one, double other)
+{
+    return fabs(value - one) < fabs(value - other);
+}
+
+/* A freak run beside a step makes the smoothed values step one run early or late. The run that is
+ * then on the wrong side shows that by its own value. */
+static void correct_places(StepFinder *finder, const double *sums, const Reading *readings,
+                           size_t count)
+{
+    Step *steps = finder->steps.items;
+    for (size_t i = 0; i < finder->steps.count; i++) {
+        size_t at = steps[i].at, from = i ? steps[i - 1].at : 0;
+        size_t to = i + 1 < finder->steps.count ? steps[i + 1].at : count;
+        double before = sums[at] - sums[at - 1], after = sums[at + 1] - sums[at];
+        if (at + 1 < to && is_nearer(logarithm_of(readings[at]), before, after))
+            steps[i].at++;
+        else if (at - 1 > from && is_nearer(logarithm_of(readings[at - 1]), after, before))
+            steps[i].at--;
+    }
 }
 
 static void judge(StepFinder *finder, size_t index, const Reading *readings, size_t count)
@@ -170,7 +192,7 @@ bool steps_find(StepFinder *finder, const Reading *readings, size_t count)
         return false;
     double *logarithms = finder->numbers.items, *sums = logarithms + count;
     for (size_t i = 0; i < count; i++)
-        logarithms[i] = log(readings[i].value + 1e-3);
+        logarithms[i] = logarithm_of(readings[i]);
     for (size_t i = 0; i < count; i++)
         sums[i + 1] = sums[i] + smoothed(logarithms, count, i);
     double noise = noise_of(logarithms, count);
@@ -178,6 +200,7 @@ bool steps_find(StepFinder *finder, const Reading *readings, size_t count)
                      noise * noise * NOISE_FACTOR * (log((double)count) + NOISE_MARGIN)};
     if (!propose(finder, &search, count))
         return false;
+    correct_places(finder, sums, readings, count);
     keep_real(finder, readings, count);
     return true;
 }
