@@ -297,7 +297,7 @@ bool connection_open(const Destination *destination, Connection *connection, Pro
     int64_t deadline = clock_now() + destination->retry_ns;
     while (count > 0) {
         for (size_t i = 0; i < count; i++) {
-            Error cause;
+            Error cause = {0};
             Attempt attempt = {connection, destination->port, .progress = progress,
                                .error = &cause};
             if (try_peer(&attempt, &peers[i], destination->protocol_hint))

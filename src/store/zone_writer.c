@@ -101,8 +101,8 @@ static int64_t end_time(ZoneWriter *writer, const OpenZone *zone, int64_t ts)
 }
 
 /* Either the row and the statistics both change, or neither does. */
-static bool store_end(ZoneWriter *writer, const OpenZone *zone, bool reentrant, int64_t end,
-                      int64_t self)
+static inline bool store_end(ZoneWriter *writer, const OpenZone *zone, bool reentrant, int64_t end,
+                             int64_t self)
 {
     Builder *builder = writer->builder;
     Table *zones = writer->zones;
@@ -166,7 +166,7 @@ static bool close_annotation(ZoneWriter *writer)
 }
 
 /* Takes the innermost zone out of `open`. In its parent it covers the time up to `reach`. */
-static bool leave(ZoneWriter *writer, int64_t reach)
+static inline bool leave(ZoneWriter *writer, int64_t reach)
 {
     if (!close_annotation(writer))
         return false;
@@ -302,7 +302,7 @@ static Annotation *annotate(ZoneWriter *writer, size_t depth)
 }
 
 /* The texts of the zones inside it move up to make room. */
-static bool extend_text(ZoneWriter *writer, Annotation *note, const char *text, size_t size)
+static inline bool extend_text(ZoneWriter *writer, Annotation *note, const char *text, size_t size)
 {
     size_t end = writer->texts.size;
     buffer_add(&writer->texts, text, size);

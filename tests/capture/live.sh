@@ -24,7 +24,7 @@ for client in 0.11.1:69 0.13.1:76; do
 
     start_target "rare-${client%:*}"
     attach rare
-    equal "$client: rarer events" "$(ending rare) $(rows rare 'SELECT (SELECT count(dur) FROM context_switches), (SELECT count(*) FROM samples), (SELECT count(dur) FROM gpu_zones)')" 'exited [[4,6,12]]'
+    equal "$client: rarer events" "$(ending rare) $(rows rare 'SELECT (SELECT count(dur) FROM context_switches), (SELECT count(*) FROM samples), (SELECT count(*) FROM switch_samples), (SELECT count(dur) FROM gpu_zones)')" 'exited [[4,3,3,12]]'
     call unload_capture '{"instance_id": "rare"}' >/dev/null
 done
 

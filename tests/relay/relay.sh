@@ -24,7 +24,8 @@ call stop_capture '{"instance_id": "all"}' >/dev/null
 check "the viewer's capture ends with the collection" eventually state_is early ended
 equal "cleanly" "$(rows early 'SELECT end_reason FROM processes')" '[["exited"]]'
 equal "it has every zone, aligned" "$(zones early)" "$(zones all)"
-equal "threads and frames show their process" "$(rows early "SELECT (SELECT count(DISTINCT name) FROM threads WHERE name LIKE 'workload-% (%): %'), count(DISTINCT frame_set), count(*) FROM frames WHERE frame_set LIKE 'workload-0.13.1 (%): main'")" '[[4,3,150]]'
+equal "threads and frames show their process" "$(rows early "SELECT (SELECT count(DISTINCT name) FROM threads WHERE name LIKE 'workload-% (%): %'), count(DISTINCT frame_set), count(*) FROM frames WHERE frame_set LIKE 'workload-0.13.1 (%): main'")" '[[4,2,100]]'
+equal "but the first one's fill the frame graph" "$(rows early "SELECT count(*) FROM frames WHERE frame_set = 'main' AND number > 1")" '[[50]]'
 view late
 eventually state_is late ended
 equal "a later viewer gets it all too" "$(zones late)" "$(zones all)"

@@ -26,17 +26,19 @@ void zones_prepare(Zones *zones, const Opcode opcodes[OPCODE_COUNT])
     zones->tick_limit = (int64_t)((double)TIME_LIMIT / 2 / fmax(zones->timer_mul, 1));
 }
 
-static ZoneWriter *current_writer(Zones *zones)
+static ZoneWriter *find_writer(Zones *zones)
 {
-    Threads *threads = zones->threads;
-    if (!threads->zone_writer) {
-        uint32_t thread = running_thread(threads, threads->tid);
-        ZoneWriter *writer = builder_zone_writer(zones->core->builder, thread);
-        require(zones->core, writer != NULL);
-        zone_ids_enter_thread(&zones->ids, thread);
-        threads->zone_writer = writer;
-    }
-    return threads->zone_writer;
+    uint32_t thread = running_thread(zones->threads, zones->threads->tid);
+    ZoneWriter *writer = builder_zone_writer(zones->core->builder, thread);
+    require(zones->core, writer != NULL);
+    zone_ids_enter_thread(&zones->ids, thread);
+    zones->threads->zone_writer = writer;
+    return writer;
+}
+
+static inline ZoneWriter *current_writer(Zones *zones)
+{
+    return zones->threads->zone_writer ? zones->threads->zone_writer : find_writer(zones);
 }
 
 static inline size_t site_cache_place(uint64_t address)
@@ -186,7 +188,9 @@ const uint8_t *decode_zones(Zones *zones, const Opcode *opcode, const uint8_t *a
     else
         end_zone(zones, writer, ts);
     at += 1 + opcode->size;
-    return zone_ids_must_detach(writer) ? at : decode_any_run(zones, at, stop);
+    bool may_run = at < stop && (*at == zones->begin_number || *at == zones->end_number ||
+                                 *at == zones->id_number);
+    return may_run && !zone_ids_must_detach(writer) ? decode_any_run(zones, at, stop) : at;
 }
 
 bool zones_are_open(const Zones *zones)

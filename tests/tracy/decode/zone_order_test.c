@@ -164,7 +164,7 @@ static void send_steps(const Step *steps, size_t count)
             if (step->is_end)
                 stream_end(step->ts);
             else
-                stream_begin(step->ts, 32 * (1 + step->id % 5));
+                stream_begin(step->ts, UINT64_C(32) * (1 + step->id % 5));
             left--;
         }
     }
