@@ -35,8 +35,9 @@ bool custody_find_copy(Instance *instance, Copy *copy)
     instance_status(instance, &status);
     Copy other;
     get_other_copy(instance, &other);
-    bool found =
-        source_has_copy(instance, &status, copy) || copy_find(other.path, other.stamp, copy);
+    bool in_source = source_has_copy(instance, &status, copy);
+    bool found = in_source || copy_find(other.path, other.stamp, copy);
+    instance->source_lacks_copy = !in_source;
     instance->lacks_copy = !found && state_is_final(status.state) && status.state != STATE_FAILED;
     if (found)
         instance->cannot_be_kept = false;
@@ -46,8 +47,7 @@ bool custody_find_copy(Instance *instance, Copy *copy)
 void custody_last_known(Instance *instance, const SourceStatus *status, Copy *copy)
 {
     get_other_copy(instance, copy);
-    bool was_kept = copy->path[0] && !copy->stamp;
-    if (was_kept || (copy->path[0] && status->only_in_memory))
+    if (copy->path[0] && (instance->source_lacks_copy || status->only_in_memory))
         return;
     copy->stamp = status->stamp;
     text_copy(copy->path, sizeof copy->path, status->path);

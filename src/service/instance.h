@@ -89,10 +89,11 @@ typedef struct Instance {
     struct CacheJob *cache_job; /* see live_instance_cache */
 
     /* For custody.h. */
-    pthread_mutex_t keeping;    /* held while it is written to the state folder */
-    pthread_mutex_t copy_lock;  /* guards `other_copy` */
-    Copy other_copy;            /* where it was kept or saved whole; or empty */
-    atomic_bool lacks_copy;     /* as of the latest look */
+    pthread_mutex_t keeping;   /* held while it is written to the state folder */
+    pthread_mutex_t copy_lock; /* guards `other_copy` */
+    Copy other_copy;           /* where it was kept or saved whole; or empty */
+    /* As of the latest look: the source's own file does not hold it, and nor does any other. */
+    atomic_bool source_lacks_copy, lacks_copy;
     atomic_bool cannot_be_kept; /* the latest try to write it failed */
 } Instance;
 

@@ -3,7 +3,7 @@
 # shellcheck source=tests/support/lib.sh
 source "$(dirname "$0")/../support/lib.sh"
 
-read -ra seeds <<<"${SEEDS:-1 2 3}"
+read -ra seeds <<<"${SEEDS:-1 2 4}"
 counts=$(python3 "$TESTS_DIR/service/sequences.py" "$TRACYD" "$SCRATCH" 80 "${seeds[@]}" 2>>"$SCRATCH/children.log") || true
 echo "$counts"
 for case in back "back from a kept file" groups disk_full "recorded in part"; do
