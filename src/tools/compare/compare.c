@@ -2,6 +2,7 @@
 #include "analysis/zones/keys.h"
 #include "tools/compare/reply.h"
 #include "tools/compare/sides.h"
+#include "tools/history/history_call.h"
 
 typedef enum { CHOICE_AUTO, CHOICE_CPU, CHOICE_WALL } ClockChoice;
 
@@ -37,6 +38,8 @@ static bool summarise_side(const ComparedSide *side, SummaryOptions options, Run
 
 static bool summarise_base(Call *call, SummaryOptions options, RunSummaries *runs)
 {
+    if (call_has_history_base(call))
+        return call_history_base(call, options.subjects, runs);
     ComparedSide base;
     return call_base_side(call, &base) && summarise_side(&base, options, runs);
 }
@@ -114,6 +117,7 @@ const Tool compare_tool = {
         (const Arg[]){
             ARG_INSTANCE,
             ARGS_BASE,
+            ARGS_HISTORY_BASE,
             {"threshold_percent", ARG_NUMBER, "The least change that counts", .fallback = "10",
              .max = 1e6},
             {"clock", ARG_STRING, "cpu leaves out waiting for a CPU, and needs context switches",
