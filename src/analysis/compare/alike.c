@@ -1,5 +1,7 @@
 #include "analysis/compare/peers.h"
 
+#include "analysis/zones/labels.h"
+
 #include <ctype.h>
 
 /* Of a long thread, this many evenly spaced chunks show what zones it runs. */
@@ -10,6 +12,17 @@ enum { MOST_CHUNKS = 64 };
 #define SHARED_OTHERWISE 0.8
 
 typedef VEC(uint32_t) Kinds;
+
+const uint32_t *peers_find_kinds(const Scope *scope)
+{
+    ZoneLabels labels = {0};
+    Labeller labeller;
+    if (!labeller_open(scope, LABEL_FUNCTION, &labels, &labeller))
+        return NULL;
+    for (size_t i = 0; i < scope->trace->sites.count; i++)
+        labeller.of_site[i] = (uint32_t)labels.items[labeller.of_site[i]].site;
+    return labeller.of_site;
+}
 
 /* Copies of a program are often numbered, as in solver-1 and solver-12. */
 static bool are_namesakes(const char *a, const char *b)

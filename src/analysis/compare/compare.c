@@ -285,14 +285,23 @@ static void keep_stronger(Change *kept, Change other)
 }
 
 /* Where calls differ widely, the median is known better than a low percentile. It counts in a
- * disturbed run if few calls can have been preempted, and the short calls changed too. */
+ * disturbed run if few calls can have been preempted, and the short calls changed too. Neighbours
+ * also slow it through shared caches, so its whole interval must be beyond the threshold. */
 static Change judge_disturbed_median(const Case *one, const Change *p10)
 {
+    double threshold = one->judge->threshold;
     Change median = judge_time(one, MEASURE_MEDIAN);
-    if (median.difference.base_excess > 0 || median.difference.later_excess > 0 ||
+    const Difference *difference = &median.difference;
+    if (difference->base_excess > 0 || difference->later_excess > 0 ||
         median.impact * p10->impact <= 0 ||
-        !is_beyond(difference_change(&p10->difference), one->judge->threshold / 2))
+        !is_beyond(difference_change(&p10->difference), threshold / 2)) {
         median.verdict = VERDICT_UNCHANGED;
+    } else if (median.verdict <= VERDICT_FASTER &&
+               !change_is_above(difference_low(difference), threshold) &&
+               !change_is_below(difference_high(difference), threshold)) {
+        median.verdict = VERDICT_UNCERTAIN;
+        median.why = WHY_NOISE;
+    }
     return median;
 }
 

@@ -9,11 +9,13 @@
 
 typedef struct {
     Scope scope;           /* its processes are the peers */
-    const uint32_t *kinds; /* sites_canonical with SAME_FUNCTION */
+    const uint32_t *kinds; /* from peers_find_kinds */
     /* For each process, the set whose frames are compared, or NULL if it has none. */
     const FrameSet *const *frame_sets;
 } Peers;
 
+/* For each site, the first that has the same folded name and function. NULL on failure. */
+const uint32_t *peers_find_kinds(const Scope *scope);
 /* Fills `sets`, by process, with each one's first frame set that has a whole frame. */
 void peers_choose_frame_sets(const Trace *trace, const FrameSet **sets);
 

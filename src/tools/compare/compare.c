@@ -106,27 +106,23 @@ const Tool compare_tool = {
     .name = "compare",
     .title = "Compare runs",
     .description =
-        "What regressed or improved in instance_id against a base: another instance, process or "
-        "time range. Either may be a group of runs. Zones are judged on self time per call and on "
-        "their number of calls; frames, GPU zones, sampled functions and memory are in others. "
-        "Slower or faster means above the threshold, clear of noise and of a busy machine "
-        "(low_percent to high_percent), and at least 1% of the busiest thread's time "
-        "(impact_percent).",
+        "What regressed or improved against a base: another instance, process or time range. "
+        "Either side may be a group of runs. Judges zones (self time per call, and calls), frames, "
+        "GPU zones, sampled functions and memory. Slower or faster means above the threshold, "
+        "clear of noise and of a busy machine, and at least 1% of the time.",
     .flags = TOOL_READS_TRACE | TOOL_CAN_BE_TASK,
     .args =
         (const Arg[]){
             ARG_INSTANCE,
-            ARGS_BASE,
+            ARGS_BASE(BRIEF_NAME_ONLY),
             ARGS_HISTORY_BASE,
             {"threshold_percent", ARG_NUMBER, "The least change that counts", .fallback = "10",
              .max = 1e6},
             {"clock", ARG_STRING, "cpu leaves out waiting for a CPU, and needs context switches",
              .fallback = "auto", .choices = "auto|cpu|wall"},
-            {"subjects", ARG_STRINGS,
-             "Any of zones, gpu_zones, functions, frames, memory; by default all",
+            {"subjects", ARG_STRINGS, "Of zones, gpu_zones, functions, frames, memory",
              .choices = SUBJECT_CHOICES},
-            {"group_by", ARG_STRINGS,
-             .help = "site (the default) or name, as given at run time; and text"},
+            {"group_by", ARG_STRINGS, .help = "site (the default), name, text"},
             ARGS_FILTER,
             ARGS_PAGE,
             ARG_ASYNC("false"),

@@ -1,7 +1,6 @@
 #include "analysis/compare/peers.h"
 #include "analysis/frames/frames.h"
 #include "analysis/name_match.h"
-#include "analysis/sites.h"
 #include "store/zones.h"
 #include "tools/call_scope.h"
 #include "tools/rows.h"
@@ -241,11 +240,10 @@ static bool search_each_set(Call *call, const Peers *peers, PeerSets *sets, Find
 
 static bool run(Call *call)
 {
-    Peers peers = {.kinds = sites_canonical(call->trace, SAME_FUNCTION, call->budget)};
+    Peers peers = {0};
     size_t count;
-    if (!peers.kinds)
-        return call_out_of_memory(call);
     if (!call_scope(call, call->trace, &peers.scope) ||
+        !(peers.kinds = peers_find_kinds(&peers.scope)) ||
         !pick_processes(call, &peers.scope.filter, &count) || !pick_frame_sets(call, &peers))
         return false;
     if (count < 2)
@@ -287,18 +285,17 @@ const Tool compare_processes_tool = {
     .description =
         "Where copies of a program disagree. stragglers: the process, frame and zone furthest "
         "above "
-        "the median self time of its peers, worst first; overall: the same over all frames. "
-        "divergences: where a thread first runs another zone than its peers (null: it runs no "
-        "more), earliest first. waited_for: the rank that comes last to NCCL or MPI collectives.",
+        "its peers' median self time; overall: over all frames; divergences: where a thread first "
+        "runs another zone (null: none); waited_for: the rank that comes last to collectives.",
     .flags = TOOL_READS_TRACE,
     .args =
         (const Arg[]){
             ARG_INSTANCE,
             {"program", ARG_STRING, .help = "Only the processes with this name, or containing it"},
             {"peers", ARG_STRING, "alike: those with the same program and zones",
-             .fallback = "alike", .choices = "alike|all"},
+             .fallback = "alike", .choices = "alike|all", .brief = BRIEF_NAME_ONLY},
             {"thread", ARG_STRING, .help = "Only the threads with this name"},
-            {"frame_set", ARG_STRING, .help = "Whose frames to compare; by default main"},
+            {"frame_set", ARG_STRING, .help = "Whose frames to compare; by default the first"},
             ARGS_RANGE,
             {"limit", ARG_INTEGER, "Most rows in each table", .fallback = "5", .min = 1,
              .max = 100000},

@@ -217,35 +217,27 @@ static void write_side(Json *json, const char *key, const Comparison *comparison
 
 static void explain_doubts(Buffer *note, const Comparison *comparison)
 {
-    bool has[COUNT_OF(why_names)] = {false}, zone_has_machine = false;
-    for (size_t i = 0; i < comparison->changes.count; i++) {
-        const ItemChange *row = &comparison->changes.items[i];
-        has[row->change.why] = true;
-        zone_has_machine |= row->change.why == WHY_MACHINE && row->item->subject == SUBJECT_ZONES;
-    }
-    const RunSummaries *sides = comparison->matching.sides;
-    bool any_disturbed =
-        runs_count_disturbed(&sides[BASE_SIDE]) || runs_count_disturbed(&sides[NEW_SIDE]);
-    if (comparison->clock == WALL_CLOCK && (has[WHY_MACHINE] || any_disturbed)) {
-        buffer_add_text(
-            note,
-            " Threads had to wait for a CPU, so long calls and rare stalls cannot be judged.");
-        if (runs_all_have_switches(&sides[BASE_SIDE]) && runs_all_have_switches(&sides[NEW_SIDE]))
-            buffer_add_text(note, " clock=cpu takes that time out.");
-        else
-            buffer_add_text(note,
-                            " Record both sides with context switches (as root or administrator, "
-                            "without TRACY_NO_SYS_TRACE), or on a quieter machine, or give three "
-                            "or more runs a side.");
+    bool has[COUNT_OF(why_names)] = {false};
+    for (size_t i = 0; i < comparison->changes.count; i++)
+        has[comparison->changes.items[i].change.why] = true;
+    const RunSummaries *base = &comparison->matching.sides[BASE_SIDE];
+    const RunSummaries *later = &comparison->matching.sides[NEW_SIDE];
+    if (comparison->clock == WALL_CLOCK &&
+        (has[WHY_MACHINE] || runs_count_disturbed(base) || runs_count_disturbed(later))) {
+        buffer_add_text(note, " Threads may have waited for a CPU, which can hide or mimic a "
+                              "change in long calls and rare stalls.");
+        buffer_add_text(note,
+                        runs_all_have_switches(base) && runs_all_have_switches(later)
+                            ? " clock=cpu takes that time out."
+                            : " Record both sides with context switches (as root or administrator, "
+                              "without TRACY_NO_SYS_TRACE), or on a quieter machine.");
     } else if (has[WHY_MACHINE]) {
-        buffer_printf(
-            note,
-            " Threads had to wait for a CPU, which may have lengthened the frames%s. "
-            "To judge those, record on a quieter machine or give three or more runs a side.",
-            zone_has_machine ? " and the waits for other threads" : "");
-    } else if (has[WHY_ONE_RUN] || has[WHY_NOISE]) {
-        buffer_add_text(note, " More runs on each side would settle what is uncertain.");
+        buffer_add_text(note,
+                        " Threads waited for a CPU, which lengthens frames and waits for other "
+                        "threads. To judge those, record on a quieter machine.");
     }
+    if (has[WHY_MACHINE] || has[WHY_ONE_RUN] || has[WHY_NOISE])
+        buffer_add_text(note, " More runs on each side may settle what is uncertain.");
 }
 
 static bool write_note(Call *call, const Comparison *comparison)

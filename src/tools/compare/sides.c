@@ -94,13 +94,19 @@ static bool base_scope(Call *call, const Trace *trace, Scope *scope)
            fail(call->error, ERROR_INVALID_ARGUMENT, "base_from_ns must be less than base_to_ns");
 }
 
+bool call_has_base(const Call *call)
+{
+    return arg_given(call, "base_instance_id") || arg_given(call, "base_process_id") ||
+           arg_given(call, "base_from_ns") || arg_given(call, "base_to_ns");
+}
+
 bool call_base_side(Call *call, ComparedSide *side)
 {
     const char *id = arg_string(call, "base_instance_id");
-    if (!id && !arg_given(call, "base_from_ns") && !arg_given(call, "base_to_ns") &&
-        !arg_given(call, "base_process_id"))
+    if (!call_has_base(call))
         return fail(call->error, ERROR_INVALID_ARGUMENT,
-                    "there is nothing to compare with: give base_instance_id, or for another part "
+                    "there is nothing to compare with: give base_instance_id or base_project, or "
+                    "for another part "
                     "of the same instance base_process_id or base_from_ns and base_to_ns");
     const Instance *instance = id ? call_hold_instance(call, id) : call->instance;
     const Trace *trace = !instance ? NULL : id ? call_hold_snapshot(call, instance) : call->trace;

@@ -6,14 +6,16 @@
 #include "analysis/scope.h"
 #include "tools/call.h"
 
+/* `detail` is the Brief of all but the first. */
 /* clang-format off */
-#define ARGS_BASE \
-    {"base_instance_id", ARG_STRING, .help = "The earlier run or runs; by default the same instance"}, \
-    {"base_process_id", ARG_INTEGER, .help = "Like process_id, for the base"}, \
-    {"base_from_ns", ARG_INTEGER, .help = "Like from_ns, for the base"}, \
-    {"base_to_ns", ARG_INTEGER, .help = "Like to_ns, for the base"}, \
+#define ARGS_BASE(detail) \
+    {"base_instance_id", ARG_STRING, .help = "The earlier run or runs"}, \
+    {"base_process_id", ARG_INTEGER, "Like process_id, for the base", .brief = (detail)}, \
+    {"base_from_ns", ARG_INTEGER, "Like from_ns, for the base", .brief = (detail)}, \
+    {"base_to_ns", ARG_INTEGER, "Like to_ns, for the base", .brief = (detail)}, \
     {"members", ARG_STRING, "Whether a group's members are separate runs, or one run together. " \
-     "auto: runs, if of one program and not all at once", .fallback = "auto", .choices = "auto|runs|together"}
+     "auto: runs, if they are of one program and did not all run at once", .fallback = "auto", \
+     .choices = "auto|runs|together", .brief = (detail)}
 /* clang-format on */
 
 typedef struct {
@@ -22,6 +24,7 @@ typedef struct {
 } ComparedSide;
 
 bool call_new_side(Call *call, ComparedSide *side);
+bool call_has_base(const Call *call);
 /* Fails if the arguments name no base. */
 bool call_base_side(Call *call, ComparedSide *side);
 

@@ -2,7 +2,6 @@
 #include "analysis/compare/peers.h"
 #include "analysis/compare/readings.h"
 #include "analysis/frames/frames.h"
-#include "analysis/sites.h"
 #include "base/clock.h"
 #include "tools/overview/findings.h"
 #include "tools/phrases.h"
@@ -130,8 +129,10 @@ bool find_stragglers(Overview *overview)
         return true;
     const FrameSet **frame_sets = mem_zeroed(scope->budget, count, sizeof(FrameSet *));
     FrameStats *stats = mem_zeroed(scope->budget, count, sizeof *stats);
-    Peers peers = {*scope, sites_canonical(trace, SAME_FUNCTION, scope->budget), frame_sets};
-    if (!frame_sets || !stats || !peers.kinds)
+    Peers peers = {*scope, peers_find_kinds(scope), frame_sets};
+    if (!peers.kinds)
+        return false;
+    if (!frame_sets || !stats)
         return scope_out_of_memory(scope);
     peers_choose_frame_sets(trace, frame_sets);
     PeerSets sets;

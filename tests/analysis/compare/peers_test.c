@@ -1,5 +1,4 @@
 #include "analysis/compare/peers.h"
-#include "analysis/sites.h"
 #include "store/view.h"
 #include "support/zone_model.h"
 
@@ -30,7 +29,7 @@ static Peers cluster(size_t ranks)
     const FrameSet **sets = mem_zeroed(test_budget, ranks, sizeof(FrameSet *));
     for (size_t rank = 0; rank < ranks; rank++)
         sets[rank] = &scope.trace->frame_sets.items[rank];
-    return (Peers){scope, sites_canonical(scope.trace, SAME_FUNCTION, test_budget), sets};
+    return (Peers){scope, peers_find_kinds(&scope), sets};
 }
 
 START_TEST(the_straggler_is_named)
