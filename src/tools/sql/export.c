@@ -3,6 +3,7 @@
 #include "export/database_sink.h"
 #include "export/flame.h"
 #include "export/text_sink.h"
+#include "tools/compare/flame.h"
 #include "tools/sql/sql_args.h"
 
 #include <strings.h>
@@ -73,7 +74,8 @@ static bool write_chrome(Call *call, const SqlRequest *request, AtomicFile *file
     return true;
 }
 
-static bool write_tree(Call *call, const SqlRequest *request, AtomicFile *file, FlameFormat *writer)
+static bool write_tree(Call *call, const SqlRequest *request, AtomicFile *file, FlameFormat *writer,
+                       FlameDiffFormat *diff_writer)
 {
     Scope scope = {call->trace, request->filter, call->budget, call->progress, call->error};
     TreeSource source = arg_given(call, "source")  ? (TreeSource)arg_choice(call, "source")
@@ -83,6 +85,8 @@ static bool write_tree(Call *call, const SqlRequest *request, AtomicFile *file, 
     CallTree tree;
     TreeOptions options = {source, .by = (TreeGrouping)arg_choice(call, "group_by"),
                            .gpu = arg_boolean(call, "gpu")};
+    if (call_has_base(call))
+        return call_write_flame_diff(call, options, diff_writer, file->fd);
     if (!writer(&scope, options, file->fd, &tree))
         return false;
     if (tree.total == 0)
@@ -99,12 +103,12 @@ static bool write_tree(Call *call, const SqlRequest *request, AtomicFile *file, 
 
 static bool write_folded(Call *call, const SqlRequest *request, AtomicFile *file)
 {
-    return write_tree(call, request, file, flame_as_folded);
+    return write_tree(call, request, file, flame_as_folded, flame_diff_as_folded);
 }
 
 static bool write_svg(Call *call, const SqlRequest *request, AtomicFile *file)
 {
-    return write_tree(call, request, file, flame_as_svg);
+    return write_tree(call, request, file, flame_as_svg, flame_diff_as_svg);
 }
 
 typedef struct {
@@ -162,6 +166,9 @@ static bool run(Call *call)
                     "the %s format takes no sql. Narrow it with thread, from_ns and to_ns, or "
                     "export the query as csv, jsonl or sqlite",
                     format->name);
+    if (call_has_base(call) && format->write != write_folded && format->write != write_svg)
+        return fail(call->error, ERROR_INVALID_ARGUMENT,
+                    "only folded and svg can show the difference from a base");
     json_string(call->reply, "path", path);
     json_string(call->reply, "format", format->name);
 
@@ -184,7 +191,7 @@ const Tool export_tool = {
     .title = "Export",
     .description = "Writes a capture to a file for other tools: all SQL tables as a SQLite "
                    "database, any query as CSV or JSON Lines, Chrome trace JSON for Perfetto, "
-                   "folded stacks, or a flame graph as SVG. "
+                   "folded stacks, or a flame graph as SVG, which with a base is differential. "
                    "For a .tracy file use save_trace.",
     .flags = TOOL_READS_TRACE | TOOL_CAN_BE_TASK | TOOL_CHANGES_STATE | TOOL_DESTRUCTIVE,
     .args =
@@ -201,6 +208,7 @@ const Tool export_tool = {
              .choices = TREE_GROUPING_CHOICES},
             {"gpu", ARG_BOOLEAN, .help = "For folded and svg: GPU zones"},
             {"overwrite", ARG_BOOLEAN, .help = "Replace the file if it exists"},
+            ARGS_BASE(BRIEF_LEFT_OUT),
             ARGS_FILTER,
             ARGS_SQL_LIMITS("3600"),
             ARG_ASYNC("false"),
