@@ -5,6 +5,7 @@
 
 /* With fewer readings, their spread and a freak among them cannot be told from a step. */
 enum { FEWEST_FOR_NOISE = 6 };
+enum { FEWEST_IN_A_LEVEL = 3 };
 /* So many readings on each side of a step decide it. More would add time and no certainty. */
 enum { MOST_JUDGED = 100 };
 /* A place must stand out by sqrt(NOISE_FACTOR * (log(n) + NOISE_MARGIN)) standard errors. The best
@@ -126,6 +127,29 @@ static void correct_places(StepFinder *finder, const double *sums, const Reading
     }
 }
 
+/* Whether a run of the earlier level went as far as the one run after it. */
+static bool has_precedent(const Step *step, const Reading *readings)
+{
+    double value = readings[step->at].value;
+    bool rose = value > step->difference.base;
+    for (const Reading *run = readings + step->at - step->before; run < readings + step->at; run++)
+        if (rose ? run->value - run->excess >= value : run->value <= value)
+            return true;
+    return false;
+}
+
+/* Among thousands of series, some always have a freak in the latest run, or two in a row. */
+static bool may_be_freaks(const Step *step, const Reading *readings, size_t count)
+{
+    if (count < FEWEST_FOR_NOISE)
+        return false;
+    if (step->before < FEWEST_IN_A_LEVEL)
+        return true;
+    if (step->at + step->after < count)
+        return step->after < FEWEST_IN_A_LEVEL;
+    return step->after == 1 && has_precedent(step, readings);
+}
+
 static void judge(StepFinder *finder, size_t index, const Reading *readings, size_t count)
 {
     Step *step = &finder->steps.items[index];
@@ -137,7 +161,8 @@ static void judge(StepFinder *finder, size_t index, const Reading *readings, siz
     memcpy(earlier, readings + step->at - base.count, base.count * sizeof *earlier);
     memcpy(later, readings + step->at, next.count * sizeof *later);
     step->difference = readings_differ(base, next);
-    step->is_real = difference_direction(&step->difference, finder->threshold) != 0;
+    step->is_real = difference_direction(&step->difference, finder->threshold) != 0 &&
+                    !may_be_freaks(step, readings, count);
 }
 
 /* A short level that barely differs from its neighbour is the weakest. */

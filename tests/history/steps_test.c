@@ -86,13 +86,25 @@ START_TEST(the_latest_run_counts_unless_the_machine_explains_it)
     for (size_t count = 2; count < 50; count++) {
         Reading readings[50];
         fill(readings, count, 0.01);
-        scale(readings, count - 1, count, 1.5);
+        scale(readings, count - 1, count, 4);
         StepFinder finder = find(readings, count);
         ck_assert_uint_eq(finder.steps.count, 1);
         ck_assert_uint_eq(finder.steps.items->at, count - 1);
-        readings[count - 1].excess = 500;
+        readings[count - 1].excess = readings[count - 1].value - 1000;
         ck_assert_uint_eq(find(readings, count).steps.count, 0);
     }
+}
+END_TEST
+
+START_TEST(freaks_in_a_row_or_like_earlier_ones_are_no_steps)
+{
+    Reading readings[90];
+    fill(readings, 90, 0.01);
+    scale(readings, 50, 52, 2);
+    scale(readings, 89, 90, 1.5);
+    ck_assert_uint_eq(find(readings, 90).steps.count, 0);
+    scale(readings, 88, 89, 1.5);
+    ck_assert_uint_eq(find(readings, 90).steps.count, 1);
 }
 END_TEST
 
@@ -113,5 +125,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_step_is_found_at_its_run);
     tcase_add_test(tests, a_change_that_was_soon_undone_is_two_steps);
     tcase_add_test(tests, the_latest_run_counts_unless_the_machine_explains_it);
+    tcase_add_test(tests, freaks_in_a_row_or_like_earlier_ones_are_no_steps);
     tcase_add_test(tests, a_step_below_the_threshold_is_none);
 }

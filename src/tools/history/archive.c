@@ -162,16 +162,14 @@ static bool archive(Call *call)
 const Tool archive_tool = {
     .name = "archive",
     .title = "Keep a run in the history",
-    .description = "Keeps an instance for good as a run of a project, for history and compare. "
-                   "load_capture takes the reply's path. Archiving a capture again only updates "
-                   "its labels.",
+    .description = "Keeps an instance for good as a run of a project, for history and compare.",
     .flags = TOOL_READS_TRACE | TOOL_CAN_BE_TASK | TOOL_CHANGES_STATE | TOOL_IDEMPOTENT,
     .args =
         (const Arg[]){
             ARG_INSTANCE,
             {"project", ARG_STRING, "One for each benchmark or program", .required = true},
-            {"labels", ARG_STRINGS, .help = "KEY=VALUE, such as commit, branch, testbed and order"},
-            {"zones", ARG_BOOLEAN, .help = "Also send every single zone to ClickHouse"},
+            {"labels", ARG_STRINGS, .help = "KEY=VALUE, for commit, branch, testbed..."},
+            {"zones", ARG_BOOLEAN, .help = "Send single zones to ClickHouse too"},
             ARG_ASYNC("false"),
             {0},
         },

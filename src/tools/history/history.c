@@ -301,22 +301,22 @@ const Tool history_tool = {
     .name = "history",
     .title = "Archived runs, trends and changes",
     .description =
-        "A project's archived runs, latest first, and the runs at which a zone, frame time, "
-        "function or memory pool changed beyond noise, each testbed and branch apart. Times are "
-        "self ns per call. With name, its trend. Without a project, lists them.",
+        "A project's archived runs, and those at which a zone, frame time or memory changed beyond "
+        "noise. With name, its trend. Without a project, lists them.",
     .flags = TOOL_CAN_BE_TASK,
     .args =
         (const Arg[]){
-            {"project", ARG_STRING, .help = "As given to archive"},
+            {"project", ARG_STRING, .help = "As given to archive", .brief = BRIEF_NAME_ONLY},
             {"labels", ARG_STRINGS, .help = "Only runs with these, such as branch=main"},
-            {"name", ARG_STRING, .help = "Only what has this name or, if none has, contains it"},
+            {"name", ARG_STRING, .help = "Only this zone, frame set, pool or function"},
             {"last", ARG_INTEGER, "How many runs", .fallback = "1000", .min = 1, .max = 1e6},
-            {"order_by", ARG_STRING, .help = "A label to order runs by, instead of capture time"},
+            {"order_by", ARG_STRING, .help = "A label; else by capture time"},
             {"threshold_percent", ARG_NUMBER, "The least change that counts", .fallback = "10",
-             .max = 1e6},
+             .max = 1e6, .brief = BRIEF_NAME_ONLY},
             {"show", ARG_STRING, "With both, limit and offset page the runs", .fallback = "both",
-             .choices = "both|changes|runs"},
-            {"histograms", ARG_BOOLEAN, .help = "With name: LEAST_NS:CALLS for each bucket"},
+             .choices = "both|changes|runs", .brief = BRIEF_NAME_ONLY},
+            {"histograms", ARG_BOOLEAN, .help = "With name: LEAST_NS:CALLS for each bucket",
+             .brief = BRIEF_NAME_ONLY},
             ARGS_PAGE,
             ARG_ASYNC("false"),
             {0},

@@ -10,7 +10,8 @@
 #define ARGS_HISTORY_BASE \
     {"base_project", ARG_STRING, .help = "The base is this project's last archived runs"}, \
     {"base_labels", ARG_STRINGS, .help = "Only runs with these, such as branch=main"}, \
-    {"base_last", ARG_INTEGER, "How many runs; by default 10", .min = 1, .max = 1000}
+    {"base_last", ARG_INTEGER, "How many runs; by default 10", .min = 1, .max = 1000, \
+     .brief = BRIEF_NAME_ONLY}
 /* clang-format on */
 
 /* On success it must be closed. */
