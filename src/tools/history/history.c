@@ -289,6 +289,8 @@ static bool show_project(Call *call, History *history)
 
 static bool run(Call *call)
 {
+    /* Many runs need much memory, and so this call is held to the limit. */
+    budget_allow_overdraft(call->budget, false);
     History history;
     if (!call_open_history(call, false, &history))
         return false;
