@@ -49,21 +49,32 @@ static bool is_unchanged(int fd, const SourceStatus *status)
     return file_stamp(&identity) == status->stamp;
 }
 
-/* Opens the file that the instance was loaded from, if that can be kept as it is; else gives -1.
- * Tracy cannot open a recording, and an Nsight Systems export holds its user's environment. */
+/* The extension under which a file can be kept as it is, or NULL: Tracy cannot open a recording,
+ * and an Nsight Systems export holds its user's environment. */
+static const char *extension_to_keep(const Trace *trace, int fd)
+{
+    uint8_t head[64];
+    ssize_t size = read_at(fd, head, sizeof head, 0);
+    if (size <= 0 || recording_probe(head, (size_t)size))
+        return NULL;
+    if (tracyfile_probe(head, (size_t)size))
+        return TRACY_EXTENSION;
+    bool is_nsight = trace->processes.count && trace->processes.items[0].origin == ORIGIN_NSIGHT;
+    return is_nsight ? NULL : OTHER_EXTENSION;
+}
+
+/* Opens the file that the instance was loaded from, if that can be kept; else gives -1. */
 static int open_original(Call *call, const SourceStatus *status, const char **extension)
 {
-    const Trace *trace = call->trace;
-    if (!(call->instance->kind->flags & SOURCE_IS_SHARED_FILE) || !trace->processes.count ||
-        trace->processes.items[0].origin == ORIGIN_NSIGHT)
+    if (!(call->instance->kind->flags & SOURCE_IS_SHARED_FILE))
         return -1;
     struct stat unused_status;
     Error unused;
     int fd = file_open_regular(status->path, &unused_status, &unused);
-    uint8_t head[64];
-    ssize_t size = fd < 0 ? -1 : read_at(fd, head, sizeof head, 0);
-    if (size > 0 && is_unchanged(fd, status) && !recording_probe(head, (size_t)size)) {
-        *extension = tracyfile_probe(head, (size_t)size) ? TRACY_EXTENSION : OTHER_EXTENSION;
+    const char *found =
+        fd >= 0 && is_unchanged(fd, status) ? extension_to_keep(call->trace, fd) : NULL;
+    if (found) {
+        *extension = found;
         return fd;
     }
     if (fd >= 0)
