@@ -148,11 +148,9 @@ static bool run(Call *call)
 const Tool call_tree_tool = {
     .name = "call_tree",
     .title = "Call tree",
-    .description =
-        "The heaviest call paths, from zones or from samples. Each row is followed by its "
-        "children, one depth further; pruned_* is the weight of those not shown. top_down starts "
-        "at the outermost calls. bottom_up starts at where the time itself is spent, and its "
-        "children are callers.",
+    .description = "The heaviest call paths, from zones or samples. Each row is followed by its "
+                   "children, one depth further; pruned_* is the weight of those not shown. "
+                   "bottom_up starts where the time is spent, and its children are callers.",
     .flags = TOOL_READS_TRACE | TOOL_CAN_BE_TASK,
     .args =
         (const Arg[]){
@@ -160,7 +158,7 @@ const Tool call_tree_tool = {
             {"source", ARG_STRING, "By default zones, if there are any",
              .choices = TREE_SOURCE_CHOICES},
             {"direction", ARG_STRING, "Whether children are callees or callers",
-             .fallback = "top_down", .choices = "top_down|bottom_up"},
+             .fallback = "top_down", .choices = "top_down|bottom_up", .brief = BRIEF_NAME_ONLY},
             {"name", ARG_STRING,
              .help = "Start at this zone or function, with all the time inside it"},
             {"zone", ARG_STRING, .help = "Only samples inside zones with this name"},
@@ -170,10 +168,14 @@ const Tool call_tree_tool = {
             {"limit", ARG_INTEGER, "Most nodes; by default 80", .min = 1, .max = 100000},
             {"max_depth", ARG_INTEGER, "Most levels; 1 gives a flat list", .fallback = "256",
              .min = 1, .max = 100000},
-            {"min_percent", ARG_NUMBER, "Prune lighter nodes", .fallback = "0.05", .max = 100},
-            {"keep_recursion", ARG_BOOLEAN, .help = "Give each call to itself a node of its own"},
-            {"keep_profiler", ARG_BOOLEAN, .help = "Include the samples in Tracy's own code"},
-            {"keep_kernel", ARG_BOOLEAN, .help = "Give each kernel function a node of its own"},
+            {"min_percent", ARG_NUMBER, "Prune lighter nodes", .fallback = "0.05", .max = 100,
+             .brief = BRIEF_NAME_ONLY},
+            {"keep_recursion", ARG_BOOLEAN, .help = "Give each call to itself a node of its own",
+             .brief = BRIEF_NAME_ONLY},
+            {"keep_profiler", ARG_BOOLEAN, .help = "Include the samples in Tracy's own code",
+             .brief = BRIEF_NAME_ONLY},
+            {"keep_kernel", ARG_BOOLEAN, .help = "Give each kernel function a node of its own",
+             .brief = BRIEF_NAME_ONLY},
             {"full_names", ARG_BOOLEAN, .help = "Keep parameters and template arguments"},
             ARGS_FILTER,
             ARG_ASYNC("false"),

@@ -238,9 +238,9 @@ static bool run(Call *call)
 const Tool overview_tool = {
     .name = "overview",
     .title = "What to look at first",
-    .description = "Start here. The findings that matter most, in order: a crash, frame hitches "
-                   "and their cause, leaks, contended locks, where the time goes, and what the "
-                   "capture lacks. Each gives the call that digs further.",
+    .description =
+        "Start here. What is wrong and why, most costly first: a crash, hitches, hot lines, who "
+        "blocks whom, leaks, an idle GPU. Each finding gives the call that digs further.",
     .flags = TOOL_READS_TRACE,
     .args = (const Arg[]){ARG_INSTANCE, ARGS_FILTER, {0}},
     .run = run,

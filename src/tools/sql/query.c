@@ -32,12 +32,10 @@ const Tool query_tool = {
     .name = "query",
     .title = "SQL query",
     .description =
-        "Runs one read-only SQLite SELECT on a capture. Times are ns. Main tables: zones(id, "
-        "parent_id, tid, thread_name, depth, ts, dur, self_dur, name, file, line, text, "
-        "callstack_id), zone_stats (totals by location), zone_groups('name,parent'), "
-        "frames, messages, plots, allocations, lock_events, gpu_zones, samples, callstack_frames, "
-        "threads. The schema tool has all tables and columns. Adds percentile(x, 0..100), median, "
-        "stddev and REGEXP. The thread and time arguments narrow every table.",
+        "Runs one read-only SQLite SELECT. Main tables: zones(id, parent_id, tid, thread_name, "
+        "depth, ts, dur, self_dur, name, file, line, text), zone_stats, frames, messages, plots, "
+        "allocations, gpu_zones, samples, thread_states; schema has them all. Adds percentile(x, "
+        "0..100), median, stddev and REGEXP. The filter arguments narrow every table.",
     .flags = TOOL_READS_TRACE | TOOL_CAN_BE_TASK,
     .args =
         (const Arg[]){
