@@ -156,8 +156,11 @@ static bool charge_one(Budget *budget, size_t size, bool overdraft)
         if (!budget->limit || total <= budget->limit || overdraft)
             return true;
         atomic_fetch_sub(&budget->used, size);
-        if (size > budget->limit || !budget->reclaim ||
-            !budget->reclaim(budget->reclaim_context, total - budget->limit))
+        if (size > budget->limit || !budget->reclaim)
+            return false;
+        /* Even if there was nothing to reclaim, another thread may have made room meanwhile. */
+        if (!budget->reclaim(budget->reclaim_context, total - budget->limit) &&
+            budget->used + size > budget->limit)
             return false;
     }
 }

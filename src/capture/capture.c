@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -33,7 +34,7 @@ enum { INBOX_SIZE = 2 * PACKED_FRAME_LIMIT, OUTBOX_QUERIES = 256, LOOKS_PER_COST
 
 struct Capture {
     Budget *own, *data;    /* for this and its buffers; and what counts against the limit */
-    size_t memory_ceiling; /* of all captures together; 0 for none */
+    size_t memory_ceiling; /* as in its options */
     pthread_t thread;
     int wake; /* an eventfd */
     atomic_bool start_asked, stop_asked;
@@ -152,7 +153,8 @@ static void end_for_memory(Capture *capture)
 {
     capture->reason = END_MEMORY_LIMIT;
     size_t limit = budget_refusing_share(capture->data);
-    if (limit && limit == capture->memory_ceiling && limit != capture->status.memory_limit)
+    if (capture->memory_ceiling && limit >= capture->memory_ceiling &&
+        limit != capture->status.memory_limit)
         error_set(
             &capture->breach, ERROR_OUT_OF_MEMORY,
             "live captures reached %.1f MiB, the most that TRACYD_MEMORY_LIMIT_MB leaves to them. "
@@ -284,8 +286,7 @@ static bool is_time_to_leave(Capture *capture, int64_t now)
     if (status->terminated && !capture->terminated_at)
         capture->terminated_at = now;
     if (capture->reason || (capture->stop_asked && status->terminated)) {
-        if (capture->leave_at > now + WAIT_FOR_ANSWERS_ON_STOP)
-            capture->leave_at = now + WAIT_FOR_ANSWERS_ON_STOP;
+        capture->leave_at = MIN(capture->leave_at, now + WAIT_FOR_ANSWERS_ON_STOP);
     } else if (!status->terminated) {
         return false;
     } else if (status->answered != capture->answered || capture->leave_at == INT64_MAX) {
@@ -320,8 +321,7 @@ static bool wait_for_news(Capture *capture)
 
 static bool is_orphaned(const Capture *capture, int64_t now)
 {
-    int64_t last_sign = capture->heard_at > capture->died_at ? capture->heard_at : capture->died_at;
-    return capture->died_at && now - last_sign > SILENCE_AFTER_DEATH;
+    return capture->died_at && now - MAX(capture->heard_at, capture->died_at) > SILENCE_AFTER_DEATH;
 }
 
 static void converse(Capture *capture)
@@ -441,8 +441,8 @@ static Capture *prepare(const CaptureOptions *options, Budget *parent, Error *er
     pthread_mutex_init(&capture->data_lock, NULL);
     pthread_cond_init(&capture->ended, NULL);
     capture->own = own;
-    size_t limit = options->memory_limit;
-    size_t ceiling = capture->memory_ceiling = options->memory_ceiling;
+    capture->memory_ceiling = options->memory_ceiling;
+    size_t limit = options->memory_limit, ceiling = options->memory_ceiling;
     limit = capture->status.memory_limit = limit && limit < SMALLEST_LIMIT ? SMALLEST_LIMIT : limit;
     capture->data = budget_new(options->data_parent ? options->data_parent : parent,
                                ceiling && (!limit || ceiling < limit) ? ceiling : limit);

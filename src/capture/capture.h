@@ -17,7 +17,7 @@ typedef struct {
     uint32_t protocol_hint; /* tried first */
     pid_t local_pid;        /* of the program that is thought to listen there */
     size_t memory_limit;
-    size_t memory_ceiling;    /* the server's bound on all captures together */
+    size_t memory_ceiling;    /* the server's own bound on one capture */
     Budget *data_parent;      /* for its events, if not the parent of its buffers */
     RecordingPlace recording; /* when that is full, the capture goes on in memory alone */
 

@@ -106,7 +106,7 @@ void live_set_server_options(Service *service, CaptureOptions *options)
     options->recording = (RecordingPlace){storage_recordings_dir(service->storage),
                                           (uint64_t)(service->settings.disk_quota_mb * share * MIB),
                                           grow_recording, service->storage};
-    options->memory_ceiling = budget_limit(service->live_budget);
+    options->memory_ceiling = service->capture_ceiling;
 }
 
 void live_instance_note(Service *service, const Instance *instance)

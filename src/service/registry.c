@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "service/custody.h"
 
+#define GRACE_AT_MEMORY_LIMIT (5 * NS_PER_S)
 #define WAIT_FOR_OTHERS_EVICTION (2 * NS_PER_S)
 
 struct Registry {
@@ -14,6 +15,7 @@ struct Registry {
     Instance **instances; /* oldest first, with room for the reserved ones */
     Claim *claims;        /* one for each of those */
     size_t count, reserved, background;
+    size_t examiners; /* of all instances, and until they have freed what they evicted */
     uint64_t evictions;
     EvictionLog eviction_log;
 };
@@ -196,6 +198,27 @@ typedef struct {
 /* Runs under the lock. `mine` is the instance that this thread has just examined, or NULL. */
 typedef Victim Chooser(Registry *registry, const Instance *mine, const void *context);
 
+static void end_examination(Registry *registry)
+{
+    pthread_mutex_lock(&registry->lock);
+    registry->examiners--;
+    pthread_cond_broadcast(&registry->examined);
+    pthread_mutex_unlock(&registry->lock);
+}
+
+/* Returns whether other threads were evicting, and have finished. */
+static bool await_others_evictions(Registry *registry)
+{
+    int64_t deadline = clock_now() + WAIT_FOR_OTHERS_EVICTION;
+    pthread_mutex_lock(&registry->lock);
+    bool any = registry->examiners > 0;
+    while (registry->examiners && clock_wait(&registry->examined, &registry->lock, deadline)) {
+    }
+    bool finished = any && !registry->examiners;
+    pthread_mutex_unlock(&registry->lock);
+    return finished;
+}
+
 /* The lock is given up while the victim's copy is looked for or written. Meanwhile the victim may
  * be used or taken out, so it goes only if it is chosen again. Returns whether one went. */
 static bool evict_one(Registry *registry, Chooser *choose, const void *context)
@@ -206,20 +229,20 @@ static bool evict_one(Registry *registry, Chooser *choose, const void *context)
     for (;;) {
         pthread_mutex_lock(&registry->lock);
         Victim victim = choose(registry, examined, context);
-        if (examined) {
+        if (examined)
             examined->examiners--;
-            pthread_cond_broadcast(&registry->examined);
-        }
         bool goes = is_safe && victim.instance == examined;
         bool has_data = goes && instance_state(examined) != STATE_FAILED;
         if (has_data) {
             eviction_log_add(&registry->eviction_log, examined->id, victim.reason, &copy);
             registry->evictions++;
         }
-        if (goes)
+        if (goes) {
             take_out(registry, index_of(registry, examined));
-        else if (victim.instance)
+        } else if (victim.instance) {
             instance_retain(victim.instance)->examiners++;
+            registry->examiners++;
+        }
         pthread_mutex_unlock(&registry->lock);
 
         if (has_data)
@@ -227,6 +250,8 @@ static bool evict_one(Registry *registry, Chooser *choose, const void *context)
         instance_release(examined);
         if (goes)
             instance_release(victim.instance);
+        if (examined)
+            end_examination(registry);
         if (goes || !victim.instance)
             return goes;
         Error unused;
@@ -291,24 +316,12 @@ static Victim choose_for_newcomers(Registry *registry, const Instance *mine, con
                     GONE_CAPACITY};
 }
 
-static bool any_is_leaving(const Registry *registry)
-{
-    for (size_t i = 0; i < registry->count; i++)
-        if (is_leaving(registry->instances[i], NULL))
-            return true;
-    return false;
-}
-
 void registry_settle(Registry *registry)
 {
     while (evict_one(registry, choose_for_newcomers, NULL)) {
     }
     /* The caller reports what made room, which another thread may be just about to take out. */
-    int64_t deadline = clock_now() + WAIT_FOR_OTHERS_EVICTION;
-    pthread_mutex_lock(&registry->lock);
-    while (any_is_leaving(registry) && clock_wait(&registry->examined, &registry->lock, deadline)) {
-    }
-    pthread_mutex_unlock(&registry->lock);
+    await_others_evictions(registry);
 }
 
 typedef struct {
@@ -316,6 +329,14 @@ typedef struct {
     bool only_ended;
     size_t *evictable_bytes; /* in use or not */
 } Need;
+
+/* Captures that fill the memory together all end and stay. Otherwise the first to be refused would
+ * be evicted at once, before its caller had seen it end, to give another flood a moment more. */
+static bool has_just_hit_limit(const Instance *instance, const SourceStatus *status)
+{
+    return status->end_reason == END_MEMORY_LIMIT && instance->last_used < status->ended_at &&
+           clock_now() - status->ended_at < GRACE_AT_MEMORY_LIMIT;
+}
 
 /* One that is leaving is chosen too, since the allocation has to wait for its memory. */
 static Victim choose_for_memory(Registry *registry, const Instance *mine, const void *context)
@@ -329,7 +350,8 @@ static Victim choose_for_memory(Registry *registry, const Instance *mine, const 
         SourceStatus status;
         instance_status(instance, &status);
         if (!instance->settled || is_pinned(instance, &status) ||
-            (need->only_ended && status.state != STATE_ENDED))
+            (need->only_ended &&
+             (status.state != STATE_ENDED || has_just_hit_limit(instance, &status))))
             continue;
         *need->evictable_bytes += status.memory_bytes;
         if (is_in_use(instance))
@@ -342,10 +364,9 @@ static Victim choose_for_memory(Registry *registry, const Instance *mine, const 
 
 Relief registry_free_memory(Registry *registry, size_t needed, bool only_ended)
 {
-    uint64_t before = registry_last_eviction(registry);
     size_t evictable;
     if (evict_one(registry, choose_for_memory, &(Need){needed, only_ended, &evictable}) ||
-        registry_last_eviction(registry) != before)
+        await_others_evictions(registry))
         return RELIEF_DONE;
     return evictable >= needed ? RELIEF_IN_USE : RELIEF_NONE;
 }

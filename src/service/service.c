@@ -86,7 +86,10 @@ static bool open_parts(Service *service, Error *error)
 {
     size_t all = (size_t)(service->settings.memory_limit_mb * MIB);
     service->budget = budget_new(NULL, all);
-    service->live_budget = budget_new(service->budget, all - MIN(all / 4, MOST_ROOM_FOR_CALLS));
+    /* One capture stops a little short of all together, so that a flood does not end the others. */
+    size_t room = MIN(all / 4, MOST_ROOM_FOR_CALLS);
+    service->capture_ceiling = all - room;
+    service->live_budget = budget_new(service->budget, all - room + room / 4);
     service->registry = registry_new(&service->settings, service->storage);
     service->running_calls = running_calls_new();
     service->tasks = tasks_new(service->budget);
@@ -340,10 +343,12 @@ static void start_round(Service *service, int64_t now)
     pthread_t thread;
     Error unused;
     registry_enter_background(service->registry);
-    if (thread_start(&thread, "custody", sweep_instances, round, &unused))
-        pthread_detach(thread);
-    else
-        sweep_instances(round);
+    if (!thread_start(&thread, "custody", sweep_instances, round, &unused)) {
+        registry_leave_background(service->registry);
+        free(round);
+        return;
+    }
+    pthread_detach(thread);
     for (int64_t deadline = clock_now() + ROUND_PATIENCE;
          round->holders > 1 && !service->stopping && clock_now() < deadline;)
         clock_sleep(NS_PER_MS);

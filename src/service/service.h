@@ -13,6 +13,7 @@ typedef struct Service {
     Budget *budget; /* the root: one limit for all instances and calls */
     /* For the events of all live captures. Its lower limit leaves room to query and save them. */
     Budget *live_budget;
+    size_t capture_ceiling; /* the most for one of them */
     struct Registry *registry;
     struct RunningCalls *running_calls;
     struct Tasks *tasks;
