@@ -3,7 +3,7 @@
 #include "analysis/frames/frame_thread.h"
 #include "store/zones.h"
 
-enum { MAX_TYPICAL = 15, MAX_FRAMES = 1 + MAX_TYPICAL };
+enum { MAX_FRAMES = 1 + MAX_TYPICAL_FRAMES };
 
 /* One site on the current thread. Frame 0 is the one to explain, and the rest are typical. */
 typedef struct {
@@ -39,7 +39,7 @@ static void pick_typical_frames(Search *search, const FrameStats *stats)
     size_t total = 0, seen = 0;
     for (size_t i = 0; i < stats->frames.count; i++)
         total += is_typical(stats, &stats->frames.items[i], search->frames[0].row);
-    size_t wanted = total < MAX_TYPICAL ? total : MAX_TYPICAL;
+    size_t wanted = total < MAX_TYPICAL_FRAMES ? total : MAX_TYPICAL_FRAMES;
     for (size_t i = 0; i < stats->frames.count && search->frame_count <= wanted; i++)
         if (is_typical(stats, &stats->frames.items[i], search->frames[0].row) &&
             seen++ == (2 * search->frame_count - 1) * total / (2 * wanted))
@@ -122,17 +122,16 @@ static bool add_frame(Search *search, const Table *zones, size_t index)
     return true;
 }
 
-/* The median over the typical frames, or 0 if there are none. */
-static int64_t typical_value(const int64_t values[MAX_FRAMES], size_t frame_count)
+int64_t typical_value(const int64_t *values, size_t count)
 {
-    int64_t sorted[MAX_FRAMES] = {0};
-    for (size_t i = 1; i < frame_count; i++) {
+    int64_t sorted[MAX_TYPICAL_FRAMES];
+    for (size_t i = 0; i < count; i++) {
         size_t at = i;
-        for (; at > 1 && sorted[at - 1] > values[i]; at--)
+        for (; at > 0 && sorted[at - 1] > values[i]; at--)
             sorted[at] = sorted[at - 1];
         sorted[at] = values[i];
     }
-    return sorted[frame_count / 2] > 0 ? sorted[frame_count / 2] : 0;
+    return count && sorted[(count - 1) / 2] > 0 ? sorted[(count - 1) / 2] : 0;
 }
 
 /* A thread is in step if some site begins as often in this frame as in most typical ones. */
@@ -164,9 +163,9 @@ static bool add_thread(Search *search, size_t thread, FrameCause *cause)
         FrameZone zone = {thread,
                           tally->site,
                           tally->count[0],
-                          typical_value(tally->count, search->frame_count),
+                          typical_value(tally->count + 1, cause->typical_frames),
                           tally->self_ns[0] > 0 ? tally->self_ns[0] : 0,
-                          typical_value(tally->self_ns, search->frame_count),
+                          typical_value(tally->self_ns + 1, cause->typical_frames),
                           tally->longest_row,
                           tally->longest_ns,
                           in_step};
@@ -262,6 +261,7 @@ bool frame_find_cause(const Scope *scope, const FrameStats *stats, Frame frame, 
     pick_typical_frames(&search, stats);
     *cause = (FrameCause){.typical_frames = search.frame_count - 1,
                           .excess_ns = frame.dur - stats->p50_ns};
+    memcpy(cause->typical, search.frames + 1, sizeof cause->typical);
     search.tally_of_site =
         mem_zeroed(scope->budget, trace->sites.count, sizeof *search.tally_of_site);
     if (!search.tally_of_site || !vec_extend(scope->budget, &search.tallies, 1))

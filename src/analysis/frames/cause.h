@@ -8,6 +8,8 @@
 #include "analysis/waits/locks.h"
 #include "analysis/waits/report.h"
 
+enum { MAX_TYPICAL_FRAMES = 15 };
+
 typedef struct {
     size_t thread, site;
     int64_t count, typical_count; /* of the zones that begin in the frame */
@@ -29,18 +31,22 @@ typedef struct {
     CauseKind kind;
     bool skips_threads; /* the scope leaves out some of the process's, so the cause may be there */
     size_t typical_frames; /* how many the typical figures are the median of */
-    int64_t excess_ns;     /* over the median frame */
-    VEC(FrameZone) zones;  /* suspects first, then by excess */
-    LockReport locks;      /* of what begins in the frame */
-    int64_t thread;        /* the likeliest to have held the frame up, or ABSENT */
-    int64_t off_cpu_ns;    /* of that thread; ABSENT where no context switches tell */
-    WaitSplit split;       /* of that thread */
+    Frame typical[MAX_TYPICAL_FRAMES];
+    int64_t excess_ns;    /* over the median frame */
+    VEC(FrameZone) zones; /* suspects first, then by excess */
+    LockReport locks;     /* of what begins in the frame */
+    int64_t thread;       /* the likeliest to have held the frame up, or ABSENT */
+    int64_t off_cpu_ns;   /* of that thread; ABSENT where no context switches tell */
+    WaitSplit split;      /* of that thread */
 } FrameCause;
 
 static inline int64_t frame_zone_excess(const FrameZone *zone)
 {
     return zone->self_ns - zone->typical_self_ns;
 }
+
+/* The median of one value for each typical frame. It is 0 if there are none, and never less. */
+int64_t typical_value(const int64_t *values, size_t count);
 
 /* The scope narrowed to one frame and its process. */
 bool frame_scope(const Scope *scope, size_t set, Frame frame, Scope *narrowed);

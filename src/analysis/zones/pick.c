@@ -2,13 +2,16 @@
 
 #include "analysis/name_match.h"
 #include "analysis/zones/scan.h"
+#include "analysis/zones/short_name.h"
 
 static MatchKind offer(NameMatch *match, const char *name)
 {
     MatchKind kind = name_offer(match, name);
     const char *typed = match->near.wanted;
-    if (kind == MATCH_PART && name_folded_size(name) == strlen(typed) &&
-        strncmp(name, typed, strlen(typed)) == 0)
+    bool is_folded = kind == MATCH_PART && name_folded_size(name) == strlen(typed) &&
+                     strncmp(name, typed, strlen(typed)) == 0;
+    if (is_folded ||
+        (name && strstr(typed, "...") && strcmp(kernel_short_name(name).text, typed) == 0))
         kind = match->best = MATCH_EXACT;
     return kind;
 }

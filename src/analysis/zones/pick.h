@@ -1,6 +1,7 @@
 /* The zones that a typed name means, by the rule in name_match.h. A zone answers to its site's name
- * and to the name it was given at run time, each whole or folded as in labels.h. Once opened, a
- * pick may be read by any number of threads. Memory is the scope's budget's. */
+ * and to the name it was given at run time, each whole or folded as in labels.h, and to the
+ * short form in short_name.h. Once opened, a pick may be read by any number of threads. Memory is
+ * the scope's budget's. */
 #ifndef ANALYSIS_ZONES_PICK_H
 #define ANALYSIS_ZONES_PICK_H
 
