@@ -28,6 +28,7 @@ TOOL(memory_report)
 TOOL(wait_report)
 TOOL(critical_path)
 TOOL(lock_report)
+TOOL(gpu_report)
 TOOL(messages)
 TOOL(plots)
 

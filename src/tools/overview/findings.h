@@ -14,6 +14,7 @@
     X(FINDING_STUCK_LOCK, "stuck_lock", true) \
     X(FINDING_HITCH, "hitch", true) \
     X(FINDING_STRAGGLER, "straggler", true) \
+    X(FINDING_GPU_UNDERUSED, "gpu_underused", true) \
     X(FINDING_ERRORS, "error_messages", true) \
     X(FINDING_LEAK, "leak", true) \
     X(FINDING_GROWTH, "growth", true) \

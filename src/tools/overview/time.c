@@ -1,10 +1,10 @@
-/* Findings on where the time goes: frames, zones, samples and the GPU. */
+/* Findings on where the time goes: frames, zones and samples. */
 #include "analysis/trees/call_tree.h"
 #include "analysis/zones/groups.h"
 #include "analysis/zones/texts.h"
 #include "base/clock.h"
+#include "tools/gpu/gpu_words.h"
 #include "tools/overview/findings.h"
-#include "tools/phrases.h"
 
 enum { TOP_NAMES = 3, FEWEST_FRAMES_TO_JUDGE = 4, LEAST_TEXT_PERCENT = 10 };
 
@@ -40,7 +40,9 @@ static bool write_hitch(Overview *overview, const FrameStats *stats)
     const Trace *trace = overview->scope.trace;
     Frame worst = frames_worst(stats);
     FrameCause cause;
-    if (!frame_find_cause(&overview->scope, stats, worst, &cause))
+    FrameGpu gpu;
+    if (!frame_find_cause(&overview->scope, stats, worst, &cause) ||
+        !frame_measure_gpu(&overview->scope, stats, worst, &cause, &gpu))
         return false;
     int64_t hitches = frames_longer_than(stats, stats->hitch_ns);
     int64_t number = frame_number(trace, &trace->frame_sets.items[stats->set], worst.row);
@@ -49,7 +51,7 @@ static bool write_hitch(Overview *overview, const FrameStats *stats)
     finding_say(overview, " hitched: %sframe %lld took %s against a median of %s.",
                 hitches > 1 ? "at worst, " : "", (long long)number, format_duration(worst.dur).text,
                 format_duration(stats->p50_ns).text);
-    describe_frame_cause(&overview->summary, trace, &cause);
+    describe_frame(&overview->summary, &cause, &gpu, true);
 
     Json *json = finding_begin(overview, FINDING_HITCH);
     finding_cost(overview, FINDING_HITCH, excess_of_hitches(stats));
@@ -140,9 +142,9 @@ bool find_no_timing(Overview *overview)
     return true;
 }
 
-static bool add_up_zones(const Scope *scope, TableKind kind, ZoneGroups *groups)
+static bool add_up_zones(const Scope *scope, ZoneGroups *groups)
 {
-    GroupQuery query = {kind, {{BY_NAME}, 1}, .sort = SORT_SELF, .most = TOP_NAMES};
+    GroupQuery query = {TABLE_ZONES, {{BY_NAME}, 1}, .sort = SORT_SELF, .most = TOP_NAMES};
     return zone_groups(scope, &query, groups);
 }
 
@@ -206,7 +208,7 @@ static void next_for_zones(Overview *overview, Json *json, const ZoneGroups *gro
 bool find_self_time(Overview *overview)
 {
     ZoneGroups groups;
-    if (!add_up_zones(&overview->scope, TABLE_ZONES, &groups))
+    if (!add_up_zones(&overview->scope, &groups))
         return false;
     if (groups.rows.count == 0)
         return true;
@@ -235,29 +237,6 @@ bool find_self_time(Overview *overview)
     } else {
         next_for_zones(overview, json, &groups);
     }
-    finding_end(json, true);
-    return true;
-}
-
-bool find_gpu_time(Overview *overview)
-{
-    ZoneGroups groups;
-    if (!add_up_zones(&overview->scope, TABLE_GPU_ZONES, &groups))
-        return false;
-    if (groups.rows.count == 0)
-        return true;
-    if (groups.all.count) {
-        finding_say(overview,
-                    "GPU zones took %s; most self time:", format_duration(groups.all.self_ns).text);
-        say_top_zones(overview, &groups);
-    }
-    if (groups.all.open_count)
-        finding_say(overview, "%sThe GPU gave no time for %s.", groups.all.count ? " " : "",
-                    phrase_count(groups.all.open_count, "zone").text);
-    Json *json = finding_begin(overview, FINDING_GPU);
-    json_int(json, "gpu_ns", groups.all.self_ns);
-    next_for_zones(overview, json, &groups);
-    json_bool(json, "gpu", true);
     finding_end(json, true);
     return true;
 }
