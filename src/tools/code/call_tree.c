@@ -1,5 +1,6 @@
 #include "analysis/trees/call_tree.h"
 #include "analysis/code/stacks.h"
+#include "analysis/zones/short_name.h"
 #include "tools/call_scope.h"
 #include "tools/rows.h"
 
@@ -28,7 +29,10 @@ static void write_node(Rows *rows, const TreeOptions *options, const TreeNode *n
 {
     const TreeLabel *label = node->label;
     rows_int(rows, node->depth);
-    rows_excerpt(rows, label->name, options->full_names ? SIZE_MAX : NAME_BYTES);
+    if (options->gpu && !options->full_names)
+        rows_text(rows, kernel_short_name(label->name).text);
+    else
+        rows_excerpt(rows, label->name, options->full_names ? SIZE_MAX : NAME_BYTES);
     rows_rounded(rows, whole ? 100 * (double)node->total / (double)whole : 0, 1);
     rows_int(rows, node->total);
     if (!options->bottom_up)
