@@ -85,10 +85,16 @@ static bool read_zones(Reader *reader, const Track *track)
     return close_zones(reader, 0) || scope_out_of_memory(scope);
 }
 
-static bool may_wait_for_thread(Waits *waits, const StateSpan *span)
+static void count_wait(Reader *reader, const StateSpan *span, int64_t ns, BlockedTimes *blocked)
 {
-    WaitReason reason = wait_reason(waits, span, wait_callstack(waits, span));
-    return wait_reason_ending(reason) != ENDED_BY_INTERRUPT;
+    WaitReason reason = wait_reason(reader->waits, span, wait_callstack(reader->waits, span));
+    WaitEnding ending = wait_reason_ending(reason);
+    SystemThreadId waker = wait_waker(reader->waits, span, reason);
+    reader->times->names_wakers |= waker.tid != ABSENT;
+    if (ending != ENDED_BY_INTERRUPT)
+        blocked->maybe_on_others_ns += ns;
+    if (ending == ENDED_BY_THREAD || waker.thread != ABSENT)
+        blocked->on_others_ns += ns;
 }
 
 static bool read_waits(Reader *reader, const Track *track, int64_t others_runnable_ns)
@@ -104,7 +110,7 @@ static bool read_waits(Reader *reader, const Track *track, int64_t others_runnab
             return false;
         const StateSpan *span = state_at(&walk, ts);
         uint64_t row = span->state == BLOCKED ? zone_open_at(track->zones, ts) : NO_ROW;
-        if (row == NO_ROW || !may_wait_for_thread(reader->waits, span))
+        if (row == NO_ROW)
             continue;
         int64_t kind;
         if (!zone_kinds_read(reader->kinds, track, (Span){row, 1}, &kind))
@@ -112,7 +118,7 @@ static bool read_waits(Reader *reader, const Track *track, int64_t others_runnab
         if ((size_t)kind >= reader->kind_count)
             continue;
         BlockedTimes *blocked = &reader->times->blocked[kind];
-        blocked->on_others_ns += (span->end < extent.to ? span->end : extent.to) - ts;
+        count_wait(reader, span, (span->end < extent.to ? span->end : extent.to) - ts, blocked);
         if (blocked->last_waiter != track->index + 1)
             blocked->others_runnable_ns += others_runnable_ns;
         blocked->last_waiter = track->index + 1;
@@ -161,4 +167,12 @@ bool cpu_times_measure(const Scope *scope, Waits *waits, ZoneKinds *kinds, size_
     }
     vec_free(&reader.open);
     return true;
+}
+
+int64_t cpu_times_held_up(const CpuTimes *times, size_t kind)
+{
+    const BlockedTimes *blocked = &times->blocked[kind];
+    int64_t on_others_ns =
+        times->names_wakers ? blocked->on_others_ns : blocked->maybe_on_others_ns;
+    return clamp(clamp(on_others_ns, blocked->others_runnable_ns), blocked->blocked_ns);
 }

@@ -9,7 +9,8 @@
 
 typedef struct {
     int64_t blocked_ns;
-    int64_t on_others_ns;       /* of that, the waits that another thread may have ended */
+    int64_t on_others_ns;       /* of that, the waits that another thread of the trace ended */
+    int64_t maybe_on_others_ns; /* those that were not for a timer or a device */
     int64_t others_runnable_ns; /* what the other threads lost, once for each thread that waited */
     size_t last_waiter;         /* 1 + the thread last counted in that */
 } BlockedTimes;
@@ -18,11 +19,15 @@ typedef struct {
     CallMeter meter;
     BlockedTimes *blocked; /* by kind */
     int64_t total_ns, untraced_ns;
+    bool names_wakers;
 } CpuTimes;
 
 /* Every zone in the scope must have a kind below `kind_count`. */
 bool cpu_times_measure(const Scope *scope, Waits *waits, ZoneKinds *kinds, size_t kind_count,
                        CpuTimes *times);
+
+/* The most of a kind's blocked time that other threads' waits for a CPU can explain. */
+int64_t cpu_times_held_up(const CpuTimes *times, size_t kind);
 
 /* Whether the thread is in the scope's processes, has switches and is not the profiler's own. */
 bool thread_competes_for_cpu(const Scope *scope, const Schedule *schedule, size_t thread);

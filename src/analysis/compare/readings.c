@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-/* From this many runs on each side, a load that both sides had is taken to cancel. */
-enum { SEVERAL_RUNS = 3 };
 /* One run in this many is set aside at either end, so that a freak run decides nothing. */
 enum { TRIM_ONE_IN = 5 };
 /* With two or three runs in all, t would let no change through. */

@@ -6,6 +6,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* From this many runs on each side, a load that both sides had is taken to cancel. */
+enum { SEVERAL_RUNS = 3 };
+
 /* One figure of one run. */
 typedef struct {
     double value;

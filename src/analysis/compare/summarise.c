@@ -108,11 +108,9 @@ static bool add_zone_items(Summariser *summariser, Subject subject, const CallMe
         item.count = (double)call_meter_count(wall, kind);
         item.times[WALL_CLOCK] = call_meter_times(wall, kind);
         if (cpu) {
-            const BlockedTimes *blocked = &cpu->blocked[kind];
             item.times[CPU_CLOCK] = call_meter_times(&cpu->meter, kind);
-            item.blocked_ns = (double)blocked->blocked_ns;
-            item.held_up_ns = fmin(item.blocked_ns, fmin((double)blocked->on_others_ns,
-                                                         (double)blocked->others_runnable_ns));
+            item.blocked_ns = (double)cpu->blocked[kind].blocked_ns;
+            item.held_up_ns = (double)cpu_times_held_up(cpu, kind);
         }
         if (!add_item(summariser, &item))
             return false;

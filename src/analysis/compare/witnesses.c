@@ -10,6 +10,8 @@
 enum { MARGIN_IN_SPREADS = 12 };
 #define LEAST_MARGIN_NS 5e5
 #define GREATEST_MARGIN_NS 2e6
+/* A longer stall is the program's own, such as work that a first call sets up. */
+#define LONGEST_PREEMPTION_NS 2e8
 /* A zone longer than this may be preempted in most of its calls, so nearly all must be alike. */
 #define SHORT_NS 2.5e6
 #define ALIKE_RATIO 1.05
@@ -62,19 +64,25 @@ static bool examine(const ZoneStats *stats, size_t kind, Witness *witness)
         return false;
     double limit = median + fmax(LEAST_MARGIN_NS, margin);
     *witness = (Witness){.work_ns = (double)site->self_ns};
-    if ((double)site->max_ns <= limit ||
-        !(witness->stalls = (double)count_above(stats, kind, limit)))
+    if ((double)site->max_ns <= limit)
+        return true;
+    witness->work_ns = median * (double)site->count;
+    double above = (double)count_above(stats, kind, limit), first = (double)site->count - above;
+    witness->stalls = above - (double)count_above(stats, kind, limit + LONGEST_PREEMPTION_NS);
+    if (!witness->stalls)
         return true;
 
-    /* The longest is known exactly, and the others from evenly spaced ones. */
-    double others = witness->stalls - 1, first = (double)site->count - witness->stalls;
+    /* The longest is read by itself, and the others from evenly spaced ones. */
+    double others = witness->stalls - 1;
     int read = (int)fmin(others, MOST_STALLS_READ);
-    witness->stall_ns = witness->longest_stall_ns = (double)site->max_ns - median;
-    for (int i = 0; i < read; i++)
-        witness->stall_ns +=
-            (time_at_rank(stats, kind, floor(first + (i + 0.5) * others / read)) - median) *
-            others / read;
-    witness->work_ns = fmax(witness->work_ns - witness->stall_ns, median * (double)site->count);
+    witness->stall_ns = witness->longest_stall_ns =
+        time_at_rank(stats, kind, first + others) - median;
+    for (int i = 0; i < read; i++) {
+        double rank = floor(first + (i + 0.5) * others / read);
+        witness->stall_ns += (time_at_rank(stats, kind, rank) - median) * others / read;
+    }
+    if (witness->stalls == above)
+        witness->work_ns = fmax(witness->work_ns, (double)site->self_ns - witness->stall_ns);
     return true;
 }
 

@@ -1,8 +1,10 @@
 #include "analysis/compare/summarise.h"
 #include "analysis/zones/keys.h"
+#include "import/open/open_trace.h"
 #include "tools/compare/reply.h"
 #include "tools/compare/sides.h"
 #include "tools/history/history_call.h"
+#include "tools/path_patterns.h"
 
 typedef enum { CHOICE_AUTO, CHOICE_CPU, CHOICE_WALL } ClockChoice;
 
@@ -36,8 +38,58 @@ static bool summarise_side(const ComparedSide *side, SummaryOptions options, Run
     return runs_summarise(&side->scope, &options, runs);
 }
 
+static bool copy_text(Budget *budget, const char **text)
+{
+    return !*text || (*text = mem_string(budget, *text));
+}
+
+/* The summary gets names of its own, so that only one file at a time is in memory. A partial trace
+ * stays with the call, which then says so in its reply. */
+static bool summarise_file(Call *call, const char *path, SummaryOptions options, RunSummaries *runs)
+{
+    if (!vec_reserve(call->budget, &call->held_traces, 1))
+        return call_out_of_memory(call);
+    Trace *trace = open_trace(NULL, path, call->budget, call->progress, call->error).trace;
+    ComparedSide side = {0};
+    size_t first = runs->count;
+    bool done =
+        trace && call_base_scope(call, trace, &side.scope) && summarise_side(&side, options, runs);
+    for (size_t i = 0; done && runs->count > first && i < vec_last(runs)->items.count; i++) {
+        RunItem *item = &vec_last(runs)->items.items[i];
+        done = (copy_text(call->budget, &item->name) && copy_text(call->budget, &item->function) &&
+                copy_text(call->budget, &item->text)) ||
+               call_out_of_memory(call);
+    }
+    if (trace && trace->partial)
+        call->held_traces.items[call->held_traces.count++] = trace;
+    else
+        trace_release(trace);
+    return done;
+}
+
+static bool summarise_files(Call *call, SummaryOptions options, RunSummaries *runs)
+{
+    if (arg_given(call, "base_instance_id") || call_has_history_base(call))
+        return fail(call->error, ERROR_INVALID_ARGUMENT,
+                    "give only one of base_instance_id, base_paths and base_project");
+    Paths paths = {0};
+    const cJSON *typed;
+    cJSON_ArrayForEach (typed, arg_strings(call, "base_paths"))
+        if (!call_expand_path(call, typed->valuestring, &paths))
+            return false;
+    for (size_t i = 0; i < paths.count; i++) {
+        progress_phase(call->progress, 1 / (double)(paths.count + 1 - i));
+        if (!summarise_file(call, paths.items[i], options, runs))
+            return false;
+    }
+    return true;
+}
+
 static bool summarise_base(Call *call, SummaryOptions options, RunSummaries *runs)
 {
+    if (arg_given(call, "base_paths"))
+        return summarise_files(call, options, runs);
+    progress_phase(call->progress, 0.5);
     if (call_has_history_base(call))
         return call_history_base(call, options.subjects, runs);
     ComparedSide base;
@@ -87,7 +139,6 @@ static bool run(Call *call)
     ComparedSide later;
     if (!read_options(call, &options) || !call_new_side(call, &later))
         return false;
-    progress_phase(call->progress, 0.5);
     if (!summarise_base(call, options, &question.base))
         return false;
     progress_phase(call->progress, 1);
@@ -115,6 +166,8 @@ const Tool compare_tool = {
         (const Arg[]){
             ARG_INSTANCE,
             ARGS_BASE(BRIEF_NAME_ONLY),
+            {"base_paths", ARG_STRINGS, "Earlier runs: files, folders or patterns",
+             .is_path = true},
             ARGS_HISTORY_BASE,
             {"threshold_percent", ARG_NUMBER, "The least change that counts", .fallback = "10",
              .max = 1e6},

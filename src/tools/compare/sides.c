@@ -71,8 +71,7 @@ bool call_new_side(Call *call, ComparedSide *side)
     return call_scope(call, call->trace, &side->scope) && find_runs(call, call->instance, side);
 }
 
-/* The base shares the filters of the new side, but for its range and a process of its own. */
-static bool base_scope(Call *call, const Trace *trace, Scope *scope)
+bool call_base_scope(Call *call, const Trace *trace, Scope *scope)
 {
     Call base = *call;
     base.args = cJSON_Duplicate(call->args, true);
@@ -105,10 +104,11 @@ bool call_base_side(Call *call, ComparedSide *side)
     const char *id = arg_string(call, "base_instance_id");
     if (!call_has_base(call))
         return fail(call->error, ERROR_INVALID_ARGUMENT,
-                    "there is nothing to compare with: give base_instance_id or base_project, or "
+                    "there is nothing to compare with: give base_instance_id, base_paths or "
+                    "base_project, or "
                     "for another part "
                     "of the same instance base_process_id or base_from_ns and base_to_ns");
     const Instance *instance = id ? call_hold_instance(call, id) : call->instance;
     const Trace *trace = !instance ? NULL : id ? call_hold_snapshot(call, instance) : call->trace;
-    return trace && base_scope(call, trace, &side->scope) && find_runs(call, instance, side);
+    return trace && call_base_scope(call, trace, &side->scope) && find_runs(call, instance, side);
 }

@@ -24,6 +24,8 @@ typedef struct {
 } ComparedSide;
 
 bool call_new_side(Call *call, ComparedSide *side);
+/* The base shares the filters of the new side, but for its range and a process of its own. */
+bool call_base_scope(Call *call, const Trace *trace, Scope *scope);
 bool call_has_base(const Call *call);
 /* Fails if the arguments name no base. */
 bool call_base_side(Call *call, ComparedSide *side);

@@ -1,6 +1,6 @@
 /* The finding that one process of a group is slower than its peers, frame after frame. */
+#include "analysis/compare/disturbance.h"
 #include "analysis/compare/peers.h"
-#include "analysis/compare/readings.h"
 #include "analysis/frames/frames.h"
 #include "base/clock.h"
 #include "tools/overview/findings.h"
@@ -23,17 +23,6 @@ static bool is_steady(const Laggard *laggard)
 {
     return laggard->frames >= FEWEST_FRAMES &&
            (double)laggard->slow_frames >= MOST_FRAMES_SHARE * (double)laggard->frames;
-}
-
-/* A process that waits longer than its peers is the faster one. */
-static bool names_a_wait(const char *name)
-{
-    static const char *const words[] = {"wait",  "barrier",   "sync",       "idle",
-                                        "sleep", "allreduce", "all_reduce", "recv"};
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (strcasestr(name, words[i]))
-            return true;
-    return false;
 }
 
 static void consider(Suspect *worst, Laggard laggard, const FrameStats *frames, size_t peers)
@@ -83,7 +72,8 @@ static bool examine_set(const Peers *all, const PeerSet *set, FrameStats *stats,
     Suspect by_zone = {0};
     for (size_t i = 0; i < laggards.count; i++) {
         const Laggard *one = &laggards.items[i];
-        if (!names_a_wait(trace_site_name(trace, one->site)))
+        /* A process that waits longer than its peers is the faster one. */
+        if (!name_suggests_wait(trace_site_name(trace, one->site)))
             consider(&by_zone, *one, &stats[one->process], set->count - 1);
     }
     if (by_zone.cost_ns > worst->cost_ns)

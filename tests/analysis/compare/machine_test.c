@@ -214,6 +214,40 @@ START_TEST(a_recurring_stall_in_a_quiet_run_is_the_programs)
     ck_assert_uint_eq(runs_count_disturbed(&result.matching.sides[NEW_SIDE]), 0);
 }
 
+/* The main thread waits for a worker's 2 ms, during which that loses `lost_ns` to preemption. */
+static void add_run_with_worker(int64_t lost_ns, int64_t delay_ns, RunSummaries *runs)
+{
+    Model *model = model_new();
+    uint32_t join = model_site(model, "join", 1), job = model_site(model, "job", 2);
+    for (size_t thread = 0; thread < 2; thread++) {
+        Table *switches = builder_thread_table(model->builder, thread, TABLE_SWITCHES);
+        for (int i = 0; i < FRAMES; i++) {
+            int64_t start = model->now = 20 * MS * i, end = start + 2 * MS + lost_ns;
+            int64_t resumed = thread ? end - MS : end + delay_ns;
+            builder_add_row(model->builder, switches, start, start, thread ? MS : US, 0, 0, 100,
+                            thread ? LINUX_RUNNABLE : LINUX_SLEEPING, ABSENT);
+            builder_add_row(model->builder, switches, resumed, resumed, MS, 0, 0, 100,
+                            LINUX_SLEEPING, ABSENT);
+            model_zone(model, thread ? job : join, (thread ? end : resumed) - start);
+        }
+        if (thread == 0)
+            model_thread(model, "worker");
+    }
+    model->builder->trace->processes.items[0].last_time = 20 * MS * FRAMES;
+    Scope scope = model_finish(model);
+    assert_ok(runs_summarise(&scope, &(SummaryOptions){ALL_SUBJECTS}, runs), scope.error);
+}
+
+START_TEST(a_wait_for_a_preempted_thread_is_the_machines)
+{
+    CompareQuestion question = {0};
+    add_run_with_worker(US, 0, &question.base);
+    add_run_with_worker(4 * MS, _i * 4 * MS, &question.later);
+    Comparison result = judge(question);
+    ck_assert_int_eq(row_of(&result, "job")->change.verdict, VERDICT_UNCHANGED);
+    ck_assert_int_eq(row_of(&result, "join")->change.why, _i ? WHY_BLOCKED : WHY_MACHINE);
+}
+
 static Verdict verdict_over_runs(const int base_percents[5], const int new_percents[5])
 {
     CompareQuestion question = {0};
@@ -267,6 +301,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_wait_that_fills_saved_time_is_no_regression);
     tcase_add_test(tests, without_switches_short_and_gross_changes_show);
     tcase_add_test(tests, a_recurring_stall_in_a_quiet_run_is_the_programs);
+    tcase_add_loop_test(tests, a_wait_for_a_preempted_thread_is_the_machines, 0, 2);
     tcase_add_test(tests, the_noise_between_runs_decides);
     tcase_add_test(tests, frames_and_functions_follow_the_work);
     tcase_add_loop_test(tests, memory_is_judged_three_ways, 0, 3);
