@@ -78,6 +78,12 @@ static const Format *detect(int fd, const char *path, bool *is_packed, Error *er
     return NULL;
 }
 
+bool check_format(int fd, const char *path, Error *error)
+{
+    bool is_packed;
+    return detect(fd, path, &is_packed, error) != NULL;
+}
+
 /* What is written to `out`, a file in memory, is charged to `budget` and added to `*charged`. A
  * stream that is cut gives a file that is cut, which its format then deals with. */
 static bool unpack(GzipReader *gzip, int out, Budget *budget, size_t *charged, Error *error)

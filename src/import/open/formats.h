@@ -8,5 +8,7 @@
 
 /* `fd` stays the caller's, but its offset moves. `path` is for messages. NULL on failure. */
 Trace *load_any_format(int fd, const char *path, Budget *parent, Progress *progress, Error *error);
+/* Fails as that would if the start of the file is of no format that we read. */
+bool check_format(int fd, const char *path, Error *error);
 
 #endif
