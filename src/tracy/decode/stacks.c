@@ -101,17 +101,22 @@ static uint64_t recent_row_at(const Table *table, int column, int64_t ts)
     return NO_ROW;
 }
 
-static void note_innermost(Stacks *stacks, uint32_t thread, TableKind kind, uint32_t stack)
+static bool begins_in_kernel(const Trace *trace, uint32_t stack)
 {
-    Trace *trace = decoded_trace(stacks->core);
     Callstack found = trace->callstacks.items[stack];
-    if (found.count == 0)
-        return;
-    uint32_t location = trace->callstack_entries.items[found.first];
-    if ((int64_t)location_address(&trace->locations.items[location]) < 0)
-        trace->threads.items[thread].kernel_samples++;
-    else if (kind == TABLE_SAMPLES)
-        note_sampled_location(stacks->symbols, location);
+    return found.count &&
+           (int64_t)location_address(
+               &trace->locations.items[trace->callstack_entries.items[found.first]]) < 0;
+}
+
+static void note_sampled_stack(Stacks *stacks, uint32_t stack)
+{
+    COVER(stacks->core, &stacks->is_sampled, stack);
+    const Trace *trace = decoded_trace(stacks->core);
+    Callstack found = trace->callstacks.items[stack];
+    for (uint32_t i = 0; !stacks->is_sampled.items[stack] && i < found.count; i++)
+        note_sampled_location(stacks->symbols, trace->callstack_entries.items[found.first + i]);
+    stacks->is_sampled.items[stack] = true;
 }
 
 /* Windows sends the kernel's part of a sample and then the program's, both with the same time. */
@@ -119,10 +124,13 @@ static void add_sample(Stacks *stacks, uint32_t thread, TableKind kind, int64_t 
 {
     Core *core = stacks->core;
     Table *samples = builder_thread_table(core->builder, thread, kind);
+    if (kind == TABLE_SAMPLES)
+        note_sampled_stack(stacks, stack);
     uint64_t row = ts ? recent_row_at(samples, SAMPLE_TS, ts) : NO_ROW;
     if (row == NO_ROW) {
         STORE_ROW(core, samples, [SAMPLE_TS] = ts, [SAMPLE_CALLSTACK] = stack);
-        note_innermost(stacks, thread, kind, stack);
+        Trace *trace = decoded_trace(core);
+        trace->threads.items[thread].kernel_samples += begins_in_kernel(trace, stack);
         return;
     }
     int64_t *first_part = table_cell(samples, row, SAMPLE_CALLSTACK);

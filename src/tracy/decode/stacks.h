@@ -10,7 +10,8 @@ typedef struct {
     Core *core;
     Threads *threads;
     Symbols *symbols;
-    Map received; /* a hash of a stack's bytes on the wire to its index */
+    Map received;         /* a hash of a stack's bytes on the wire to its index */
+    VEC(bool) is_sampled; /* for each stack: whether a sample on a CPU had it */
     uint32_t staged;
     uint32_t serial; /* for the next event of the serial queue that has one */
 } Stacks;

@@ -29,7 +29,7 @@ typedef struct {
     VEC(StackFrame) frames;
     size_t frames_left;
 
-    VEC(bool) is_sampled;         /* for each location: whether it was the innermost of a sample */
+    VEC(bool) is_sampled;         /* for each location: whether a sample's stack had it */
     QUEUE(size_t) to_disassemble; /* indexes in `known` */
     QUEUE(uint64_t) instructions; /* addresses to ask about when there is room */
 } Symbols;

@@ -4,12 +4,12 @@
 #include "support/support.h"
 #include "tracy/wire/events.h"
 
-enum { PROTOCOL = 76, HOT = 0x1000, CALLER = 0x2000 };
+enum { PROTOCOL = 76, HOT = 0x1000, CALLER = 0x2000, WAITER = 0x3000 };
 
 #define HOT_FILE "/a/name/that/needs/several/parts.c"
 #define HOT_SOURCE "int hot(void);\n"
 
-/* Both functions are: push rbp; mov rbp, rsp; pop rbp; ret. */
+/* All functions are: push rbp; mov rbp, rsp; pop rbp; ret. */
 static const uint8_t code[] = {0x55, 0x48, 0x89, 0xe5, 0x5d, 0xc3};
 static const uint64_t instruction_starts[] = {0, 1, 4, 5};
 
@@ -60,6 +60,8 @@ static Trace *sample_once(bool fetches_source)
     stream_begin(5, 1);
     stream_stack((uint64_t[]){HOT + 4, CALLER + 4}, 2);
     STREAM(EVENT_SAMPLE, 10, 1);
+    stream_stack((uint64_t[]){WAITER + 4}, 1);
+    STREAM(EVENT_SWITCH_SAMPLE, 10, 1);
     Trace *trace = stream_finish(ALL_TIME), *saved = save_and_load(trace, SAVE_DEFAULTS, NULL);
     trace_release(trace);
     return saved;
@@ -77,9 +79,12 @@ static uint32_t line_at(const Trace *trace, uint64_t address)
 START_TEST(every_instruction_of_a_sampled_function_has_its_line)
 {
     Trace *trace = sample_once(false);
-    for (size_t i = 0; i < COUNT_OF(instruction_starts); i++)
+    for (size_t i = 0; i < COUNT_OF(instruction_starts); i++) {
         ck_assert_uint_eq(line_at(trace, HOT + instruction_starts[i]), 1 + instruction_starts[i]);
-    ck_assert_uint_eq(trace->locations.count, COUNT_OF(instruction_starts) + 1);
+        ck_assert_uint_eq(line_at(trace, CALLER + instruction_starts[i]),
+                          1 + instruction_starts[i]);
+    }
+    ck_assert_uint_eq(trace->locations.count, 2 * COUNT_OF(instruction_starts) + 1);
     ck_assert_uint_eq(files_asked, 0);
     trace_release(trace);
 }
