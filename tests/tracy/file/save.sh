@@ -30,6 +30,7 @@ check "a higher level is smaller" test "$(save game 19 .compressed_bytes level=1
 for pair in 0.9.1:0.11.0 0.10:0.11.0 0.11.1:0.11.1 0.12.2:0.12.2 0.13.1:0.13.1; do
     load "$DATA/game-${pair%:*}.tracy" old
     equal "the version for data of ${pair%:*}" "$(save old old '[.tracy_version, .lost]' overwrite=true)" "[\"${pair#*:}\",[]]"
+    call unload_capture instance_id=old >/dev/null
 done
 equal "an older version lists what it cannot hold" \
     "$(save game older '[.tracy_version, (.lost[] | .name, .count)]' tracy_version=0.12)" \

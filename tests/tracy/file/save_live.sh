@@ -7,7 +7,7 @@ need_targets
 # capture VERSION ARGUMENT...: as the instance "live".
 capture() {
     start_target "workload-$1" "${@:2}"
-    call live_connect "port=$TARGET_PORT&alias=live&wait_s=100" >/dev/null
+    call live_connect "port=$TARGET_PORT&alias=live&replace=true&wait_s=100" >/dev/null
 }
 # save_live FILTER: saves it, and loads the file as "saved".
 save_live() {
@@ -24,6 +24,7 @@ while read -r client mode format zones; do
     equal "with its zones" "$(rows live 'SELECT count(*) FROM zones')" "[[$zones]]"
     load "$(ask list_instances '' '.instances[] | select(.id == "live") | .recording')" recording
     same_answers live recording
+    call unload_capture instance_id=recording >/dev/null
     save_live '[.tracy_version, .adapted, .lost]'
     equal "it is saved for its own Tracy, whole" "$(<"$SCRATCH/reply")" "[\"$format\",[],[]]"
     same_answers live saved processes.protocol
