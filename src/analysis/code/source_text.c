@@ -41,7 +41,7 @@ static bool split_lines(Budget *budget, char *text, size_t size, SourceFile *fil
         *end = '\0';
         for (char *last = end; last > line && isspace((unsigned char)last[-1]);)
             *--last = '\0';
-        if (!vec_push(budget, &file->lines, line + strspn(line, " \t")))
+        if (!vec_push(budget, &file->lines, line))
             return false;
     }
     return true;
@@ -111,10 +111,10 @@ static bool read_under_root(const SourceText *source, const CodeFrame *frame,
     return text && file->path && split_lines(budget, text, got > 0 ? (size_t)got : 0, file);
 }
 
-bool source_text_line(SourceText *source, const CodeFrame *frame, const char **text)
+bool source_text_file(SourceText *source, const CodeFrame *frame, const SourceFile **found)
 {
     const Scope *scope = source->scope;
-    *text = NULL;
+    *found = NULL;
     if (!frame->file || !frame->line)
         return true;
     uint32_t process = scope->trace->locations.items[frame->location].process;
@@ -132,8 +132,19 @@ bool source_text_line(SourceText *source, const CodeFrame *frame, const char **t
     }
     if (!number || !*number)
         return scope_out_of_memory(scope);
-    const SourceFile *file = &source->files.items[*number - 1];
-    if (frame->line <= file->lines.count)
-        *text = file->lines.items[frame->line - 1];
+    *found = &source->files.items[*number - 1];
+    return true;
+}
+
+bool source_text_line(SourceText *source, const CodeFrame *frame, const char **text)
+{
+    const SourceFile *file;
+    *text = NULL;
+    if (!source_text_file(source, frame, &file))
+        return false;
+    if (file && frame->line <= file->lines.count) {
+        const char *line = file->lines.items[frame->line - 1];
+        *text = line + strspn(line, " \t");
+    }
     return true;
 }

@@ -23,6 +23,9 @@ typedef struct {
 /* `root` is an absolute path with no links in it, or NULL to read nothing from disk. */
 bool source_text_open(const Scope *scope, const char *root, SourceText *source);
 
+/* Sets `*found` to the frame's file, which lasts until the next call; NULL if it names no line. */
+bool source_text_file(SourceText *source, const CodeFrame *frame, const SourceFile **found);
+
 /* Sets `*text` to the frame's line without its indentation, or to NULL if that cannot be had. */
 bool source_text_line(SourceText *source, const CodeFrame *frame, const char **text);
 

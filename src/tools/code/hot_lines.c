@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 enum { NAME_BYTES = 160, SOURCE_BYTES = 200, DEFAULT_LINES = 20, LISTED_FILES = 10 };
-enum { DEFAULT_INSTRUCTIONS = 60, LINES_BESIDE_INSTRUCTIONS = 8 };
+enum { DEFAULT_INSTRUCTIONS = 60, LINES_BESIDE_INSTRUCTIONS = 8, MOST_LISTED_LINES = 10000 };
 
 static const Column line_columns[] = {
     {"function", CELL_TEXT},         {"file", CELL_TEXT, UNIT_PATH},
@@ -217,6 +217,34 @@ static bool write_lines(Call *call, HotLines *lines, SourceText *source)
     return true;
 }
 
+/* The text around each line of the page, in the page's order. Stretches may overlap. */
+static bool write_listing(Call *call, const HotLines *lines, SourceText *source)
+{
+    static const Column columns[] = {
+        {"file", CELL_TEXT, UNIT_PATH}, {"line", CELL_INTEGER, UNIT_ID}, {"source", CELL_TEXT}};
+    size_t around = (size_t)arg_integer(call, "around"),
+           first = (size_t)arg_integer(call, "offset");
+    size_t count = arg_given(call, "limit") ? (size_t)arg_integer(call, "limit") : DEFAULT_LINES;
+    json_object(call->reply, "listing");
+    Rows rows = rows_begin_fixed(call, columns, COUNT_OF(columns), MOST_LISTED_LINES);
+    for (size_t i = first; i < lines->lines.count && i < first + count && !rows.truncated; i++) {
+        const CodeFrame *frame = &lines->code.frames.items[lines->lines.items[i].frame];
+        const SourceFile *file;
+        if (!source_text_file(source, frame, &file))
+            return false;
+        for (size_t line = frame->line > around ? frame->line - around : 1;
+             file && line <= frame->line + around && line <= file->lines.count && rows_next(&rows);
+             line++) {
+            rows_text(&rows, frame->file);
+            rows_int(&rows, (int64_t)line);
+            rows_excerpt(&rows, file->lines.items[line - 1], SOURCE_BYTES);
+        }
+    }
+    rows_end(&rows);
+    json_end_object(call->reply);
+    return true;
+}
+
 static bool find_root(Call *call, char root[PATH_MAX])
 {
     struct stat status;
@@ -243,7 +271,8 @@ static bool run(Call *call)
     json_int(call->reply, "total_rows", (int64_t)lines.lines.count);
     return (!arg_boolean(call, "disassembly") || lines.lines.count == 0 ||
             write_disassembly(call, &lines)) &&
-           write_lines(call, &lines, &source);
+           write_lines(call, &lines, &source) &&
+           (!arg_given(call, "around") || write_listing(call, &lines, &source));
 }
 
 const Tool hot_lines_tool = {
@@ -261,9 +290,12 @@ const Tool hot_lines_tool = {
              .is_path = true},
             {"disassembly", ARG_BOOLEAN, .help = "Add the instructions around the hottest line"},
             {"keep_profiler", ARG_BOOLEAN, .help = "Include the samples in Tracy's own code"},
+            {"around", ARG_INTEGER, "Add a listing with this many lines before and after each",
+             .max = 100, .brief = BRIEF_LEFT_OUT},
             ARGS_FILTER,
             ARGS_PAGE,
             {0},
         },
     .run = run,
+    .view = "source",
 };

@@ -170,4 +170,5 @@ const Tool plots_tool = {
             {0},
         },
     .run = run,
+    .view = "plots",
 };
