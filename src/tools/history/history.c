@@ -4,6 +4,7 @@
 #include "history/summaries.h"
 #include "tools/history/history_call.h"
 #include "tools/rows.h"
+#include "tools/view_link.h"
 
 enum { FUNCTION_BYTES = 100, NAME_BYTES = 200, MOST_LANES = 10 };
 /* Beside the runs, the changes get this much of a reply. */
@@ -296,6 +297,8 @@ static bool run(Call *call)
         return false;
     bool done = (arg_given(call, "project") ? show_project : list_projects)(call, &history);
     history_close(&history);
+    if (done)
+        reply_view_link(call, "", call->tool->view);
     return done;
 }
 
@@ -324,4 +327,5 @@ const Tool history_tool = {
             {0},
         },
     .run = run,
+    .view = "history",
 };
