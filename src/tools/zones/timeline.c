@@ -1,6 +1,7 @@
 #include "analysis/zones/timeline_summary.h"
 #include "base/text.h"
-#include "tools/rows.h"
+#include "tools/call_scope.h"
+#include "tools/waits/state_rows.h"
 #include "tools/zones/zone_args.h"
 
 #include <sys/param.h>
@@ -13,23 +14,42 @@ typedef struct {
     int64_t pixel_ns;
     VEC(Track) lanes;
     size_t first_lane, end_lane;
+    Waits *waits; /* NULL unless threads' states are drawn */
 } Drawing;
+
+static bool is_lane(const Drawing *drawing, const Track *track)
+{
+    const Waits *waits = drawing->waits;
+    if (!filter_has_process(&drawing->filter, track->process) ||
+        (!track->is_gpu && !filter_has_thread(&drawing->filter, (int64_t)track->index)))
+        return false;
+    return table_count(track->zones) ||
+           (waits && schedule_has_thread(&waits->schedule, track->index) &&
+            (arg_given(drawing->call, "thread") ||
+             (!thread_is_profiler(track->trace, track->index) &&
+              !cpu_index_is_guest(&waits->cpus, track->index))));
+}
 
 static bool choose_lanes(Drawing *drawing)
 {
     Call *call = drawing->call;
     TableKind kind = call_track_kind(call);
+    size_t per_page = (size_t)arg_integer(call, "lanes");
+    Track wanted;
+    uint64_t row;
+    bool seeks_zone = arg_given(call, "zone_id") && !arg_given(call, "first_lane") &&
+                      track_locate(call->trace, arg_integer(call, "zone_id"), &wanted, &row);
+    drawing->first_lane = (size_t)arg_integer(call, "first_lane");
     for (size_t i = 0; i < track_count(call->trace, kind); i++) {
         Track track = track_at(call->trace, kind, i);
-        if (table_count(track.zones) && filter_has_process(&drawing->filter, track.process) &&
-            (track.is_gpu || filter_has_thread(&drawing->filter, (int64_t)i)) &&
-            !vec_push(call->budget, &drawing->lanes, track))
+        if (!is_lane(drawing, &track))
+            continue;
+        if (seeks_zone && wanted.is_gpu == track.is_gpu && wanted.index == i)
+            drawing->first_lane = drawing->lanes.count - drawing->lanes.count % per_page;
+        if (!vec_push(call->budget, &drawing->lanes, track))
             return call_out_of_memory(call);
     }
-    drawing->first_lane = (size_t)arg_integer(call, "first_lane");
-    drawing->end_lane = drawing->first_lane + (size_t)arg_integer(call, "lanes");
-    if (drawing->end_lane > drawing->lanes.count)
-        drawing->end_lane = drawing->lanes.count;
+    drawing->end_lane = MIN(drawing->first_lane + per_page, drawing->lanes.count);
     return true;
 }
 
@@ -47,13 +67,16 @@ static void cover_queue(const Table *zones, TimeRange *range)
 static TimeRange choose_range(const Drawing *drawing, TimeRange asked)
 {
     TimeRange extent = trace_extent(drawing->call->trace), range = {extent.to - 1, extent.to};
+    bool has_zones = false;
     for (size_t i = 0; i < drawing->lanes.count; i++) {
         const Track *track = &drawing->lanes.items[i];
         if (track->is_gpu)
             cover_queue(track->zones, &range);
-        else
+        else if (table_count(track->zones))
             range.from = MIN(range.from, track_get(track, track->zones->first, ZONE_TS));
+        has_zones |= table_count(track->zones) > 0;
     }
+    range.from = has_zones ? range.from : extent.from;
     range.from = asked.from != INT64_MIN ? asked.from : range.from;
     range.to = asked.to != INT64_MAX ? asked.to : range.to;
     if (range.to <= range.from && asked.to != INT64_MAX)
@@ -157,10 +180,31 @@ static bool write_pieces(const Drawing *drawing)
     return true;
 }
 
+static bool write_states(const Drawing *drawing)
+{
+    Call *call = drawing->call;
+    json_object(call->reply, "states");
+    Rows rows = state_rows_begin(call);
+    for (size_t lane = drawing->first_lane; lane < drawing->end_lane; lane++) {
+        if (!progress_check(call->progress, call->error))
+            return false;
+        state_rows_add(&rows, drawing->waits, lane, drawing->lanes.items[lane].index,
+                       drawing->filter.range, drawing->pixel_ns);
+    }
+    rows_end(&rows);
+    json_end_object(call->reply);
+    return true;
+}
+
 static bool timeline(Call *call)
 {
-    Drawing drawing = {call};
-    if (!call_filter(call, call->trace, &drawing.filter) || !choose_lanes(&drawing))
+    Scope scope;
+    Waits waits;
+    bool with_states = arg_boolean(call, "states") && call_track_kind(call) == TABLE_ZONES;
+    if (!call_scope(call, call->trace, &scope) || (with_states && !waits_open(&scope, &waits)))
+        return false;
+    Drawing drawing = {call, scope.filter, .waits = with_states ? &waits : NULL};
+    if (!choose_lanes(&drawing))
         return false;
     TimeRange range = drawing.filter.range = choose_range(&drawing, drawing.filter.range);
     drawing.pixel_ns = (range.to - range.from - 1) / arg_integer(call, "pixels") + 1;
@@ -168,25 +212,27 @@ static bool timeline(Call *call)
     json_int(call->reply, "to_ns", range.to);
     json_int(call->reply, "pixel_ns", drawing.pixel_ns);
     write_lanes(&drawing);
-    return write_pieces(&drawing);
+    return write_pieces(&drawing) && (!with_states || write_states(&drawing));
 }
 
 const Tool timeline_tool = {
     "timeline",
     "Zones over time",
     "What each thread or GPU queue (a lane) did over a time range, at a chosen resolution. A row "
-    "is one zone "
-    "(name cut to 100 bytes), or with count above 1 a crowd of zones shorter than a pixel. Narrow "
+    "is one zone (name cut to 100 bytes), or with count above 1 a crowd of zones shorter than a "
+    "pixel. Narrow "
     "the range to see more.",
     TOOL_READS_TRACE | TOOL_FOR_PAGE,
     (const Arg[]){
         ARG_INSTANCE,
         {"pixels", ARG_INTEGER, "Into how many steps to cut the range", .fallback = "40", .min = 1,
-         .max = 10000},
+         .max = 10000, .is_unlinked = true},
         {"max_depth", ARG_INTEGER, "Levels of nesting to show", .fallback = "32", .min = 1,
          .max = 1000},
         {"first_lane", ARG_INTEGER, "Lanes to skip", .max = 1e9},
         {"lanes", ARG_INTEGER, "Most lanes", .fallback = "24", .min = 1, .max = 1000},
+        {"zone_id", ARG_INTEGER, .help = "Without first_lane, show the lanes around this zone's"},
+        {"states", ARG_BOOLEAN, .help = "Add when threads ran or waited, and who woke them"},
         ARG_GPU,
         ARGS_FILTER,
         ARGS_PAGE,
