@@ -1,32 +1,18 @@
-// Calls to the server's tools, and the addresses of the page's views.
+// Requests to the server, and the shapes of its replies.
 
 /** @typedef {Record<string, any>} Reply */
-/** @typedef {{columns: string[], rows: any[][], truncated?: boolean}} Table */
-/** @typedef {Record<string, string | number | boolean | null | undefined>} Args */
+/** @typedef {import("./address.js").Params} Params */
 
 /**
- * What a view is given. `call` adds the instance and the filters in the address.
- * @typedef {object} Context
- * @property {HTMLElement} root
- * @property {string} instance
- * @property {Record<string, string>} params
- * @property {Reply} [listed] the instance's entry in list_instances, as of this drawing
- * @property {(tool: string, args?: Args) => Promise<Reply>} call
- * @property {(work: () => Promise<unknown>) => void} attempt runs it, and shows any error
+ * What GET /tools tells of a tool: its view, and the JSON Schema of each argument.
+ * @typedef {{name: string, view: string | null, args: Record<string, Reply>}} Tool
  */
 
 /**
- * A view sets itself up, and returns the function that draws it and follows a live instance.
- * @typedef {(context: Context) => () => Promise<void>} View
+ * @typedef {object} Manner
+ * @property {AbortSignal} [signal]
+ * @property {boolean} [onlyWatches] the call does not count as a use, and so puts off no eviction
  */
-
-/** Arguments that keep `call` from adding the filters. */
-export const NO_FILTERS = {
-  from_ns: undefined,
-  to_ns: undefined,
-  thread: undefined,
-  process_id: undefined,
-};
 
 export class ToolError extends Error {
   /** @param {{code: string, message: string, path?: string}} error */
@@ -38,32 +24,44 @@ export class ToolError extends Error {
 }
 
 /** @param {string} token */
-export function rememberToken(token) {
-  sessionStorage.setItem('token', token);
+export const rememberToken = (token) => sessionStorage.setItem('token', token);
+
+/**
+ * @param {string} path
+ * @param {RequestInit & Manner} [options]
+ */
+async function request(path, options = {}) {
+  const headers = new Headers();
+  // A header holds bytes, and the server compares them with the token's UTF-8.
+  const token = new TextEncoder().encode(sessionStorage.getItem('token') ?? '');
+  const bytes = String.fromCharCode(...token.filter((byte) => byte >= 32 && byte !== 127));
+  if (bytes) headers.set('Authorization', `Bearer ${bytes}`);
+  if (options.onlyWatches) headers.set('X-Tracyd-Watch', '1');
+  const response = await fetch(path, { ...options, headers }).catch(() => {
+    options.signal?.throwIfAborted();
+    throw new ToolError({ code: 'unreachable', message: 'The server does not answer.' });
+  });
+  if (response.ok) return response;
+  const otherwise = {
+    code: 'http',
+    message: `The server answered with status ${response.status}.`,
+  };
+  const { error } = await response.json().catch(() => ({}));
+  options.signal?.throwIfAborted();
+  throw new ToolError(error ?? otherwise);
 }
 
 /**
- * A call that only watches does not count as a use, so an open tab keeps nothing from eviction.
  * @param {string} tool
- * @param {Args} args
- * @param {boolean} [onlyWatches]
+ * @param {Params} args
+ * @param {Manner} [manner]
  * @returns {Promise<Reply>}
  */
-export async function callTool(tool, args, onlyWatches = false) {
-  const headers = new Headers({ 'Content-Type': 'application/json' });
-  const token = sessionStorage.getItem('token');
-  if (token) headers.set('Authorization', `Bearer ${token}`);
-  if (onlyWatches) headers.set('X-Tracyd-Watch', '1');
-  const response = await fetch(`/tools/${tool}`, {
-    method: 'POST',
-    headers,
-    body: JSON.stringify(args),
-  }).catch(() => {
-    throw new ToolError({ code: 'unreachable', message: 'The server does not answer.' });
-  });
-  const reply = JSON.parse(await response.text(), keepLargeIntegers);
-  if (!response.ok) throw new ToolError(reply.error);
-  return reply;
+export async function callTool(tool, args, manner = {}) {
+  const body = JSON.stringify(args);
+  const text = await (await request(`/tools/${tool}`, { method: 'POST', body, ...manner })).text();
+  manner.signal?.throwIfAborted();
+  return JSON.parse(text, keepLargeIntegers);
 }
 
 /**
@@ -74,31 +72,43 @@ export async function callTool(tool, args, onlyWatches = false) {
  */
 function keepLargeIntegers(_key, value, context) {
   const inexact = typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER;
-  return inexact && context?.source ? context.source : value;
+  return inexact && /^-?\d+$/.test(context?.source ?? '') ? context?.source : value;
+}
+
+/** @type {Map<string, Tool>} empty until `learnTools` has succeeded */
+export const tools = new Map();
+
+export async function learnTools() {
+  if (tools.size) return;
+  for (const { name, view, inputSchema } of (await (await request('/tools')).json()).tools) {
+    tools.set(name, { name, view, args: inputSchema.properties });
+  }
 }
 
 /**
- * @param {any} table
+ * The arguments of all the tools whose replies link to a view.
+ * @param {string} view
+ * @returns {Record<string, Reply>}
+ */
+export const argumentsOf = (view) =>
+  Object.assign({}, ...[...tools.values()].map((tool) => tool.view === view && tool.args));
+
+/** @type {(file: File) => Promise<Reply>} */
+export const upload = async (file) =>
+  (
+    await request(`/captures/${encodeURIComponent(file.name)}`, { method: 'PUT', body: file })
+  ).json();
+
+/** @type {(instance: string) => Promise<Blob>} */
+export const captureFile = async (instance) =>
+  (await request(`/instances/${encodeURIComponent(instance)}/capture`)).blob();
+
+/**
+ * The rows of a table in a reply, each as an object. A table that is missing has none.
+ * @param {Reply | undefined} table
  * @returns {Reply[]}
  */
-export function records(table) {
-  const { columns, rows } = /** @type {Table} */ (table);
-  return rows.map((row) => Object.fromEntries(columns.map((name, i) => [name, row[i]])));
-}
-
-/**
- * @param {string} instance
- * @param {string} view
- * @param {Args} [params]
- */
-export function address(instance, view, params = {}) {
-  const given = Object.entries(params).filter(([, value]) => (value ?? '') !== '');
-  const query = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
-  return `#/${encodeURIComponent(instance)}/${view}${query && '?'}${query}`;
-}
-
-/** @param {string} target an address, which is drawn afresh even if it is the present one */
-export function go(target) {
-  if (location.hash === target) dispatchEvent(new HashChangeEvent('hashchange'));
-  else location.hash = target;
-}
+export const records = (table) =>
+  (table?.rows ?? []).map((/** @type {unknown[]} */ row) =>
+    Object.fromEntries(row.map((value, i) => [table?.columns[i], value])),
+  );

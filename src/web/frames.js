@@ -1,28 +1,30 @@
 // Frame times as bars, each the worst frame of its stretch. A click explains that frame.
-import { address, records } from './api.js';
+import { adjust, changed, exactly, only } from './address.js';
+import { records } from './api.js';
 import { colour, Drawing } from './canvas.js';
-import { chooser, controls, duration, element, facts, fill, link, note, section } from './dom.js';
-import { MESSAGE_COLUMNS } from './reports.js';
+import { controls, element, fill, finding, link, note } from './dom.js';
+import { remarks } from './notices.js';
+import { processName, roster } from './roster.js';
+import { facts, section, sectionIfAny, stateFacts } from './tables.js';
+import { duration, figure } from './units.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
 
-const HEIGHT = 220;
+const HEIGHT = 200;
 const TOP = 22;
+const LONGEST_FRAMES = 10;
+const CAUSES = 30;
 
-/**
- * @param {Drawing} drawing
- * @param {Reply} stats
- * @param {number} chosen
- * @param {(frame: number) => void} choose
- */
-function drawBars(drawing, stats, chosen, choose) {
-  const bars = stats.series ? records(stats.series) : [];
-  const width = drawing.width / Math.max(bars.length, 1);
+/** @type {(drawing: Drawing, stats: Reply, chosen: number | undefined) => void} */
+function drawBars(drawing, stats, chosen) {
+  const bars = records(stats.series);
+  drawing.clear(bars.length ? HEIGHT : 0);
+  if (!bars.length) return;
+  const width = drawing.width / bars.length;
   // A square root keeps ordinary frames visible beside a hitch.
   const top = (/** @type {number} */ ns) =>
     HEIGHT - (HEIGHT - TOP) * Math.sqrt(Math.max(ns, 0) / (stats.max_ns || 1));
   const [ordinary, hitch, highlight] = ['accent', 'bad', 'line'].map(colour);
-  drawing.clear(bars.length ? HEIGHT : 0);
   bars.forEach(({ frame, dur }, i) => {
     const fill = dur > stats.hitch_threshold_ns ? hitch : ordinary;
     if (frame === chosen) drawing.rectangle(i * width - 1, 0, width + 1, HEIGHT, highlight);
@@ -30,103 +32,129 @@ function drawBars(drawing, stats, chosen, choose) {
     drawing.targets.push({
       ...{ x: i * width, y: 0, width, height: HEIGHT },
       describe: () => `Frame ${frame}: ${duration(dur)}`,
-      choose: () => choose(frame),
+      choose: () => adjust({ frame, at_ns: null, offset: null }),
     });
   });
-  if (!bars.length) return;
   let lastLine = -Infinity;
   for (const [name, ns] of Object.entries({ max: stats.max_ns, median: stats.p50_ns })) {
     if (top(ns) - lastLine < 16) continue;
     lastLine = top(ns);
     drawing.rectangle(0, lastLine, drawing.width, 0.5, colour('dim'));
-    const label = `${name} ${duration(ns)}`;
-    const plate = drawing.pen.measureText(label).width + 12;
-    drawing.rectangle(0, lastLine - 17, plate, 16, colour('panel'));
-    drawing.text(label, 6, lastLine - 9, colour('text'));
+    drawing.caption(`${name} ${duration(ns)}`, 0, lastLine - 9);
   }
 }
 
-/**
- * @param {string} instance
- * @param {Reply} frame
- */
-function explanation(instance, frame) {
+/** @param {Reply} stats */
+function setChooser(stats) {
+  const sets = [stats, ...records(stats.other_sets)];
+  const isGroup = roster.processes.length > 1;
+  const links = sets
+    .sort((a, b) => a.process_id - b.process_id || a.frame_set.localeCompare(b.frame_set))
+    .map((set) => {
+      const { frame_set, process_id } = set;
+      const label = isGroup ? `${frame_set} of ${processName(process_id)}` : frame_set;
+      const href = changed({
+        frame_set,
+        process_id: isGroup && process_id,
+        frame: null,
+        at_ns: null,
+      });
+      return element(
+        'a',
+        { href, className: 'choice', ariaCurrent: set === stats ? 'true' : null },
+        label,
+      );
+    });
+  return sets.length > 1 && controls(note('frame set'), ...links);
+}
+
+/** @type {(frame: Reply, isPaged: boolean) => import("./dom.js").Child[]} */
+function explanation(frame, isPaged) {
   const range = { from_ns: frame.ts, to_ns: frame.ts + Math.max(frame.dur, 1) };
-  /** @type {(title: string, part: any, columns: string[]) => HTMLElement[]} */
-  const ifAny = (title, part, columns) => (part?.rows.length ? section(title, part, columns) : []);
+  const which = {
+    ...only(frame, ['frame', 'frame_set']),
+    process_id: roster.processes.length > 1 && frame.process_id,
+  };
   return [
-    element(
-      'p',
-      { className: frame.is_hitch ? 'finding problem' : 'finding' },
+    finding(
+      frame.is_hitch,
       `${frame.summary} `,
-      link(address(instance, 'timeline', range), 'Show on the timeline'),
+      link(exactly('timeline', { ...which, ...range }), 'Show on the timeline'),
+      ' · ',
+      link(exactly('path', which), 'What it waited for'),
     ),
-    ...ifAny('Zones against the typical frame', frame, [
-      ...['name', 'thread', 'excess_ns', 'self_ns', 'typical_self_ns'],
-      ...['count', 'typical_count', 'text'],
-    ]),
-    ...ifAny('Messages', frame.messages, MESSAGE_COLUMNS),
-    ...ifAny('Lock waits', frame.lock_waits, ['lock', 'waiter', 'holder', 'blocked_ns', 'count']),
+    facts(
+      ['frame', frame.frame, 'id'],
+      ['start', frame.ts, 'ts'],
+      ['duration', frame.dur, 'ns'],
+      ['thread', frame.thread],
+      ['off a CPU', frame.off_cpu_ns, 'ns'],
+      ...stateFacts(frame),
+    ),
+    remarks(frame),
+    sectionIfAny('Zones against the typical frame', frame, { paged: isPaged && CAUSES }),
+    sectionIfAny('Messages', frame.messages),
+    sectionIfAny('Lock waits', frame.lock_waits),
   ];
 }
 
-/** @type {import("./api.js").View} */
-export function frames({ root, instance, params, call, attempt }) {
-  const [summary, detail] = [element('div'), element('div')];
+/** @param {HTMLElement} root */
+function open(root) {
   const drawing = new Drawing('Frame times');
-  const hint = note('');
-  fill(root, summary, drawing.canvas, controls(hint), detail);
-  let chosen = Number(params.frame);
-  let explained = false;
+  const [summary, detail] = [element('div'), element('div')];
+  root.append(summary, drawing.element, detail);
 
-  /** @param {number} frame */
-  async function explain(frame) {
-    const args = {
-      frame,
-      frame_set: params.frame_set,
-      limit: 10,
-      from_ns: undefined,
-      to_ns: undefined,
-    };
-    fill(detail, ...explanation(instance, await call('explain_frame', args)));
-  }
-
-  return async function draw() {
+  return async (/** @type {import("./views.js").Context} */ { params, call }) => {
+    // `offset` moves through the causes of the frame that the address names, else through frames.
+    const isChosen = Boolean(params.frame || params.at_ns);
     const points = Math.max(2, Math.floor(drawing.width / 3));
     const stats = await call('frame_stats', {
-      frame_set: params.frame_set,
       points,
-      thread: undefined,
+      limit: LONGEST_FRAMES,
+      offset: isChosen ? null : params.offset,
     });
-    const others = stats.other_sets ? records(stats.other_sets) : [];
-    const sets = [{ frame_set: stats.frame_set, process_id: stats.process_id }, ...others];
-    const isGroup = sets.some((set) => set.process_id !== stats.process_id);
-    const labels = sets.map(
-      (set) => `${set.frame_set}${isGroup ? ` (process ${set.process_id})` : ''}`,
-    );
-    const { count, p50_ns, p90_ns, p99_ns, max_ns, hitches } = stats;
+    const longest = records(stats)[0];
+    const which = isChosen
+      ? {}
+      : longest && { frame: longest.frame, process_id: stats.process_id, offset: null };
+    const frame = which && (await call('explain_frame', { ...which, limit: CAUSES }));
     fill(
       summary,
-      others.length > 0 &&
-        controls(
-          chooser('Frame set', labels, labels[0], (label) => {
-            const { frame_set, process_id } = sets[labels.indexOf(label)];
-            location.hash = address(instance, 'frames', { frame_set, process_id });
-          }),
+      stats.frame_set && setChooser(stats),
+      facts(
+        ['frames', stats.count],
+        ...['mean', 'min', 'p50', 'p90', 'p99', 'max', 'total'].map(
+          (name) => /** @type {[string, number, string]} */ ([name, stats[`${name}_ns`], 'ns']),
         ),
-      facts({ frames: count, p50_ns, p90_ns, p99_ns, max_ns, hitches }),
+        ['hitches', stats.hitches],
+        ['a hitch is above', stats.hitch_threshold_ns, 'ns'],
+        ['budget', stats.budget_ns, 'ns'],
+        ['over budget', stats.over_budget],
+      ),
+      remarks(stats),
     );
-    hint.textContent = count
-      ? 'Click a frame to explain it. Heights are on a square-root scale.'
-      : 'There are no frames to draw.';
-    drawBars(drawing, stats, chosen, (frame) => {
-      chosen = frame;
-      history.replaceState(null, '', address(instance, 'frames', { ...params, frame }));
-      attempt(() => Promise.all([explain(frame), draw()]));
-    });
-    if (!explained && stats.rows?.length) {
-      explained = true;
-      await explain(Number.isNaN(chosen) ? records(stats)[0].frame : chosen);
-    }
+    drawBars(drawing, stats, frame?.frame);
+    /** @param {Reply} row */
+    const choice = ({ frame }) => link(changed({ frame, at_ns: null }), figure(frame, 'id'));
+    fill(
+      detail,
+      controls(
+        note(
+          stats.count
+            ? 'Click a frame to explain it. Heights are on a square-root scale.'
+            : 'There are no frames to draw.',
+        ),
+      ),
+      ...(frame ? explanation(frame, isChosen) : []),
+      longest &&
+        section(
+          'The longest frames',
+          { ...stats, truncated: stats.truncated && !isChosen },
+          { paged: !isChosen && LONGEST_FRAMES, cells: { frame: choice } },
+        ),
+    );
   };
 }
+
+/** @type {import("./views.js").View} */
+export const frames = { title: 'Frames', options: () => ({ frame: {}, budget_ms: {} }), open };

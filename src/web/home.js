@@ -1,32 +1,34 @@
-// The front page: the instances, the captures on disk, and the latest evictions.
-import { address, callTool, go } from './api.js';
-import { bytes, controls, element, entry, fill, link, note, section, table } from './dom.js';
+// The front page: the instances and the captures on disk, and what can be done with them.
+import { address } from './address.js';
+import { callTool, captureFile, records, upload } from './api.js';
+import { button, controls, element, entry, fill, link, meter, note } from './dom.js';
+import { act, forPeople } from './notices.js';
+import { columnsOf, pager, table } from './tables.js';
+import { baseName, bytes } from './units.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
 
-const CATALOG_EVERY = 5; // refreshes; it is read from disk
+const CATALOG_EVERY = 5; // drawings; it is read from disk
+const CAPTURES = 20;
 
 /** @param {Reply} reply */
-const showInstance = ({ instance_id }) => go(address(instance_id, 'overview'));
+const toInstance = ({ instance_id }) => ({ next: address(instance_id, 'overview') });
 
 /** @param {string} path */
-export const loadAndShow = (path) =>
-  callTool('load_capture', { path, wait_s: 1 }).then(showInstance);
+const loadPath = (path) => callTool('load_capture', { path, wait_s: 1 }).then(toInstance);
+
+/** @param {string} path */
+export const load = (path) => act(`Loading ${path}`, () => loadPath(path));
 
 /** @param {Reply} instance */
 export function stateLabel({ state, end_reason, stalled, progress }) {
   const detail = stalled ? 'stalled' : progress ? `${Math.round(100 * progress)}%` : end_reason;
-  return element('span', { className: state }, detail ? `${state} (${detail})` : state);
+  return element('span', { className: `state ${state}` }, detail ? `${state} (${detail})` : state);
 }
 
 /** @type {(used: number, limit: number) => HTMLElement} */
 const memory = (used, limit) =>
-  element(
-    'span',
-    {},
-    element('meter', { max: limit, value: used }),
-    `${bytes(used)} of ${bytes(limit)}`,
-  );
+  element('span', { className: 'place' }, meter(used, limit), ` ${bytes(used)} of ${bytes(limit)}`);
 
 /** @param {Reply} instance */
 function untilEviction({ evicted_in_s: left, state }) {
@@ -34,14 +36,65 @@ function untilEviction({ evicted_in_s: left, state }) {
   return left >= 120 ? `in ${Math.round(left / 60)} min` : `in ${Math.round(left)} s`;
 }
 
+/** @param {string} instance_id */
+const fileName = (instance_id) => `${instance_id.replace(/[^\p{L}\p{N}.@-]+/gu, '_')}.tracy`;
+
+/** @param {string} instance_id */
+function save(instance_id) {
+  const path = prompt('Save on the server as (an absolute path):', fileName(instance_id));
+  if (!path) return;
+  act(`Saving ${instance_id}`, async () => {
+    const saved = await callTool('save_trace', { instance_id, path, async_mode: false });
+    return { outcome: `Saved as ${saved.path}.` };
+  });
+}
+
+/** @param {string} instance_id */
+const download = (instance_id) =>
+  act(`Downloading ${instance_id}`, async () => {
+    const href = URL.createObjectURL(await captureFile(instance_id));
+    element('a', { href, download: fileName(instance_id) }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60000);
+  });
+
+/** @type {(text: string, tool: string, args: Reply, question?: string) => void} */
+function perform(text, tool, args, question) {
+  if (!question || confirm(question)) act(text, async () => void (await callTool(tool, args)));
+}
+
+/** @param {Reply} instance */
+function instanceActions({ id, state }) {
+  const args = { instance_id: id };
+  const isLive = ['waiting', 'recording'].includes(state);
+  const hasData = !['loading', 'failed', 'waiting'].includes(state);
+  return element(
+    'span',
+    { className: 'actions' },
+    hasData && button('Save', () => save(id), 'plain'),
+    hasData && button('Download', () => download(id), 'plain'),
+    button(
+      'Unload',
+      () =>
+        perform(
+          `Unloading ${id}`,
+          'unload_capture',
+          args,
+          `Unload ${id}? An agent may be using it.`,
+        ),
+      'plain',
+    ),
+    isLive && button('Stop', () => perform(`Stopping ${id}`, 'stop_capture', args), 'plain'),
+  );
+}
+
 /** @param {Reply} list */
 function instanceTable(list) {
-  if (!list.instances.length) {
+  if (!list.instances.length)
     return note('None yet. Load a capture, or connect to a running program.');
-  }
-  return table(list.instances, [
+  /** @type {import("./tables.js").Column[]} */
+  const columns = [
     { title: 'instance', cell: (row) => link(address(row.id, 'overview'), row.id) },
-    'kind',
+    { title: 'kind', cell: (row) => row.kind },
     { title: 'state', cell: stateLabel },
     {
       title: 'memory',
@@ -49,56 +102,96 @@ function instanceTable(list) {
         memory(row.memory_bytes, row.memory_limit_mb * 2 ** 20 || list.memory_limit_bytes),
     },
     { title: 'evicted', cell: untilEviction },
-    { title: 'source', cell: (row) => row.path ?? row.program },
-  ]);
+    {
+      title: 'source',
+      cell: (row) =>
+        row.load_error
+          ? forPeople(row.load_error.message)
+          : element('span', { title: row.path ?? '' }, row.path ? baseName(row.path) : row.program),
+    },
+    { title: '', cell: instanceActions },
+  ];
+  return table(list.instances, columns, (row) => `${row.id} ${row.state}`);
 }
 
-/** @type {import("./api.js").View} */
-export function home({ root, attempt }) {
-  const [instances, captures] = [element('section'), element('section')];
-  const load = entry({ size: 50, placeholder: 'Path of a capture' }, 'Load', (path) =>
-    attempt(() => loadAndShow(path)),
-  );
-  const connect = entry({ placeholder: 'localhost:8086', ariaLabel: 'Address' }, 'Connect', (to) =>
-    attempt(() => callTool('live_connect', { address: to || null }).then(showInstance)),
-  );
-  fill(root, instances, controls(load, connect), captures);
+/** @param {Reply} row */
+const pathCell = ({ path, status }) =>
+  path && (status === 'deleted' ? note(path) : button(path, () => load(path), 'plain'));
 
-  const pathColumn = {
-    title: 'path',
-    cell: (/** @type {Reply} */ row) =>
-      row.path &&
-      (row.status === 'deleted'
-        ? note(row.path)
-        : element(
-            'a',
-            { href: '#/', onclick: () => attempt(() => loadAndShow(row.path)) },
-            row.path,
-          )),
-  };
-
-  let refreshes = 0;
-  return async () => {
-    const list = await callTool('list_instances', {});
-    fill(
-      instances,
-      element('h2', {}, `Instances (${list.instances.length} of ${list.max_instances})`),
-      controls(note('Server memory'), memory(list.memory_bytes, list.memory_limit_bytes)),
-      instanceTable(list),
-    );
-    if (refreshes++ % CATALOG_EVERY) return;
-    const stored = await callTool('list_captures', { limit: 12 });
-    if (stored.catalog_problem) return fill(captures, note(stored.catalog_problem));
-    fill(
-      captures,
-      ...section('Recent captures', stored.captures, [
-        ...['program', 'started', 'status', 'end_reason', 'size_bytes'],
-        pathColumn,
-      ]),
-      ...(stored.captures_dir
-        ? section('Files', stored.files, ['modified', 'size_bytes', pathColumn])
-        : []),
-      ...section('Evictions', stored.evictions, ['at', 'instance_id', 'reason', pathColumn]),
-    );
-  };
+/** @param {Reply} row */
+function deleteCell({ path, kind, status }) {
+  // Users' own files are not the server's to delete.
+  if (!path || kind === 'file' || ['deleted', 'recording'].includes(status)) return null;
+  return button(
+    'Delete',
+    () => perform(`Deleting ${path}`, 'delete_capture', { path }, `Delete ${path} for good?`),
+    'plain',
+  );
 }
+
+/** @type {(title: string, part: Reply, more?: import("./tables.js").Column[]) => HTMLElement | false} */
+function storedTable(title, part, more = []) {
+  const columns = columnsOf(part, { omit: ['pid', 'host'], cells: { path: pathCell } });
+  return (
+    part.rows.length > 0 &&
+    element(
+      'section',
+      {},
+      element('h2', {}, title),
+      table(records(part), [...columns, ...more], (row) => row.path ?? ''),
+    )
+  );
+}
+
+function openers() {
+  const file = element('input', { type: 'file', hidden: true, ariaLabel: 'File to upload' });
+  file.onchange = () => {
+    const [chosen] = file.files ?? [];
+    if (chosen) act(`Uploading ${chosen.name}`, async () => loadPath((await upload(chosen)).path));
+    file.value = '';
+  };
+  return controls(
+    entry({ size: 40, placeholder: 'Path of a capture' }, 'Load', load),
+    entry({ placeholder: 'localhost:8086', ariaLabel: 'Address' }, 'Connect', (to) =>
+      act(`Connecting to ${to || 'localhost:8086'}`, () =>
+        callTool('live_connect', { address: to || null }).then(toInstance),
+      ),
+    ),
+    button('Upload a file…', () => file.click()),
+    file,
+  );
+}
+
+/** @type {import("./views.js").View} */
+export const home = {
+  title: 'Home',
+  open(root) {
+    const [instances, captures] = [element('section'), element('section')];
+    root.append(openers(), instances, captures);
+    let drawings = 0;
+    return async ({ list, isRepeat, call }) => {
+      fill(
+        instances,
+        element('h2', {}, `Instances (${list.instances.length} of ${list.max_instances})`),
+        controls(note('Server memory'), memory(list.memory_bytes, list.memory_limit_bytes)),
+        instanceTable(list),
+      );
+      if (isRepeat && ++drawings % CATALOG_EVERY) return;
+      const stored = await call('list_captures', { limit: CAPTURES });
+      const paged = [stored.captures, stored.files]
+        .filter(Boolean)
+        .sort((a, b) => b.truncated - a.truncated || b.rows.length - a.rows.length);
+      fill(
+        captures,
+        ...[stored.catalog_problem, stored.warning].map(
+          (text) => text && element('p', {}, note(forPeople(text))),
+        ),
+        stored.captures &&
+          storedTable('Recent captures', stored.captures, [{ title: '', cell: deleteCell }]),
+        stored.files && storedTable('Files', stored.files),
+        paged[0] && pager(paged[0], CAPTURES),
+        stored.evictions && storedTable('Evictions', stored.evictions),
+      );
+    };
+  },
+};

@@ -1,170 +1,229 @@
-// Chooses the view from the address, #/INSTANCE/VIEW?PARAMETERS, and keeps it up to date.
-import { address, callTool, rememberToken, ToolError } from './api.js';
-import { button, byId, element, entry, fill, link, note, readable } from './dom.js';
-import { flame } from './flame.js';
-import { frames } from './frames.js';
-import { home, loadAndShow, stateLabel } from './home.js';
-import { overview } from './overview.js';
-import { locks, memory, messages } from './reports.js';
-import { sql } from './sql.js';
-import { timeline } from './timeline.js';
-import { zones } from './zones.js';
+// Draws the view that the address names, and keeps it up to date. A change of address cancels the
+// drawing that was under way.
+import { address, FILTERS, here, only } from './address.js';
+import { callTool, learnTools, ToolError, tools } from './api.js';
+import { button, byId, element, fill, note } from './dom.js';
+import { stateLabel } from './home.js';
+import { act, clearNotices, showProblem } from './notices.js';
+import { filterControls, viewOptions } from './options.js';
+import { forgetRoster, learnRoster } from './roster.js';
+import { readable } from './units.js';
+import { INSTANCE_VIEWS, SERVER_VIEWS } from './views.js';
 
-/** @type {Map<string, [string, import("./api.js").View]>} */
-const views = new Map([
-  ['overview', ['Overview', overview]],
-  ['frames', ['Frames', frames]],
-  ['timeline', ['Timeline', timeline]],
-  ['flame', ['Flame graph', flame]],
-  ['zones', ['Zones', zones]],
-  ['memory', ['Memory', memory]],
-  ['locks', ['Locks', locks]],
-  ['messages', ['Messages', messages]],
-  ['sql', ['SQL', sql]],
-]);
+/** @typedef {import("./api.js").Reply} Reply */
+/** @typedef {import("./address.js").Params} Params */
+/** @typedef {import("./address.js").Place & {definition: import("./views.js").View}} Place */
 
 const FOLLOW_MS = 1000;
-let visits = 0;
-let redraw = () => {};
+const KEPT_REPLIES = 24;
+const CHANGING = ['loading', 'waiting', 'recording'];
 
-function tokenForm() {
-  return entry({ type: 'password', placeholder: 'Token' }, 'Use this token', (token) => {
-    rememberToken(token);
-    show();
-  });
+let visit = new AbortController();
+/** @type {{instance: string, view: string, draw: ReturnType<Place["definition"]["open"]>} | undefined} */
+let opened;
+/** @type {Reply} the latest reply of list_instances */
+let list = { instances: [] };
+/** @type {Map<string, Reply>} of instances that no longer change, so a redrawing costs no call */
+const replies = new Map();
+
+/** @param {string} id */
+const listed = (id) => list.instances.findLast((/** @type {Reply} */ row) => row.id === id);
+
+/** @returns {Place} */
+function locate() {
+  const place = here();
+  const views = place.instance ? INSTANCE_VIEWS : SERVER_VIEWS;
+  const [view, definition] = [...views].find(([name]) => name === place.view) ?? [...views][0];
+  return { ...place, view, definition };
 }
 
-/** @param {unknown} error */
-function showProblem(error) {
-  const { code, path } = error instanceof ToolError ? error : { code: '', path: '' };
-  byId('problem').hidden = false;
+/** @param {Place} place */
+function showFrame({ instance, view, params, definition }) {
+  /** @type {(owner: string, views: typeof SERVER_VIEWS, params: Params) => HTMLElement[]} */
+  const tabs = (owner, views, params) =>
+    [...views].map(([name, { title }]) =>
+      element(
+        'a',
+        { href: address(owner, name, params), ariaCurrent: name === view ? 'page' : null },
+        title,
+      ),
+    );
+  const row = instance && listed(instance);
+  fill(byId('places'), ...tabs('', SERVER_VIEWS, {}));
+  fill(byId('instance'), element('b', {}, instance), row && stateLabel(row));
+  fill(byId('tabs'), ...(instance ? tabs(instance, INSTANCE_VIEWS, only(params, FILTERS)) : []));
   fill(
-    byId('problem'),
-    error instanceof Error ? error.message : String(error),
-    ' ',
-    path && button('Load it again', () => loadAndShow(path).catch(showProblem)),
-    ['unauthorized', 'permission_denied'].includes(code) && tokenForm(),
+    byId('options'),
+    tools.size > 0 && instance && filterControls(view, params),
+    tools.size > 0 && viewOptions(view, definition.options?.(list) ?? {}, params),
   );
 }
 
+/** @param {Reply} reply */
+function showCaveats({ partial_capture, window_from_ns, waiting_to_start }) {
+  const texts = [
+    partial_capture && 'This capture is incomplete: the overview tells why.',
+    window_from_ns !== undefined &&
+      `Only what came after ${readable(window_from_ns, 'ts')} is kept.`,
+    waiting_to_start && 'The capture is waiting for its start.',
+  ];
+  fill(byId('caveats'), ...texts.map((text) => text && note(`${text} `)));
+}
+
 /**
- * @param {string} instance
- * @param {string} current
- * @param {Record<string, string>} filters
- * @param {HTMLElement} state
+ * @param {Place} place
+ * @param {Required<import("./api.js").Manner>} manner
+ * @returns {import("./views.js").Context}
  */
-function showNavigation(instance, current, filters, state) {
-  const tabs = [...views].map(([name, [title]]) =>
-    element(
-      'a',
-      { href: address(instance, name, filters), ariaCurrent: name === current ? 'page' : null },
-      title,
+function contextOf({ instance, params }, manner) {
+  /** @type {import("./views.js").Context["callWith"]} */
+  async function callWith(tool, given = {}) {
+    const known = tools.get(tool)?.args ?? {};
+    /** @type {Params} */
+    const args = only({ instance_id: instance, ...given }, Object.keys(known));
+    for (const [name, value] of Object.entries(args)) {
+      if ((value ?? '') === '') delete args[name];
+      else if (known[name].type === 'array') args[name] = [value].flat();
+    }
+    const rows = [args.instance_id, args.base_instance_id ?? args.instance_id].map(listed);
+    const isSettled = rows.every((row) => row && !CHANGING.includes(row.state));
+    const key = JSON.stringify([
+      tool,
+      args,
+      rows.map((row) => [row?.path, row?.recording, row?.mtime]),
+    ]);
+    const reply = replies.get(key) ?? (await callTool(tool, args, manner));
+    manner.signal.throwIfAborted();
+    replies.delete(key);
+    if (isSettled) replies.set(key, reply);
+    if (replies.size > KEPT_REPLIES) replies.delete([...replies.keys()][0]);
+    if (args.instance_id === instance) showCaveats(reply);
+    return reply;
+  }
+  const call = (/** @type {string} */ tool, args = {}) => callWith(tool, { ...params, ...args });
+  return { instance, params, list, isRepeat: manner.onlyWatches, call, callWith };
+}
+
+/**
+ * The button for an instance that has gone. It comes back under its name, to the same address.
+ * @type {(error: unknown, place: Place) => HTMLElement | undefined}
+ */
+function wayBack(error, { instance, params }) {
+  const path = error instanceof ToolError && error.path;
+  const alias = [instance, params.base_instance_id].find((id) => id && !listed(id));
+  if (!path || !alias) return undefined;
+  return button('Load it again', () =>
+    act(
+      `Loading ${path}`,
+      async () => void (await callTool('load_capture', { path, alias, wait_s: 1 })),
     ),
   );
-  fill(byId('navigation'), element('b', {}, instance), ...tabs, state);
-
-  const { process_id, thread, from_ns, to_ns } = filters;
-  const applied = [
-    process_id && `process ${process_id}`,
-    thread && `thread ${thread}`,
-    from_ns && `from ${readable('ts', Number(from_ns))}`,
-    to_ns && `to ${readable('ts', Number(to_ns))}`,
-  ].filter(Boolean);
-  byId('filter').hidden = !applied.length || current === 'sql';
-  fill(
-    byId('filter'),
-    note(`Only ${applied.join(' ')}. `),
-    link(address(instance, current), 'Clear filter'),
-  );
 }
 
-// Drawing again would swallow a click, close a list or drop a selection.
-const userIsBusy = () =>
-  document.querySelector('main :active, select:focus') || getSelection()?.type === 'Range';
+/**
+ * @param {Place} place
+ * @param {Required<import("./api.js").Manner>} manner
+ * @returns {Promise<boolean>} whether the view was drawn
+ */
+async function draw(place, manner) {
+  list = await callTool('list_instances', {}, manner);
+  await learnTools();
+  manner.signal.throwIfAborted();
+  showFrame(place);
+  if (listed(place.instance)?.state === 'loading') return false;
+  const context = contextOf(place, manner);
+  if (place.instance) {
+    await learnRoster((sql, limit) => context.callWith('query', { sql, limit }));
+    showFrame(place);
+  }
+  await opened?.draw(context);
+  manner.signal.throwIfAborted();
+  return true;
+}
+
+/** @type {(ms: number) => Promise<void>} */
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+// Drawing again would move what is being pressed, or drop a selection.
+const userIsBusy = () => document.querySelector('main :active') || getSelection()?.type === 'Range';
 
 /**
- * Draws again for as long as the view is shown and its data can change.
- * @param {() => boolean} isShown
- * @param {() => Promise<boolean>} step returns whether to go on
+ * Draws the view, and again for as long as it is shown and its data can change. What the user asks
+ * for is a use of the instance; following it is not.
+ * @param {Place} place
+ * @param {AbortSignal} signal
  */
-async function follow(isShown, step) {
-  for (let more = true, first = true; more && isShown(); first = false) {
+async function follow(place, signal) {
+  const main = byId('main');
+  for (let onlyWatches = false; !signal.aborted;) {
     const started = performance.now();
+    let isReachable = true;
     try {
-      if (first || !(document.hidden || userIsBusy())) more = await step();
+      const isDrawn = await draw(place, { signal, onlyWatches });
+      onlyWatches ||= isDrawn;
+      showProblem('problem', null);
+      main.className = isDrawn ? '' : 'blank';
+      main.ariaBusy = String(!isDrawn);
     } catch (error) {
-      if (isShown()) showProblem(error);
-      more = error instanceof ToolError && ['unreachable', 'not_ready'].includes(error.code);
+      if (signal.aborted) return;
+      isReachable = !(error instanceof ToolError && error.code === 'unreachable');
+      if (!isReachable) list = { instances: [] };
+      showFrame(place);
+      showProblem('problem', error, wayBack(error, place));
+      // What was drawn before belongs to another address, or to a server that has gone.
+      main.className = 'blank';
+      main.ariaBusy = 'false';
+      if (isReachable && !place.instance) return;
     }
+    const ids = [place.instance, place.params.base_instance_id];
+    const changes = place.view === 'home' || ids.some((id) => CHANGING.includes(listed(id)?.state));
+    if (isReachable && !changes) return;
     // A slow answer is asked for less often, so that watching stays a small part of the load.
-    const pause = Math.max(FOLLOW_MS, 5 * (performance.now() - started));
-    if (more) await new Promise((resolve) => setTimeout(resolve, pause));
+    await pause(Math.max(FOLLOW_MS, 5 * (performance.now() - started)));
+    while (!signal.aborted && (document.hidden || userIsBusy())) await pause(FOLLOW_MS / 4);
   }
 }
 
-function parseAddress() {
-  const [path, query] = location.hash.slice(2).split('?');
-  const [instance, view] = path.split('/');
-  return {
-    instance: new URLSearchParams(`id=${instance}`).get('id') ?? '',
-    view: views.has(view) ? view : 'overview',
-    params: Object.fromEntries(new URLSearchParams(query)),
-  };
+let lastAddress = '';
+
+/** @param {Event} [cause] */
+function show(cause) {
+  visit.abort();
+  visit = new AbortController();
+  const place = locate();
+  const { instance, view } = place;
+  if (cause?.type === 'hashchange') {
+    if (location.hash === lastAddress) replies.clear();
+    clearNotices();
+  }
+  lastAddress = location.hash;
+  if (opened?.instance !== instance) {
+    forgetRoster();
+    showCaveats({});
+  }
+  if (opened?.instance !== instance || opened.view !== view) {
+    const root = element('div');
+    byId('main').replaceChildren(root);
+    opened = { instance, view, draw: place.definition.open(root) };
+    replies.clear();
+    showProblem('problem', null);
+    scrollTo(0, 0);
+  }
+  document.title = [instance, place.definition.title, 'tracyd'].filter(Boolean).join(' · ');
+  byId('tooltip').hidden = true;
+  byId('main').ariaBusy = 'true';
+  showFrame(place);
+  if (cause?.type === 'hashchange') /** @type {HTMLFormElement} */ (byId('options')).reset();
+  follow(place, visit.signal);
 }
 
-function show() {
-  const visit = ++visits;
-  const isShown = () => visit === visits;
-  const { instance, view, params } = parseAddress();
-  const { from_ns, to_ns, process_id, thread } = params;
-  const filters = { from_ns, to_ns, process_id, thread };
-  const root = element('div');
-  const state = element('span', { className: 'state' });
-  byId('problem').hidden = byId('tooltip').hidden = byId('filter').hidden = true;
-  byId('navigation').replaceChildren();
-  byId('view').replaceChildren(root);
-  document.title = instance ? `${instance} · tracyd` : 'tracyd';
-  if (instance) showNavigation(instance, view, filters, state);
-
-  // What the user asks for is a use of the instance. Following it is not.
-  let [hasDrawn, onlyWatches] = [false, false];
-  /** @type {import("./api.js").Context} */
-  const context = {
-    root,
-    instance,
-    params,
-    call: (tool, args) =>
-      callTool(tool, { instance_id: instance, ...filters, ...args }, onlyWatches),
-    attempt(work) {
-      onlyWatches = false;
-      byId('problem').hidden = true;
-      work().catch((error) => isShown() && showProblem(error));
-    },
-  };
-  const draw = ((instance && views.get(view)?.[1]) || home)(context);
-  redraw = () => context.attempt(draw);
-
-  let troubled = false;
-  follow(isShown, async () => {
-    const hadTrouble = troubled;
-    troubled = true;
-    const listed = instance ? (await callTool('list_instances', {})).instances : [];
-    const row = listed.findLast((/** @type {{id: string}} */ row) => row.id === instance);
-    context.listed = row;
-    if (row) fill(state, stateLabel(row));
-    onlyWatches = hasDrawn;
-    await draw();
-    if (hadTrouble && isShown()) byId('problem').hidden = true;
-    troubled = false;
-    hasDrawn = true;
-    return !instance || ['loading', 'waiting', 'recording'].includes(row?.state);
-  });
-}
-
-let resizeTimer = 0;
-addEventListener('resize', () => {
+let [resizeTimer, width] = [0, innerWidth];
+addEventListener('resize', (event) => {
+  if (innerWidth === width || !document.querySelector('canvas')) return;
+  width = innerWidth;
   clearTimeout(resizeTimer);
-  resizeTimer = setTimeout(() => redraw(), 150);
+  resizeTimer = setTimeout(() => show(event), 150);
 });
+byId('options').onsubmit = (event) => event.preventDefault();
 addEventListener('hashchange', show);
 show();

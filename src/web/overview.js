@@ -1,73 +1,74 @@
 // The findings of the overview tool, each linked to the view that shows more.
-import { address, NO_FILTERS } from './api.js';
-import { controls, element, facts, fill, heading, link, note, section } from './dom.js';
+import { address, exactly, FILTERS, without } from './address.js';
+import { tools } from './api.js';
+import { controls, element, fill, finding, link, note } from './dom.js';
+import { forPeople, remarks } from './notices.js';
+import { processName } from './roster.js';
+import { facts, PAGE_ROWS, section } from './tables.js';
+import { heading } from './units.js';
+
+/** @typedef {import("./api.js").Reply} Reply */
 
 const ANY_OF = new Intl.ListFormat('en', { type: 'disjunction' });
 
-/** @type {Record<string, string>} */
-const VIEW_OF_TOOL = {
-  explain_frame: 'frames',
-  frame_stats: 'frames',
-  zone_stats: 'zones',
-  zone_detail: 'timeline',
-  call_tree: 'flame',
-  memory_report: 'memory',
-  lock_report: 'locks',
-  messages: 'messages',
-  query: 'sql',
-};
-
-/**
- * @param {string} instance
- * @param {{tool: string, arguments: import("./api.js").Args}} next
- */
-function wayOn(instance, next) {
-  const view = VIEW_OF_TOOL[next.tool];
-  if (!view) return note(`More from the ${next.tool} tool.`);
-  return link(address(instance, view, { ...next.arguments, instance_id: null }), 'Show');
-}
-
-/** @param {import("./api.js").Context} context */
-async function memberTable({ instance, call }) {
-  return section('Processes', await call('list_members', { ...NO_FILTERS, limit: 200 }), [
-    'process_id',
-    {
-      title: 'program',
-      cell: ({ process_id, program }) =>
-        link(address(instance, 'overview', { process_id }), program ?? 'unnamed'),
-    },
-    ...['pid', 'host', 'end_reason', 'exit_code'],
-    { title: 'aligned by', cell: (member) => member.method },
-    ...['offset_ns', 'error_ns', 'problem'],
-  ]);
-}
-
-/** @type {import("./api.js").View} */
-export function overview(context) {
-  const { root, instance, params, call } = context;
-  return async () => {
-    const reply = await call('overview');
-    const members = context.listed?.kind === 'group' ? await memberTable(context) : [];
-    const findings = reply.findings.map((/** @type {import("./api.js").Reply} */ finding) =>
-      element(
-        'div',
-        { className: finding.problem ? 'finding problem' : 'finding' },
-        element('b', {}, heading(finding.kind)),
-        `${finding.summary} `,
-        finding.next && wayOn(instance, finding.next),
-        finding.kind === 'crash' &&
-          element('pre', {}, [finding.reason ?? '', ...(finding.callstack ?? [])].join('\n')),
+/** @param {Reply} found */
+function findingOf({ problem, kind, summary, next, reason, callstack, source }) {
+  const view = next && tools.get(next.tool)?.view;
+  const quoted = kind === 'crash' ? [reason ?? '', ...(callstack ?? [])].join('\n') : source;
+  return finding(
+    problem,
+    element('b', {}, heading(kind)),
+    `${summary} `,
+    view &&
+      link(
+        address(
+          next.arguments.instance_id,
+          view,
+          without(next.arguments, ['instance_id', 'limit']),
+        ),
+        'Show',
       ),
-    );
-    const isFiltered = Object.keys(NO_FILTERS).some((name) => params[name]);
-    fill(
-      root,
-      facts({ program: reply.program, duration_ns: reply.duration_ns, ...reply.counts }),
-      isFiltered && controls(note('The filter applies to the findings, not to these counts.')),
-      ...findings,
-      reply.lacks?.length > 0 &&
-        note(`This capture has no ${ANY_OF.format(reply.lacks.map(heading))}.`),
-      ...members,
-    );
-  };
+    quoted && element('pre', {}, quoted),
+  );
 }
+
+/** @param {Reply} member */
+const toMember = ({ process_id }) =>
+  link(exactly('overview', { process_id }), processName(process_id));
+
+/** @type {import("./views.js").View} */
+export const overview = {
+  title: 'Overview',
+  open:
+    (root) =>
+    async ({ instance, params, list, call }) => {
+      const listed = list.instances.findLast((/** @type {Reply} */ row) => row.id === instance);
+      const reply = await call('overview');
+      const members =
+        listed?.kind === 'group' ? await call('list_members', { limit: PAGE_ROWS }) : undefined;
+      const warnings = [reply.warning, listed?.end_detail, listed?.recording_problem].filter(
+        Boolean,
+      );
+      const counts = Object.entries(reply.counts ?? {}).map(
+        ([name, count]) => /** @type {[string, number]} */ ([heading(name), count]),
+      );
+      fill(
+        root,
+        ...warnings.map((text) => finding(true, element('b', {}, 'warning'), forPeople(text))),
+        facts(['program', reply.program], ['duration', reply.duration_ns, 'ns'], ...counts),
+        FILTERS.some((name) => params[name]) &&
+          controls(note('The filters apply to the findings, not to these counts.')),
+        remarks(reply),
+        ...reply.findings.map(findingOf),
+        reply.lacks?.length > 0 &&
+          note(
+            `This capture has no ${ANY_OF.format(reply.lacks.map((/** @type {string} */ name) => heading(name)))}.`,
+          ),
+        section('Processes', members, {
+          paged: PAGE_ROWS,
+          omit: ['program'],
+          cells: { process_id: toMember },
+        }),
+      );
+    },
+};

@@ -9,18 +9,30 @@
     X(index, html, "text/html; charset=utf-8") \
     X(style, css, "text/css; charset=utf-8") \
     X(icon, svg, "image/svg+xml") \
-    X(main, js, JAVASCRIPT) \
+    X(address, js, JAVASCRIPT) \
     X(api, js, JAVASCRIPT) \
-    X(dom, js, JAVASCRIPT) \
     X(canvas, js, JAVASCRIPT) \
-    X(home, js, JAVASCRIPT) \
-    X(overview, js, JAVASCRIPT) \
-    X(frames, js, JAVASCRIPT) \
-    X(timeline, js, JAVASCRIPT) \
+    X(compare, js, JAVASCRIPT) \
+    X(dom, js, JAVASCRIPT) \
     X(flame, js, JAVASCRIPT) \
-    X(zones, js, JAVASCRIPT) \
+    X(frames, js, JAVASCRIPT) \
+    X(home, js, JAVASCRIPT) \
+    X(lanes, js, JAVASCRIPT) \
+    X(main, js, JAVASCRIPT) \
+    X(notices, js, JAVASCRIPT) \
+    X(options, js, JAVASCRIPT) \
+    X(overview, js, JAVASCRIPT) \
+    X(path, js, JAVASCRIPT) \
+    X(plots, js, JAVASCRIPT) \
     X(reports, js, JAVASCRIPT) \
-    X(sql, js, JAVASCRIPT)
+    X(roster, js, JAVASCRIPT) \
+    X(source, js, JAVASCRIPT) \
+    X(sql, js, JAVASCRIPT) \
+    X(tables, js, JAVASCRIPT) \
+    X(timeline, js, JAVASCRIPT) \
+    X(trends, js, JAVASCRIPT) \
+    X(units, js, JAVASCRIPT) \
+    X(views, js, JAVASCRIPT)
 
 /* The assembler copies each file in, and ends it with a NUL. */
 #define X(stem, extension, type) \

@@ -1,74 +1,163 @@
-// The views that are only tables: memory, locks and messages.
-import { address, go, records } from './api.js';
-import { checkbox, controls, element, entry, fill, section } from './dom.js';
+// The views that are the tables of one tool.
+import { beside, here, only } from './address.js';
+import { fill, finding, link } from './dom.js';
+import { remarks } from './notices.js';
+import { facts, PAGE_ROWS, section, sectionIfAny } from './tables.js';
 
-/** @typedef {import("./api.js").View} View */
+/** @typedef {import("./api.js").Reply} Reply */
 
-const LIMIT = 500;
-export const MESSAGE_COLUMNS = ['ts', 'thread', 'severity', 'text'];
+/**
+ * @param {string} title
+ * @param {string} tool
+ * @param {Record<string, Reply>} options
+ * @param {(reply: Reply, params: Reply) => import("./dom.js").Child[]} parts
+ * @returns {import("./views.js").View}
+ */
+const report = (title, tool, options, parts) => ({
+  title,
+  options: () => options,
+  open:
+    (root) =>
+    async ({ call, params }) => {
+      const reply = await call(tool, { limit: PAGE_ROWS });
+      fill(
+        root,
+        reply.summary && finding(false, reply.summary),
+        remarks(reply),
+        ...parts(reply, params),
+      );
+    },
+});
 
-/** @type {typeof section} a section that names each row's process, if there are several */
-function report(title, part, columns) {
-  const hasOthers = records(part).some((row) => row.process_id > 0);
-  return section(title, part, hasOthers ? ['process_id', ...columns] : columns);
+const paged = PAGE_ROWS;
+
+/** @param {Reply} row */
+const toCalls = ({ name }) =>
+  name && link(beside('calls', { name, ...only(here().params, ['gpu']) }), name);
+
+const ZONE_SORTS = {
+  name: 'name',
+  count: 'count',
+  self_ns: 'self',
+  total_ns: 'total',
+  mean_ns: 'mean',
+  p50_ns: 'p50',
+  p90_ns: 'p90',
+  p99_ns: 'p99',
+  max_ns: 'max',
+};
+const ZONE_KEYS = ['name', 'text', 'thread', 'process', 'parent', 'frame', 'time'];
+
+/**
+ * The columns that only repeat another, or are all 0, for most captures.
+ * @param {Reply} stats
+ */
+function idleColumns({ columns, rows }) {
+  /** @type {(name: string, other?: string) => boolean} */
+  const repeats = (name, other) =>
+    rows.every(
+      (/** @type {unknown[]} */ row) =>
+        row[columns.indexOf(name)] === (other ? row[columns.indexOf(other)] : 0),
+    );
+  return [
+    ...(repeats('open_count') ? ['open_count'] : []),
+    ...(repeats('non_reentrant_count', 'count') ? ['non_reentrant_count', 'non_reentrant_ns'] : []),
+  ];
 }
 
-/** @param {string[] | null} frames innermost first */
-function callStack(frames) {
-  const [innermost, ...callers] = frames ?? [];
-  if (!callers.length) return innermost;
-  return element('details', {}, element('summary', {}, innermost), callers.join('\n'));
-}
+export const zones = report(
+  'Zones',
+  'zone_stats',
+  { name: {}, group_by: { enum: ZONE_KEYS, unset: 'site' }, gpu: {} },
+  (reply, params) => {
+    const isInOrder = [params.group_by].flat().some((key) => key === 'time' || key === 'frame');
+    const sort = params.sort ?? (isInOrder ? undefined : 'self');
+    return [
+      section('', reply, {
+        paged,
+        sorts: ZONE_SORTS,
+        sort,
+        omit: idleColumns(reply),
+        cells: { name: toCalls },
+      }),
+    ];
+  },
+);
 
-/** @type {View} */
-export const memory =
-  ({ root, call }) =>
-  async () => {
-    const reply = await call('memory_report', { limit: LIMIT });
-    fill(
-      root,
-      ...report('Pools', reply.pools, [
-        ...['pool', 'peak_bytes', 'unfreed_bytes', 'unfreed_count'],
-        ...['allocated_bytes', 'allocated_count'],
-      ]),
-      ...report('Never freed', reply, [
-        ...['pool', 'bytes', 'count', 'largest_bytes', 'largest_zone'],
-        { title: 'call stack', cell: (row) => callStack(row.callstack) },
-      ]),
-    );
-  };
+export const calls = report(
+  'Calls',
+  'find_zones',
+  { name: {}, text: {}, sort: {}, gpu: {} },
+  (reply) => [section('', reply, { paged })],
+);
 
-/** @type {View} */
-export const locks =
-  ({ root, call }) =>
-  async () => {
-    const reply = await call('lock_report', { limit: LIMIT });
-    fill(
-      root,
-      ...report('Locks', reply, [
-        ...['name', 'acquisitions', 'contended', 'blocked_ns', 'max_wait_ns'],
-        ...['hold_ns', 'max_hold_ns'],
-      ]),
-      ...report('Who blocked whom', reply.blocking, ['lock', 'waiter', 'holder', 'blocked_ns']),
-    );
-  };
+export const waits = report('Waits', 'wait_report', { name: {}, group_by: {} }, (reply) => [
+  section('', reply, { paged, cells: reply.group_by === 'name' ? { name: toCalls } : {} }),
+]);
 
-/** @type {View} */
-export function messages({ root, instance, params, call }) {
-  const { text, newest_first } = params;
-  /** @param {import("./api.js").Args} changes */
-  const change = (changes) => go(address(instance, 'messages', { ...params, ...changes }));
-  const results = element('div');
-  fill(
-    root,
-    controls(
-      entry({ placeholder: 'Text', value: text ?? '' }, 'Find', (text) => change({ text })),
-      checkbox('Newest first', Boolean(newest_first), (on) => change({ newest_first: on || null })),
+export const locks = report('Locks', 'lock_report', { name: {} }, (reply) => [
+  section('Locks', reply, { paged }),
+  sectionIfAny('Who blocked whom', reply.blocking),
+]);
+
+/** @type {Record<string, string>} */
+const MEMORY_TITLES = {
+  unfreed: 'Never freed',
+  peak: 'Held at the peak',
+  all: 'All allocations',
+  growth: 'Steady growth',
+  churn: 'Short-lived allocations',
+};
+
+export const memory = report('Memory', 'memory_report', { show: {}, pool: {} }, (reply, params) => [
+  section('Pools', reply.pools),
+  section(MEMORY_TITLES[params.show ?? 'unfreed'] ?? '', reply, { paged }),
+]);
+
+export const messages = report(
+  'Messages',
+  'messages',
+  { text: {}, min_severity: {}, newest_first: {} },
+  (reply) => [section('', reply, { paged })],
+);
+
+export const processes = report(
+  'Processes',
+  'compare_processes',
+  { program: {}, peers: {} },
+  (reply) => {
+    const omit = ['program', 'pid'];
+    return [
+      section('Furthest above their peers in one frame', reply.stragglers, { omit }),
+      section('Furthest above their peers overall', reply.overall, { omit }),
+      section('Where a thread first runs another zone', reply.divergences, { omit }),
+      section('Last to arrive at collectives', reply.waited_for, { omit }),
+    ];
+  },
+);
+
+/** @type {Record<string, string>} */
+const GPU_TITLES = {
+  kernels: 'Kernels',
+  devices: 'Devices',
+  queues: 'Queues',
+  waits: 'Where the CPU waits for it',
+};
+
+export const gpu = report(
+  'GPU',
+  'gpu_report',
+  { show: { unset: 'everything' } },
+  (reply, params) => [
+    facts(
+      ['busy', reply.busy_ns, 'ns'],
+      ['CPU waiting for it', reply.cpu_wait_ns, 'ns'],
+      ['bound by', reply.bound_by],
     ),
-    results,
-  );
-  return async () => {
-    const log = await call('messages', { text, newest_first, limit: LIMIT });
-    fill(results, ...report('Messages', log, MESSAGE_COLUMNS));
-  };
-}
+    sectionIfAny(GPU_TITLES.devices, reply.devices),
+    sectionIfAny(GPU_TITLES.queues, reply.queues),
+    sectionIfAny('The longest gaps', reply.gaps),
+    sectionIfAny(GPU_TITLES.waits, reply.waits),
+    sectionIfAny(GPU_TITLES[params.show ?? 'kernels'], reply, { paged }),
+  ],
+);

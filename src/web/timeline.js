@@ -1,93 +1,54 @@
-// Zones by process and thread. The server sums them up to the size of a pixel, so a zoom or a
-// drag redraws what is at hand at once, and then asks for the new range.
-import { address, go, NO_FILTERS, records } from './api.js';
-import { colour, colourOf, Drawing, ROW } from './canvas.js';
-import { button, controls, duration, element, facts, fill, link, note, table } from './dom.js';
+// Threads, GPU queues and plots over time. The server sums them up to the size of a pixel. A zoom
+// or a drag redraws what is at hand at once, and changes the address when it comes to rest.
+import { adjust, beside, change, exactly, FILTERS, isOn, only } from './address.js';
+import { records } from './api.js';
+import { Drawing } from './canvas.js';
+import { button, controls, element, fill, link, note } from './dom.js';
+import { drawScene, legend } from './lanes.js';
+import { pathSteps } from './path.js';
+import { plotsInRange } from './plots.js';
+import { roster } from './roster.js';
+import { facts, sectionIfAny, stateFacts } from './tables.js';
+import { baseName, duration, plain } from './units.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
-/** @typedef {{from: number, to: number}} Range */
+/** @typedef {import("./lanes.js").Range} Range */
+/** @typedef {import("./views.js").Context} Context */
 
 const LANES = 24;
-const AXIS = 24;
-const TITLE = 22;
+const PLOTS = 8;
 const SHORTEST_NS = 20;
+const REST_MS = 150;
 
-/** @type {(drawing: Drawing, range: Range, height: number) => void} */
-function drawAxis(drawing, { from, to }, height) {
-  const rough = ((to - from) / drawing.width) * 130;
-  const power = 10 ** Math.floor(Math.log10(Math.max(rough, 1)));
-  const step = power * ([1, 2, 5].find((factor) => power * factor >= rough) ?? 10);
-  const decimals = Math.min(9, Math.max(0, 9 - Math.floor(Math.log10(step))));
-  for (let ts = Math.ceil(from / step) * step; ts < to; ts += step) {
-    const x = ((ts - from) / (to - from)) * drawing.width;
-    drawing.rectangle(x, 0, 1, height, colour('line'));
-    drawing.text(`${(ts / 1e9).toFixed(decimals)} s`, x + 5, AXIS / 2, colour('dim'));
-  }
-}
+/** @type {(range: Range) => {from_ns: number, to_ns: number}} */
+const rangeParams = ({ from, to }) => ({ from_ns: Math.floor(from), to_ns: Math.ceil(to) });
 
-/**
- * @typedef {object} Choices
- * @property {number} [zone] the id of the zone whose details are shown
- * @property {(piece: Reply) => void} onPiece
- * @property {(lane: Reply) => void} onLane
- */
-
-/** @type {(drawing: Drawing, data: Reply, range: Range, choices: Choices) => void} */
-function drawLanes(drawing, data, range, choices) {
-  if (!data.lanes.rows.length) return drawing.clear(0);
-  const lanes = records(data.lanes).map((lane) => ({ lane, depth: 1, y: 0 }));
-  const pieces = records(data);
-  const laneOf = (/** @type {Reply} */ piece) => lanes[piece.lane - lanes[0].lane.lane];
-  for (const piece of pieces) laneOf(piece).depth = Math.max(laneOf(piece).depth, piece.depth + 1);
-  let height = AXIS;
-  for (const lane of lanes) {
-    lane.y = height + TITLE;
-    height = lane.y + lane.depth * ROW + 6;
-  }
-
-  drawing.clear(height);
-  drawAxis(drawing, range, height);
-  for (const { lane, y } of lanes) {
-    drawing.rectangle(0, y - TITLE, drawing.width, 1, colour('line'));
-    const title = `${lane.program ?? 'process'} ${lane.pid} › ${lane.thread ?? 'thread'} (${lane.tid})`;
-    drawing.text(title, 6, y - TITLE / 2 + 1, colour('text'));
-    drawing.targets.push({
-      ...{ x: 0, y: y - TITLE, width: drawing.pen.measureText(title).width + 12, height: TITLE },
-      describe: () => 'Show only this thread, in every view',
-      choose: () => choices.onLane(lane),
-    });
-  }
-  const x = (/** @type {number} */ ts) =>
-    ((ts - range.from) / (range.to - range.from)) * drawing.width;
-  for (const piece of pieces) {
-    const { ts, dur, count, name, depth } = piece;
-    const label = count > 1 ? `${count.toLocaleString('en')} zones` : name;
-    const fill = count > 1 ? '#aab3c0' : colourOf(name);
-    const [left, right] = [x(ts), x(dur === null ? data.to_ns : ts + dur)];
-    const y = laneOf(piece).y + depth * ROW;
-    if (count === 1 && piece.zone_id === choices.zone) {
-      drawing.rectangle(left - 2, y - 2, right - left + 3, ROW + 3, colour('text'));
-    }
-    drawing.box(left, right, y, fill, label, {
-      describe: () => `${label}\n${dur === null ? 'never ended' : duration(dur)}`,
-      choose: () => choices.onPiece(piece),
-    });
-  }
-}
-
-/** @param {Reply} zone */
-function zoneDetail(zone) {
-  const { name, custom_name, text, thread, ts, dur, self_dur, site_p50_ns } = zone;
-  const times = { start_ts: ts, duration_ns: dur, self_ns: self_dur, typical_ns: site_p50_ns };
-  const source = zone.file && `${zone.file}:${zone.line}`;
+/** @type {(zone: Reply, params: Reply) => import("./dom.js").Child[]} */
+function zoneDetail(zone, params) {
+  const { zone_id } = zone;
   return [
-    facts({ name, custom_name, thread, ...times, source, text }),
-    zone.children?.rows.length > 0 &&
-      table(
-        records(zone.children),
-        [{ title: 'child', cell: (child) => child.name }, 'count', 'total_ns', 'max_ns'],
-        zone.children.truncated,
-      ),
+    controls(
+      element('b', {}, zone.custom_name ?? zone.name),
+      link(exactly('calls', { name: zone.name, gpu: zone.gpu }), 'All its calls'),
+      !zone.gpu && link(exactly('path', { zone_id }), 'What it waited for'),
+      button('Close', () => change({ zone_id: null, ...params })),
+    ),
+    facts(
+      ['name', zone.custom_name && zone.name],
+      ['thread', zone.thread],
+      ['start', zone.ts, 'ts'],
+      ['launched', zone.cpu_ts, 'ts'],
+      ['duration', zone.dur ?? 'never ended', 'ns'],
+      ['self', zone.self_dur, 'ns'],
+      ['typical', zone.site_p50_ns, 'ns'],
+      ['calls', zone.site_count],
+      ...stateFacts(zone),
+      ['source', zone.file && `${baseName(zone.file)}${zone.line ? `:${zone.line}` : ''}`],
+      ['text', zone.text],
+    ),
+    zone.callstack && element('pre', {}, zone.callstack.join('\n')),
+    sectionIfAny('Children', zone.children),
+    sectionIfAny('Inside', zone.ancestors),
   ];
 }
 
@@ -97,7 +58,6 @@ function zoneDetail(zone) {
  */
 function listenForMoves(drawing, move) {
   const { canvas } = drawing;
-  canvas.tabIndex = 0;
   canvas.addEventListener('wheel', (event) => {
     // A pinch comes as a wheel with Ctrl. The plain wheel is left to scroll through the threads.
     const zooms = event.ctrlKey || event.metaKey;
@@ -119,128 +79,181 @@ function listenForMoves(drawing, move) {
     move(1, 0, (grabbedAt - event.clientX) / drawing.width);
     grabbedAt = event.clientX;
   });
-  canvas.addEventListener('keydown', ({ key }) => {
-    if (key === '+' || key === '-') move(key === '+' ? 0.5 : 2, 0.5, 0);
-    if (key === 'ArrowLeft' || key === 'ArrowRight') move(1, 0, key === 'ArrowLeft' ? -0.2 : 0.2);
+  canvas.addEventListener('keydown', ({ key, shiftKey, ctrlKey, metaKey }) => {
+    const { cursor } = drawing;
+    const centre = cursor ? (cursor.x + cursor.width / 2) / drawing.width : 0.5;
+    if (ctrlKey || metaKey) return;
+    if (key === '+' || key === '-') move(key === '+' ? 0.5 : 2, centre, 0);
+    if (shiftKey && key === 'ArrowLeft') move(1, 0, -0.2);
+    if (shiftKey && key === 'ArrowRight') move(1, 0, 0.2);
   });
 }
 
-/** @type {import("./api.js").View} */
-export function timeline({ root, instance, params, call, attempt }) {
-  const drawing = new Drawing('Timeline');
-  const [bar, detail] = [controls(), element('div', { className: 'detail' })];
-  fill(root, bar, drawing.canvas, detail);
+/**
+ * A crowd is opened to its own length or, if that would hardly be closer,
+ * to a fifth of the range, at the place that was chosen.
+ * @type {(piece: Reply, shown: Range, at: number) => Range}
+ */
+function rangeOfCrowd({ ts, dur }, { from, to }, at) {
+  const [centre, span] = dur * 5 < to - from ? [ts + dur / 2, dur * 1.2] : [at, (to - from) / 5];
+  const half = Math.max(span, SHORTEST_NS) / 2;
+  return { from: centre - half, to: centre + half };
+}
 
-  /** @type {Reply | undefined} */
-  let data;
-  /** @type {Range | undefined} until the user chooses one, the server does */
-  let range;
-  let firstLane = 0;
-  let [fetching, stale] = [false, false];
-  let addressTimer = 0;
-
-  /** @type {Choices} */
-  const choices = {
-    onPiece(piece) {
-      if (piece.count === 1) return attempt(() => showZone(piece.zone_id));
-      const margin = Math.max(piece.dur / 10, SHORTEST_NS);
-      setRange({ from: piece.ts - margin, to: piece.ts + piece.dur + margin });
-    },
-    onLane({ process_id, tid }) {
-      location.hash = address(instance, 'timeline', { process_id, thread: tid, ...rangeArgs() });
-    },
-  };
-  const paint = () => data && drawLanes(drawing, data, shownRange(), choices);
-
-  /** @param {number} zone_id */
-  async function showZone(zone_id) {
-    const zone = await call('zone_detail', { ...NO_FILTERS, zone_id });
-    fill(detail, ...zoneDetail(zone));
-    choices.zone = zone_id;
-    paint();
-    return zone;
+/**
+ * The threads and GPU queues of one range: the address's, else the chosen zone's, else the whole.
+ * @type {(context: Context, zone: Reply | undefined, pixels: number) => Promise<Reply[]>}
+ */
+async function fetchLanes({ call, params }, zone, pixels) {
+  const args = { pixels, lanes: params.lanes ?? LANES, limit: 100000, offset: null };
+  if (zone && zone.ts !== null && !params.from_ns && !params.to_ns) {
+    const length = Math.max(zone.dur ?? 1e6, 2 * SHORTEST_NS);
+    Object.assign(args, rangeParams({ from: zone.ts - length / 2, to: zone.ts + 1.5 * length }));
   }
+  if (zone?.depth >= 32 && !params.max_depth)
+    Object.assign(args, { max_depth: Math.min(zone?.depth + 8, 1000) });
+  if (isOn(params.gpu)) return [await call('timeline', args)];
+  const threads = await call('timeline', { ...args, states: true });
+  const range = threads.lanes.total ? only(threads, ['from_ns', 'to_ns']) : {};
+  const queues = await call('timeline', {
+    ...args,
+    ...range,
+    gpu: true,
+    first_lane: params.first_queue,
+  });
+  return [threads, queues].filter(
+    (reply) => reply.lanes.total || (reply === threads && !queues.lanes.total),
+  );
+}
 
-  const shownRange = () => range ?? { from: data?.from_ns, to: data?.to_ns };
-  const rangeArgs = () => range && { from_ns: Math.floor(range.from), to_ns: Math.ceil(range.to) };
+/** @type {(reply: Reply, params: Reply) => import("./dom.js").Child[]} */
+function lanePager({ lanes }, params) {
+  const isThreads = lanes.columns.includes('tid');
+  const noun = isThreads ? 'threads' : 'queues';
+  const name = isThreads || isOn(params.gpu) ? 'first_lane' : 'first_queue';
+  const first = records(lanes)[0]?.lane ?? lanes.total;
+  const [size, end] = [Number(params.lanes ?? LANES), first + lanes.rows.length];
+  return [
+    first > 0 && button(`Earlier ${noun}`, () => change({ [name]: Math.max(first - size, 0) })),
+    end < lanes.total && button(`More ${noun}`, () => change({ [name]: end })),
+    lanes.rows.length < lanes.total &&
+      note(`${first + 1} to ${end} of ${plain(lanes.total)} ${noun}`),
+  ];
+}
 
-  /** @param {Range} chosen */
-  function setRange(chosen) {
-    range = chosen;
-    paint();
-    attempt(fetchAndDraw);
-    // Browsers limit how often the address may change, so it follows once the view is at rest.
-    const here = address(instance, 'timeline', { ...params, zone_id: null, ...rangeArgs() });
-    clearTimeout(addressTimer);
-    addressTimer = setTimeout(() => root.isConnected && history.replaceState(null, '', here), 300);
+/** @param {Reply[]} timelines */
+function omissions(timelines) {
+  const tooDeep = timelines.reduce((sum, reply) => sum + reply.zones_too_deep, 0);
+  return [
+    !timelines[0].lanes.total && note('There are no zones.'),
+    tooDeep > 0 && button(`Show ${plain(tooDeep)} deeper zones`, () => adjust({ max_depth: 1000 })),
+    timelines.some((reply) => reply.truncated || reply.states?.truncated) &&
+      note('Not all fits: zoom in.'),
+  ];
+}
+
+/** @param {HTMLElement} root */
+function open(root) {
+  const drawing = new Drawing('Timeline');
+  const [bar, under, detail] = [controls(), controls(), element('div', { className: 'detail' })];
+  root.append(bar, drawing.element, under, detail);
+
+  /** @type {import("./lanes.js").Scene | undefined} */
+  let scene;
+  /** @type {Range | undefined} where a gesture has led, until the address takes it over */
+  let moved;
+  let restTimer = 0;
+  /** @type {number | undefined} */
+  let revealed;
+
+  function settle() {
+    const range = moved;
+    moved = undefined;
+    if (range && root.isConnected) adjust(rangeParams(range));
   }
 
   /** @type {(factor: number, centre: number, shift: number) => void} */
   function move(factor, centre, shift) {
-    if (!data) return;
-    const { from, to } = shownRange();
+    if (!scene) return;
+    const { from, to } = scene.range;
     const span = Math.min(Math.max((to - from) * factor, SHORTEST_NS), 1e15);
     const start = from + (to - from) * (centre + shift) - span * centre;
-    setRange({ from: start, to: start + span });
+    scene.range = moved = { from: start, to: start + span };
+    drawScene(drawing, scene);
+    clearTimeout(restTimer);
+    restTimer = setTimeout(settle, REST_MS);
   }
 
-  /** @param {Reply} shown */
-  function showControls(shown) {
-    /** @type {(text: string, lane: number) => HTMLElement | false} */
-    const pager = (text, lane) =>
-      lane >= 0 &&
-      lane < shown.lanes.total &&
-      button(text, () => {
-        firstLane = lane;
-        attempt(fetchAndDraw);
-      });
-    if (!shown.lanes.total) return fill(bar, note('There are no zones.'));
-    const { thread, process_id } = params;
-    const { from_ns, to_ns } = shown;
-    fill(
-      bar,
-      button('Zoom in', () => move(0.4, 0.5, 0)),
-      button('Zoom out', () => move(2.5, 0.5, 0)),
-      button('Whole capture', () => go(address(instance, 'timeline', { thread, process_id }))),
-      pager('Earlier threads', firstLane - LANES),
-      pager('More threads', firstLane + LANES),
-      element('b', {}, duration(to_ns - from_ns)),
-      link(
-        address(instance, 'zones', { thread, process_id, from_ns, to_ns }),
-        'Statistics of this range',
-      ),
-      note('Ctrl+scroll to zoom, drag to move, click for details.'),
-      shown.zones_too_deep > 0 && note(`${shown.zones_too_deep} zones lie too deep to be drawn.`),
-      shown.truncated && note('Not all fits: zoom in.'),
-    );
-  }
-
-  // One request at a time: moves that come meanwhile are served by one more.
-  async function fetchAndDraw() {
-    stale = true;
-    if (fetching) return;
-    fetching = true;
-    try {
-      while (stale) {
-        stale = false;
-        const pixels = Math.min(Math.max(Math.floor(drawing.width / 2), 1), 10000);
-        const args = { ...rangeArgs(), pixels, first_lane: firstLane, lanes: LANES, limit: 100000 };
-        data = await call('timeline', args);
-        paint();
-        showControls(data);
-      }
-    } finally {
-      fetching = false;
-    }
-  }
+  /** @type {(text: string, factor: number) => HTMLElement} */
+  const zoom = (text, factor) =>
+    button(text, () => {
+      move(factor, 0.5, 0);
+      settle();
+    });
 
   listenForMoves(drawing, move);
-  return async () => {
-    if (!data && params.zone_id) {
-      const { ts, dur } = await showZone(Number(params.zone_id));
-      const margin = Math.max((dur ?? 1e6) / 2, SHORTEST_NS);
-      range = { from: ts - margin, to: ts + 3 * margin };
-    }
-    await fetchAndDraw();
+  for (const type of ['pointerleave', 'pointerup', 'blur'])
+    drawing.canvas.addEventListener(type, settle);
+
+  return async (/** @type {Context} */ context) => {
+    const { params, callWith } = context;
+    const zone = params.zone_id && (await callWith('zone_detail', { zone_id: params.zone_id }));
+    const timelines = await fetchLanes(context, zone, Math.ceil(drawing.width / 2));
+    const shown = only(timelines[0], ['from_ns', 'to_ns']);
+    const start = only(params, zone ? ['zone_id'] : ['frame', 'frame_set', 'process_id']);
+    const path = isOn(params.path) && !zone?.gpu ? await pathSteps(context, start) : undefined;
+    const drawn = (scene = {
+      ...{ timelines, path, zone: zone?.zone_id, plots: scene?.plots ?? [] },
+      range: moved ?? { from: shown.from_ns, to: shown.to_ns },
+      onThread: ({ process_id, tid }) =>
+        change({ thread: tid, process_id: roster.processes.length > 1 && process_id }),
+      onPiece(piece, at) {
+        if (piece.count === 1) adjust({ zone_id: piece.zone_id, ...rangeParams(drawn.range) });
+        else change(rangeParams(rangeOfCrowd(piece, drawn.range, at)));
+      },
+    });
+    fill(
+      bar,
+      zoom('Zoom in', 0.4),
+      zoom('Zoom out', 2.5),
+      button('Whole capture', () => change({ from_ns: null, to_ns: null, zone_id: null })),
+      element('b', {}, duration(shown.to_ns - shown.from_ns)),
+      link(beside('zones', { ...shown, gpu: params.gpu }), 'Statistics of this range'),
+      ...timelines.flatMap((reply) => lanePager(reply, params)),
+      ...omissions(timelines),
+      ...legend(scene),
+    );
+    fill(detail, ...(zone ? zoneDetail(zone, shown) : []));
+    const chosen = drawScene(drawing, scene);
+    if (chosen && revealed !== zone.zone_id) drawing.reveal(chosen);
+    revealed = zone?.zone_id;
+
+    // Plots may take longer, so they follow.
+    const range = { ...only(params, FILTERS), ...shown };
+    const { plots, more } = isOn(params.no_plots)
+      ? { plots: [], more: 0 }
+      : await plotsInRange(context, range, PLOTS, drawing.width);
+    scene.plots = plots;
+    drawScene(drawing, scene);
+    fill(
+      under,
+      more > 0 && link(beside('plots', shown), `${more} more plots`),
+      note('Ctrl+scroll or + and − zoom. Drag or Shift+arrows move. Click a zone for its details.'),
+    );
   };
 }
+
+/** @type {import("./views.js").View} */
+export const timeline = {
+  title: 'Timeline',
+  options: () => ({
+    path: {
+      type: 'boolean',
+      label: 'critical path',
+      description: 'Of the chosen zone or frame, else of the longest frame',
+    },
+    gpu: { label: 'only GPU queues' },
+    no_plots: { type: 'boolean' },
+  }),
+  open,
+};

@@ -127,4 +127,5 @@ const Tool wait_report_tool = {
             {0},
         },
     .run = run,
+    .view = "waits",
 };
