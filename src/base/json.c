@@ -85,16 +85,9 @@ void json_bool(Json *json, const char *key, bool value)
 
 void json_int(Json *json, const char *key, int64_t value)
 {
-    char digits[24], *at = digits + sizeof digits;
-    uint64_t rest = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
-    *--at = '\0';
-    do {
-        *--at = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest);
-    if (value < 0)
-        *--at = '-';
-    json_raw(json, key, at);
+    char digits[INTEGER_TEXT_BYTES];
+    begin_value(json, key);
+    buffer_add(&json->out, digits, (size_t)(text_put_integer(digits, value) - digits));
 }
 
 void json_number(Json *json, const char *key, double value)

@@ -30,6 +30,22 @@ size_t utf8_prefix(const char *text, size_t size, size_t limit);
 /* Appends text with each invalid byte replaced by U+FFFD. */
 void text_add_utf8(Buffer *out, const char *text, size_t size);
 
+/* Writes the digits, with no NUL, and returns their end. Large tables spend their time here, and
+ * this is several times as fast as printf. `out` has room for INTEGER_TEXT_BYTES. */
+enum { INTEGER_TEXT_BYTES = 20 };
+static inline char *text_put_integer(char *out, int64_t value)
+{
+    uint64_t rest = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
+    if (value < 0)
+        *out++ = '-';
+    char *end = out + 1;
+    for (uint64_t power = 10; power <= rest; power *= 10)
+        end++;
+    for (char *at = end; at > out; rest /= 10)
+        *--at = (char)('0' + rest % 10);
+    return end;
+}
+
 /* What follows the prefix; NULL if the text, which may be NULL, does not begin with it. */
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { FLUSH_BYTES = 256 * 1024 };
+enum { FLUSH_BYTES = 256 * 1024, PLAIN_FIELD_BYTES = 256 };
 
 static bool flush(TextSink *text, size_t from_size, Error *error)
 {
@@ -64,10 +64,8 @@ static void add_csv_text(TextSink *csv, const char *text)
     buffer_add_text(out, "\"");
 }
 
-static void add_csv_field(TextSink *csv, size_t column, Cell cell)
+static void add_csv_field(TextSink *csv, Cell cell)
 {
-    if (column)
-        buffer_add(&csv->lines.out, ",", 1);
     csv->lines.needs_comma = false;
     if (cell.type == CELL_TEXT)
         add_csv_text(csv, cell.text);
@@ -79,16 +77,46 @@ static bool begin_csv(RowSink *sink, const char *table, const Column *columns, s
                       Error *error)
 {
     TextSink *csv = (TextSink *)sink;
-    for (size_t i = 0; i < count; i++)
-        add_csv_field(csv, i, (Cell){CELL_TEXT, .text = columns[i].name});
+    for (size_t i = 0; i < count; i++) {
+        buffer_add_text(&csv->lines.out, i ? "," : "");
+        add_csv_text(csv, columns[i].name);
+    }
     return begin_lines(sink, table, columns, count, error) && end_line(csv, error);
+}
+
+/* Nearly every field is an integer, or short ASCII that needs no quotes. Writes such a field to
+ * `out`, which has room for PLAIN_FIELD_BYTES, and returns its end. NULL for any other. */
+static char *write_plain_field(char *out, Cell cell)
+{
+    static const bool needs_care[256] = {
+        [0] = 1, ['\t'] = 1, ['\n'] = 1, ['\r'] = 1, ['"'] = 1, [','] = 1, [';'] = 1};
+    if (cell.type == CELL_INTEGER)
+        return text_put_integer(out, cell.integer);
+    if (cell.type != CELL_TEXT)
+        return cell.type == CELL_NULL ? out : NULL;
+    const unsigned char *text = (const unsigned char *)cell.text;
+    size_t size = 0;
+    for (; size < PLAIN_FIELD_BYTES && text[size] < 0x80 && !needs_care[text[size]]; size++)
+        out[size] = (char)text[size];
+    return text[size] || strchr(" =+-@", text[0]) ? NULL : out + size;
 }
 
 static bool add_csv_row(RowSink *sink, const Cell *cells, Error *error)
 {
     TextSink *csv = (TextSink *)sink;
-    for (size_t i = 0; i < csv->column_count; i++)
-        add_csv_field(csv, i, cells[i]);
+    char plain[4 * PLAIN_FIELD_BYTES], *end = plain;
+    for (size_t i = 0; i < csv->column_count; i++) {
+        if (i)
+            *end++ = ',';
+        bool has_room = (size_t)(end - plain) + PLAIN_FIELD_BYTES < sizeof plain;
+        char *after = has_room ? write_plain_field(end, cells[i]) : NULL;
+        if (!after) {
+            buffer_add(&csv->lines.out, plain, (size_t)(end - plain));
+            add_csv_field(csv, cells[i]);
+        }
+        end = after ? after : plain;
+    }
+    buffer_add(&csv->lines.out, plain, (size_t)(end - plain));
     return end_line(csv, error);
 }
 
