@@ -98,7 +98,9 @@ static char *write_plain_field(char *out, Cell cell)
     size_t size = 0;
     for (; size < PLAIN_FIELD_BYTES && text[size] < 0x80 && !needs_care[text[size]]; size++)
         out[size] = (char)text[size];
-    return text[size] || strchr(" =+-@", text[0]) ? NULL : out + size;
+    bool may_be_formula =
+        *text == ' ' || *text == '=' || *text == '+' || *text == '-' || *text == '@';
+    return text[size] || size == 0 || may_be_formula ? NULL : out + size;
 }
 
 static bool add_csv_row(RowSink *sink, const Cell *cells, Error *error)

@@ -37,7 +37,7 @@ static uint64_t run_start(const SqlRow *row, int64_t depth, uint64_t number)
     return holds ? run->from : number;
 }
 
-static uint64_t parent_row(const SqlRow *row)
+static uint64_t find_parent_row(const SqlRow *row)
 {
     const Table *zones = row->part.events;
     int column = table_depth_column(zones);
@@ -58,6 +58,16 @@ static uint64_t parent_row(const SqlRow *row)
     if (run->zones != zones || run->depth != depth || run->from != from || run->to < row->number)
         *run = (SiblingRun){zones, depth, from, row->number};
     return from > zones->first ? from - 1 : NO_ROW;
+}
+
+/* Two columns ask for it, so the row remembers the last answer. */
+static uint64_t parent_row(SqlRow *row)
+{
+    if (row->place[0] != row->number + 1) {
+        row->place[0] = row->number + 1;
+        row->place[1] = find_parent_row(row);
+    }
+    return row->place[1];
 }
 
 static Track track_of(const SqlRow *row)
