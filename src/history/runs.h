@@ -17,13 +17,13 @@ enum { RUN_ID_SIZE = 17 };
 /* A text that is not known is empty. */
 typedef struct {
     char id[RUN_ID_SIZE];
+    bool is_partial; /* its capture was cut short */
     RunState state;
     int64_t revision;
     int64_t batch;                    /* of its summary */
     int64_t zones_batch;              /* of its single zones, or 0 */
     int64_t captured_ns, archived_ns; /* since 1970 */
     int64_t duration_ns;
-    bool is_partial; /* its capture was cut short */
     const char *project, *labels, *program, *host;
     const char *machine; /* its kind of CPU */
     const char *file;    /* the name of its capture in the store */

@@ -49,7 +49,7 @@ static double noise_of(double *values, size_t count)
     if (count < FEWEST_FOR_NOISE)
         return 0;
     /* An even sample of them is enough for a median, and spares most of the sorting. */
-    size_t stride = count / (2 * MOST_JUDGED) + 1, taken = 0;
+    size_t stride = count / 2 / MOST_JUDGED + 1, taken = 0;
     for (size_t i = 0; i + 1 < count; i += stride)
         values[taken++] = fabs(values[i + 1] - values[i]);
     return DEVIATION_PER_MEDIAN_DIFFERENCE * median_of(values, taken);

@@ -18,8 +18,8 @@ static const char *histograms[ZONES];
 static RunItem make_item(size_t zone, size_t run)
 {
     double noise = 0.06 * (drand48() + drand48() + drand48() - 1.5);
-    double steps = zone % 100 ? 0 : floor((double)(run + 50 + zone * 9 / 20) / 1000);
-    double ns = (double)(1000 + zone * 50) * exp(noise) * pow(1.25, steps);
+    size_t steps = zone % 100 ? 0 : (run + 50 + zone * 9 / 20) / 1000;
+    double ns = (double)(1000 + zone * 50) * exp(noise) * pow(1.25, (double)steps);
     ns = round(ns * (drand48() < 0.01 ? 1 + drand48() : 1));
     double count = (double)(100 + zone), reach = round(ns / 100);
     CallTimes times = {ns * count * 1.2, ns * 9, reach,      ns * 1.1,  ns * 1.1 - reach,

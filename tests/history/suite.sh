@@ -30,7 +30,7 @@ archive_nights() {
     local night
     # Not in their order, which must come from the captures.
     for night in 16 0{1..9} 1{0..5}; do
-        "$TRACYD" archive "$RUNS/night-$night.json" project=nightly labels=commit=$night labels=testbed=fast \
+        "$TRACYD" archive "$RUNS/night-$night.json" project=nightly labels=commit="$night" labels=testbed=fast \
             "labels=countdown=$((100 - 10#$night * 6))" >/dev/null
     done
 }
@@ -46,7 +46,7 @@ check_changes() {
         '[9,"index calls commit=13"]'
 
     for night in 0{1..8}; do
-        "$TRACYD" archive "$RUNS/slow-$night.json" project=nightly labels=commit=$night labels=testbed=slow >/dev/null
+        "$TRACYD" archive "$RUNS/slow-$night.json" project=nightly labels=commit="$night" labels=testbed=slow >/dev/null
     done
     equal "testbeds are not mixed" "$(answer "$CHANGES" history project=nightly)" \
         "${KNOWN_CHANGES/, parse/, $AWKWARD added commit=04, parse}"

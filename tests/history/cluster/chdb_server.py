@@ -19,7 +19,8 @@ for function, result in {"connect": ctypes.POINTER(ctypes.c_void_p), "query": ct
                          "result_length": ctypes.c_size_t}.items():
     getattr(chdb, f"chdb_{function}").restype = result
 FOLDER.mkdir(exist_ok=True)
-connection = ctypes.c_void_p(chdb.chdb_connect(2, (ctypes.c_char_p * 2)(b"clickhouse", f"--path={FOLDER}/db".encode()))[0])
+arguments = (ctypes.c_char_p * 2)(b"clickhouse", f"--path={FOLDER}/db".encode())
+connection = ctypes.c_void_p(chdb.chdb_connect(2, arguments)[0])
 one_at_a_time = threading.Lock()
 
 
@@ -41,7 +42,8 @@ def answer(parameters, body):
     # This one belongs to the HTTP interface, and is no setting.
     parameters.pop("wait_end_of_query", None)
     if parameters:
-        status, error = execute("SET " + ", ".join(f"{name} = '{value}'" for name, value in parameters.items()))
+        settings = ", ".join(f"{name} = '{value}'" for name, value in parameters.items())
+        status, error = execute(f"SET {settings}")
         if status != 200:
             return status, error
     return execute(sql or body.decode())

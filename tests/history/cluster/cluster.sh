@@ -42,10 +42,13 @@ contains "a capture that was changed in the store" "$(elsewhere refusal query "$
 "$TRACYD" archive "$RUNS/night-16.json" project=nightly >/dev/null
 equal "is mended by archiving it" "$(elsewhere answer .rows query "$path" "$COUNT")" '[[120]]'
 
+# The writers also race to create this history.
+TRACYD_HISTORY_URL=http://127.0.0.1:28104/race TRACYD_STORE_URL=$TRACYD_STORE_URL/race/ check_many_writers
+
 # Copying.
 locally() { TRACYD_HISTORY_URL='' TRACYD_STORE_URL='' "$@"; }
 for night in 0{5..9} 1{0..2}; do
-    locally "$TRACYD" archive "$RUNS/night-$night.json" project=moved labels=commit=$night >/dev/null
+    locally "$TRACYD" archive "$RUNS/night-$night.json" project=moved labels=commit="$night" >/dev/null
 done
 "$TRACYD" archive "$RUNS/night-12.json" project=moved labels=commit=12 >/dev/null
 equal "a local history is copied" "$("$TRACYD" copy-history)" "Copied 7 runs; 1 were there already"
@@ -137,14 +140,14 @@ equal "which leaves no half file" "$(find "$TRACYD_HISTORY_DIR" -name "$id*")" "
 restart store
 check "the store takes files again" eventually succeeds archive "$DATA/crash.tracy" project=tls
 
-kill_at 'INSERT INTO `tracyd`.run_log' shard1
+kill_at "INSERT INTO \`tracyd\`.run_log" shard1
 fails "a shard dies during the last step" archive "$ARCHIVE"
 equal "(that step was reached)" "$(ls "$SCRATCH/trap" 2>/dev/null)" ""
 contains "the other shard gives no half answer" "$(elsewhere refusal history project=nightly)" "ClickHouse failed"
 restart shard1
 check "no half run is in view" eventually is_as_before
 
-kill_at 'FROM `tracyd`.levels' shard2
+kill_at "FROM \`tracyd\`.levels" shard2
 fails "the far shard dies during a question" history '{"project": "nightly"}'
 fails "an archive fails without it" archive "$ARCHIVE"
 fails "and so does a base" compare '{"instance_id": "late", "base_project": "gate"}'

@@ -23,7 +23,8 @@ PORT, TARGET_PORT, FOLDER = int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]
 
 def is_dead(pid):
     try:
-        return os.listdir(f"/proc/{pid}/task") == [str(pid)] and ") Z " in Path(f"/proc/{pid}/stat").read_text()
+        is_zombie = ") Z " in Path(f"/proc/{pid}/stat").read_text()
+        return is_zombie and os.listdir(f"/proc/{pid}/task") == [str(pid)]
     except OSError:
         return True
 
