@@ -1,9 +1,9 @@
 #include "base/instructions.h"
 
 #include "base/budget.h"
+#include "base/library.h"
 
 #include <capstone/capstone.h>
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -12,30 +12,14 @@
 #define LIBRARY LIBRARY_OF(CS_API_MAJOR)
 
 #define FUNCTIONS(X) X(cs_open) X(cs_close) X(cs_malloc) X(cs_free) X(cs_disasm_iter)
+DEFINE_LIBRARY(capstone, LIBRARY, "reading machine code needs Capstone", FUNCTIONS);
 
-static struct {
-#define X(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses): a declaration */
-    FUNCTIONS(X)
-#undef X
-    bool is_loaded;
-} capstone;
-
-/* Also held while decoding, since Capstone sorts some of its own tables at their first use. */
+/* Held while decoding, since Capstone sorts some of its own tables at their first use. */
 static pthread_mutex_t capstone_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static bool load_capstone(Error *error)
-{
-    void *library = dlopen(LIBRARY, RTLD_NOW);
-#define X(name) &&(capstone.name = dlsym(library, #name))
-    capstone.is_loaded = library FUNCTIONS(X);
-#undef X
-    return capstone.is_loaded ||
-           fail(error, ERROR_IO, "reading machine code needs Capstone: install it (%s)", dlerror());
-}
 
 static bool open_locked(Disassembler *disassembler, cs_arch family, cs_mode mode, Error *error)
 {
-    if (!capstone.is_loaded && !load_capstone(error))
+    if (!library_load(&capstone_library, error))
         return false;
     cs_err status = capstone.cs_open(family, mode, &disassembler->handle);
     if (status != CS_ERR_OK)
