@@ -1,6 +1,7 @@
 #include "analysis/zones/timeline_summary.h"
 #include "base/text.h"
 #include "tools/call_scope.h"
+#include "tools/gpu/gpu_words.h"
 #include "tools/waits/state_rows.h"
 #include "tools/zones/zone_args.h"
 
@@ -139,7 +140,9 @@ static void write_piece(Rows *rows, const Drawing *drawing, size_t lane, const P
     rows_int(rows, piece->dur);
     rows_int(rows, (int64_t)piece->count);
     const char *name = track_zone_name(track, piece->row);
-    if (piece->count == 1)
+    if (piece->count == 1 && track->is_gpu)
+        rows_kernel_name(rows, name);
+    else if (piece->count == 1)
         json_text(rows_cell(rows, CELL_TEXT), NULL, name,
                   utf8_prefix(name, strlen(name), NAME_BYTES));
     else
