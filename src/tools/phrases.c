@@ -103,6 +103,23 @@ Phrase phrase_wait_call(const Trace *trace, uint32_t callstack)
     return phrase;
 }
 
+Phrase phrase_step(const Trace *trace, size_t set, Frame frame)
+{
+    Phrase phrase = {""};
+    for (size_t thread = 0; thread < trace->threads.count; thread++) {
+        if (trace->threads.items[thread].process != trace->frame_sets.items[set].process)
+            continue;
+        const Table *zones = trace_thread_table(trace, thread, TABLE_ZONES);
+        for (uint64_t row = table_seek(zones, frame.ts);
+             row < zones->end && table_get(zones, row, ZONE_TS) == frame.ts; row++) {
+            const char *name = trace_site_name(trace, table_get(zones, row, ZONE_SITE));
+            if (text_after(text_after(name, trace_frame_set_name(trace, set)), "#"))
+                snprintf(phrase.text, sizeof phrase.text, " (%.100s)", phrase_quoted(name).text);
+        }
+    }
+    return phrase;
+}
+
 static void describe_zone(Buffer *out, const Trace *trace, const FrameCause *cause)
 {
     const FrameZone *zone = &cause->zones.items[0];
@@ -116,7 +133,8 @@ static void describe_zone(Buffer *out, const Trace *trace, const FrameCause *cau
         zone_extra(trace, zone->thread, table_get(zones, zone->longest_row, ZONE_EXTRA));
     const char *text = trace_string(trace, extra.text ? extra.text : extra.name);
     bool is_one_call = zone->count <= 1 || zone->longest_ns >= frame_zone_excess(zone) * 3 / 4;
-    if (text && is_one_call)
+    /* The args of PyTorch's operators begin with ids that mean nothing to a reader. */
+    if (text && is_one_call && !strstr(text, "\"External id\""))
         buffer_printf(out, " (%s)", phrase_quoted(text).text);
     buffer_printf(out, ": %s of self time, typically %s", format_duration(zone->self_ns).text,
                   format_duration(zone->typical_self_ns).text);

@@ -23,6 +23,9 @@ Phrase phrase_system_thread(const Waits *waits, size_t process, SystemThreadId w
 /* ` in flush (journal.cpp:92)`, or nothing if the wait's call stack does not show the caller. */
 Phrase phrase_wait_call(const Trace *trace, uint32_t callstack);
 
+/* ` ('ProfilerStep#7')` for a frame that is a training step, and nothing otherwise. */
+Phrase phrase_step(const Trace *trace, size_t set, Frame frame);
+
 /* Appends sentences that name the cause, unless there is none. */
 void describe_frame_cause(Buffer *out, const Trace *trace, const FrameCause *cause);
 

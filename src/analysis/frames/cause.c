@@ -1,7 +1,7 @@
 #include "analysis/frames/cause.h"
 
 #include "analysis/frames/frame_thread.h"
-#include "store/zones.h"
+#include "analysis/zones/labels.h"
 
 enum { MAX_FRAMES = 1 + MAX_TYPICAL_FRAMES };
 
@@ -22,8 +22,9 @@ typedef struct {
     const Scope *scope;
     Frame frames[MAX_FRAMES];
     size_t frame_count;
-    uint32_t *tally_of_site;
-    VEC(Tally) tallies; /* the first takes the sites that frame 0 does not have */
+    const uint32_t *first_alike; /* by site */
+    uint32_t *tally_of_site;     /* by the first site that is alike */
+    VEC(Tally) tallies;          /* the first takes the sites that frame 0 does not have */
     VEC(Ancestor) ancestors;
     VEC(uint64_t) open_rows;
 } Search;
@@ -58,7 +59,7 @@ static int64_t time_in_frame(const Frame *frame, int64_t ts, int64_t dur)
 /* The part of the zone that lies in the frame goes to its site, and comes off its parent's. */
 static bool add_zone(Search *search, size_t index, uint64_t row, const int64_t *zone)
 {
-    uint32_t *slot = &search->tally_of_site[zone[ZONE_SITE]];
+    uint32_t *slot = &search->tally_of_site[search->first_alike[zone[ZONE_SITE]]];
     if (!*slot && index == 0) {
         if (!vec_push(search->scope->budget, &search->tallies,
                       (Tally){.site = (size_t)zone[ZONE_SITE], .longest_row = row}))
@@ -159,7 +160,7 @@ static bool add_thread(Search *search, size_t thread, FrameCause *cause)
     bool in_step = thread_is_in_step(search);
     for (size_t i = 1; i < search->tallies.count; i++) {
         const Tally *tally = &search->tallies.items[i];
-        search->tally_of_site[tally->site] = 0;
+        search->tally_of_site[search->first_alike[tally->site]] = 0;
         FrameZone zone = {thread,
                           tally->site,
                           tally->count[0],
@@ -242,6 +243,25 @@ static bool measure_waiting(const Scope *inside, FrameCause *cause)
     return true;
 }
 
+/* A name such as `ProfilerStep#7` makes a new site in each frame, so sites that differ only in such
+ * a number count as one. */
+static bool find_sites_alike(Search *search)
+{
+    const Scope *scope = search->scope;
+    ZoneLabels labels = {0};
+    Labeller folded;
+    if (!labeller_open(scope, LABEL_FUNCTION, &labels, &folded))
+        return false;
+    for (size_t site = 0; site < scope->trace->sites.count; site++) {
+        const char *name = trace_site_name(scope->trace, (int64_t)site);
+        folded.of_site[site] = name[name_folded_size(name)]
+                                   ? (uint32_t)labels.items[folded.of_site[site]].site
+                                   : (uint32_t)site;
+    }
+    search->first_alike = folded.of_site;
+    return true;
+}
+
 bool frame_scope(const Scope *scope, size_t set, Frame frame, Scope *narrowed)
 {
     bool *processes = mem_zeroed(scope->budget, scope->trace->processes.count, sizeof *processes);
@@ -269,7 +289,8 @@ bool frame_find_cause(const Scope *scope, const FrameStats *stats, Frame frame, 
 
     Scope inside;
     Schedule schedule;
-    if (!frame_scope(scope, stats->set, frame, &inside) || !schedule_open(scope, &schedule))
+    if (!find_sites_alike(&search) || !frame_scope(scope, stats->set, frame, &inside) ||
+        !schedule_open(scope, &schedule))
         return false;
     FrameThread marker = frame_thread_find(&schedule, stats->set);
     for (size_t thread = 0; thread < trace->threads.count; thread++) {

@@ -16,7 +16,7 @@ static int64_t busy_time(const GpuReport *report)
 
 static bool explains_excess(const FrameGpu *gpu, const FrameCause *cause, const GpuReport *report)
 {
-    return cause->excess_ns > 0 && cause->typical_frames &&
+    return cause->excess_ns * 100 > gpu->typical_busy_ns && cause->typical_frames &&
            (busy_time(report) - gpu->typical_busy_ns) * 2 >= cause->excess_ns;
 }
 

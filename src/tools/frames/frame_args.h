@@ -14,7 +14,8 @@
 /* clang-format on */
 
 #define NO_FRAMES \
-    "there are no whole frames here; they come from FrameMark. find_zones lists the slowest zones"
+    "there are no whole frames here; they come from FrameMark, or from step() of PyTorch's " \
+    "profiler. find_zones lists the slowest zones"
 
 /* Sets `*set` to -1 if none of the sets that the call allows has a whole frame. */
 bool call_frame_set(Call *call, const Scope *scope, int64_t *set);

@@ -3,8 +3,7 @@
 #include "tools/call_scope.h"
 #include "tools/event_rows.h"
 #include "tools/frames/frame_args.h"
-#include "tools/phrases.h"
-#include "tools/rows.h"
+#include "tools/gpu/gpu_words.h"
 #include "tools/waits/wait_words.h"
 
 enum { DEFAULT_ROWS = 10, SIDE_ROWS = 10, TEXT_BYTES = 200 };
@@ -181,18 +180,19 @@ static void write_zone(Rows *rows, const Trace *trace, const FrameZone *zone)
     rows_int(rows, trace->sites.items[zone->site].line);
 }
 
-static bool write_verdict(Call *call, const FrameStats *stats, Frame frame, const FrameCause *cause)
+static bool write_verdict(Call *call, const FrameStats *stats, Frame frame, const FrameCause *cause,
+                          const FrameGpu *gpu)
 {
     const Trace *trace = call->trace;
     const FrameSet *set = &trace->frame_sets.items[stats->set];
     int64_t number = frame_number(trace, set, frame.row);
     bool is_hitch = frame.dur > stats->hitch_ns && !frame_is_startup(trace, set, frame.row);
     Buffer summary = {.budget = call->budget};
-    buffer_printf(&summary, "Frame %lld took %s against a median of %s, which is %s hitch.",
-                  (long long)number, format_duration(frame.dur).text,
-                  format_duration(stats->p50_ns).text, is_hitch ? "a" : "no");
-    if (frame.dur > stats->p75_ns)
-        describe_frame_cause(&summary, trace, cause);
+    buffer_printf(&summary, "Frame %lld%s took %s against a median of %s, which is %s hitch.",
+                  (long long)number, phrase_step(trace, stats->set, frame).text,
+                  format_duration(frame.dur).text, format_duration(stats->p50_ns).text,
+                  is_hitch ? "a" : "no");
+    describe_frame(&summary, cause, gpu, frame.dur > stats->p75_ns);
 
     Json *json = call->reply;
     json_string(json, "summary", buffer_text(&summary));
@@ -209,6 +209,7 @@ static bool write_verdict(Call *call, const FrameStats *stats, Frame frame, cons
     json_int_or_null(json, "off_cpu_ns", cause->off_cpu_ns);
     json_wait_split(call, &cause->split);
     json_int(json, "typical_frames", (int64_t)cause->typical_frames);
+    json_frame_gpu(call, gpu, cause->typical_frames);
     return !summary.failed || call_out_of_memory(call);
 }
 
@@ -252,9 +253,11 @@ static bool run_explain_frame(Call *call)
     FrameStats stats;
     Frame frame;
     FrameCause cause;
+    FrameGpu gpu;
     if (!frames_measure(&scope, (size_t)set, &stats) || !call_frame(call, &stats, &frame) ||
         !frame_find_cause(&scope, &stats, frame, &cause) ||
-        !write_verdict(call, &stats, frame, &cause) ||
+        !frame_measure_gpu(&scope, &stats, frame, &cause, &gpu) ||
+        !write_verdict(call, &stats, frame, &cause, &gpu) ||
         !write_events(call, &scope, stats.set, frame, &cause))
         return false;
 
@@ -270,9 +273,8 @@ const Tool explain_frame_tool = {
     .name = "explain_frame",
     .title = "Why a frame was slow",
     .description = "One frame's zones against the typical frame, likeliest cause first, with its "
-                   "messages, lock waits and time off the CPU. zone_id and text are of the longest "
-                   "call. A thread "
-                   "that is not in_step runs regardless of frames.",
+                   "GPU work, messages and waits. zone_id and text are of the longest call. A "
+                   "thread that is not in_step runs regardless of frames.",
     .flags = TOOL_READS_TRACE,
     .args =
         (const Arg[]){

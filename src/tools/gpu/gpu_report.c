@@ -279,4 +279,5 @@ const Tool gpu_report_tool = {
             {0},
         },
     .run = run,
+    .view = "gpu",
 };

@@ -93,10 +93,17 @@ static void describe_longest_gap(Buffer *out, const GpuReport *report, const Gpu
         gap->doing ? phrase_quoted(gpu_label_name(report, gap->doing)).text : "");
 }
 
-static void describe_transfers(Buffer *out, const DeviceReport *device, int64_t judged_ns)
+/* The time in which it ran and no compute did. */
+static int64_t time_alone(const GpuVerdict *verdict, GpuActivity activity)
 {
+    return verdict->device->activity_ns[activity] - verdict->device->overlap_ns[activity];
+}
+
+static void describe_transfers(Buffer *out, const GpuVerdict *verdict)
+{
+    int64_t judged_ns = verdict->judged_ns;
     for (GpuActivity activity = GPU_COPY; activity <= GPU_COMMUNICATION; activity++) {
-        int64_t exposed = device->activity_ns[activity] - device->overlap_ns[activity];
+        int64_t exposed = time_alone(verdict, activity);
         if (exposed * 10 > judged_ns)
             buffer_printf(out, " For %s (%s) it ran %s and no compute.",
                           format_duration(exposed).text, phrase_share(exposed, judged_ns).text,
@@ -134,14 +141,21 @@ void describe_gpu_verdict(Buffer *out, const GpuReport *report, const GpuVerdict
         [BOUND_UNKNOWN_THREADS] = "This counts only GPU work that the chosen threads launched.",
     };
     const GpuDevice *device = verdict->device->device;
-    buffer_printf(out, "%s%s", space_after(out), leads[verdict->bound]);
+    const char *lead = leads[verdict->bound];
+    if (verdict->bound == BOUND_GPU && time_alone(verdict, GPU_COPY) * 2 > verdict->judged_ns)
+        lead = "The run is bound by the GPU's copies, not by compute.";
+    else if (verdict->bound == BOUND_GPU &&
+             time_alone(verdict, GPU_COMMUNICATION) * 2 > verdict->judged_ns)
+        lead =
+            "The run is bound by the GPU's communication, which includes waiting for other ranks.";
+    buffer_printf(out, "%s%s", space_after(out), lead);
     describe_use(out, report, verdict);
     if (verdict->bound <= BOUND_UNKNOWN_LAUNCHES && device->is_calibrated) {
         describe_idle_time(out, verdict);
         if (verdict->bound != BOUND_GPU)
             describe_longest_gap(out, report, verdict);
     }
-    describe_transfers(out, verdict->device, verdict->judged_ns);
+    describe_transfers(out, verdict);
     describe_waits(out, report, verdict);
     if (!gpu_device_is_traced(device) && verdict->bound != BOUND_GPU)
         buffer_add_text(out, " GPU work outside zones counts as idle time.");
