@@ -1,6 +1,6 @@
 #include "analysis/zones/search.h"
 #include "tools/call_scope.h"
-#include "tools/rows.h"
+#include "tools/gpu/gpu_words.h"
 #include "tools/zones/zone_args.h"
 
 enum { DEFAULT_ROWS = 20, TEXT_BYTES = 200 };
@@ -24,7 +24,10 @@ static void write_zone(Rows *rows, const Track *track, uint64_t row)
     const Trace *trace = track->trace;
     ZoneExtra extra = track_extra(track, row);
     rows_int(rows, track_zone_id(track, row));
-    rows_text(rows, track_site_name(track, row));
+    if (call_shortens_names(rows->call))
+        rows_kernel_name(rows, track_site_name(track, row));
+    else
+        rows_text(rows, track_site_name(track, row));
     rows_excerpt(rows, trace_string(trace, extra.name), TEXT_BYTES);
     rows_excerpt(rows, trace_string(trace, extra.text), TEXT_BYTES);
     rows_int(rows, track->process);
@@ -80,6 +83,7 @@ const Tool find_zones_tool = {
             {"sort", ARG_STRING, "By duration, self time or start", .fallback = "slowest",
              .choices = FIND_ORDER_CHOICES},
             ARG_GPU,
+            ARG_FULL_NAMES,
             ARGS_FILTER,
             ARGS_PAGE,
             {0},

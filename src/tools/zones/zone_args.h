@@ -6,6 +6,8 @@
 
 /* clang-format off */
 #define ARG_GPU {"gpu", ARG_BOOLEAN, .help = "GPU zones instead, by their times on the GPU"}
+#define ARG_FULL_NAMES \
+    {"full_names", ARG_BOOLEAN, "Do not shorten kernels' names", .brief = BRIEF_NAME_ONLY}
 #define ARG_ZONE_NAME \
     {"name", ARG_STRING, .help = "Only zones with this name or, if none has it, containing it"}
 /* clang-format on */
@@ -13,6 +15,11 @@
 static inline TableKind call_track_kind(const Call *call)
 {
     return arg_boolean(call, "gpu") ? TABLE_GPU_ZONES : TABLE_ZONES;
+}
+
+static inline bool call_shortens_names(const Call *call)
+{
+    return arg_boolean(call, "gpu") && !arg_boolean(call, "full_names");
 }
 
 /* A note for a reply that has no rows. */

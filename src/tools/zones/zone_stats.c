@@ -1,6 +1,6 @@
 #include "analysis/zones/groups.h"
 #include "tools/call_scope.h"
-#include "tools/rows.h"
+#include "tools/gpu/gpu_words.h"
 #include "tools/zones/zone_args.h"
 
 /* No row is shorter, so a reply of the default size holds no more rows than that allows. */
@@ -73,7 +73,9 @@ static void write_row(Rows *rows, const ZoneKeys *keys, const ZoneGroup *group)
 {
     KeyCells row = key_cells(keys, group->code);
     for (size_t i = 0; i < row.count; i++) {
-        if (row.cells[i].type == CELL_TEXT)
+        if (strcmp(row.columns[i].name, "name") == 0 && call_shortens_names(rows->call))
+            rows_kernel_name(rows, row.cells[i].text);
+        else if (row.cells[i].type == CELL_TEXT)
             rows_text(rows, row.cells[i].text);
         else
             rows_int(rows, row.cells[i].integer);
@@ -204,6 +206,7 @@ const Tool zone_stats_tool = {
             {"sort", ARG_STRING, "Greatest first; by default self, but frames and time in order",
              .choices = ZONE_SORT_CHOICES},
             ARG_GPU,
+            ARG_FULL_NAMES,
             ARGS_FILTER,
             ARGS_PAGE,
             {0},
