@@ -193,10 +193,27 @@ bool import_switch(Import *import, Switch change)
     return vec_push(import->scratch, &import->switches, change);
 }
 
-bool import_gpu_work(Import *import, int64_t queue, GpuWork work)
+static bool find_query(Import *import, ImportQueue *queue, const GpuArgs *args, uint32_t *query)
+{
+    GpuArgs none = gpu_no_args();
+    if (memcmp(args, &none, sizeof none) == 0)
+        return true;
+    uint64_t hash = hash_bytes(args, sizeof *args);
+    const uint64_t *known = map_find(&queue->query_of_args, hash);
+    if (!known && queue->args.count == MOST_GPU_QUERIES) {
+        queue->args_left_out++;
+        return true;
+    }
+    *query = (uint32_t)(known ? *known : queue->args.count + 1);
+    return known || (vec_push(import->scratch, &queue->args, *args) &&
+                     map_put(import->scratch, &queue->query_of_args, hash, *query));
+}
+
+bool import_gpu_work(Import *import, int64_t queue, GpuWork work, const GpuArgs *args)
 {
     note_time(import, work.ts, work.end == work.ts);
-    return queue >= 0 && vec_push(import->scratch, &import->queues.items[queue].work, work);
+    return queue >= 0 && find_query(import, &import->queues.items[queue], args, &work.query) &&
+           vec_push(import->scratch, &import->queues.items[queue].work, work);
 }
 
 bool import_launch(Import *import, uint32_t track, int64_t ts, int64_t end, int64_t correlation)

@@ -1,6 +1,8 @@
 /* Stores GPU work as store/gpu_work.h describes, each piece tied to the call that launched it. */
 #include "import/stages.h"
 
+#include <stdio.h>
+
 enum { TRACY_CUSTOM_CONTEXT = 7 };
 
 static int compare_launches(const void *left, const void *right)
@@ -95,9 +97,10 @@ static void add_work(Import *import, Table *zones, const GpuWork *work, const La
 {
     int64_t start = work->ts - import->origin;
     int64_t row[TABLE_MAX_COLUMNS] = {
-        [GPU_CPU_START] = start, [GPU_CPU_END] = ABSENT,
-        [GPU_START] = start,     [GPU_END] = end_in_trace(import, work->ts, work->end),
-        [GPU_SITE] = work->site, [GPU_THREAD] = ABSENT};
+        [GPU_CPU_START] = start,  [GPU_CPU_END] = ABSENT,
+        [GPU_START] = start,      [GPU_END] = end_in_trace(import, work->ts, work->end),
+        [GPU_SITE] = work->site,  [GPU_THREAD] = ABSENT,
+        [GPU_QUERY] = work->query};
     if (launch && import_admit(import, launch->process, launch->ts, launch->end)) {
         row[GPU_CPU_START] = launch->ts - import->origin;
         row[GPU_CPU_END] = end_in_trace(import, launch->ts, launch->end);
@@ -106,12 +109,34 @@ static void add_work(Import *import, Table *zones, const GpuWork *work, const La
     builder_append(import->builder, zones, row);
 }
 
+static void add_args(Import *import, const ImportQueue *queue)
+{
+    Builder *builder = import->builder;
+    GpuContext context = *vec_last(&builder->trace->gpu_contexts);
+    for (GpuArg arg = 0; queue->args.count && arg < GPU_ARG_COUNT; arg++) {
+        static const char *const axes[] = {" x", " y", " z"};
+        char name[32];
+        snprintf(name, sizeof name, "%s%s", gpu_arg_name(arg),
+                 gpu_arg_is_extent(arg) ? axes[(arg - GPU_ARG_GRID) % 3] : "");
+        builder_add_row(builder, builder_table(builder, context.note_names), arg,
+                        import_name(import, name));
+    }
+    for (size_t i = 0; i < queue->args.count; i++)
+        for (GpuArg arg = 0; arg < GPU_ARG_COUNT; arg++)
+            if (queue->args.items[i].values[arg] != ABSENT)
+                builder_add_row(builder, builder_table(builder, context.notes), (int64_t)i + 1, arg,
+                                double_to_bits((double)queue->args.items[i].values[arg]));
+    builder->trace->processes.items[context.process].oddities[ODDITY_ARGS_TOO_LARGE] +=
+        queue->args_left_out;
+}
+
 static bool place_queue(Import *import, ImportQueue *queue)
 {
     uint32_t process = find_launching_process(import, queue);
     Table *zones = add_context(import, queue, process);
     if (!zones)
         return false;
+    add_args(import, queue);
     import_sort(&queue->work, compare_work);
     for (size_t i = 0; i < queue->work.count && !import->builder->failed; i++) {
         const GpuWork *work = &queue->work.items[i];

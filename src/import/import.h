@@ -122,12 +122,19 @@ typedef struct {
 typedef struct {
     int64_t ts, end, correlation;
     uint32_t site;
+    uint32_t query; /* set by import_gpu_work: 1 + the place of its arguments in the queue's */
 } GpuWork;
+
+/* A .tracy file has 16 bits for a query. */
+enum { MOST_GPU_QUERIES = UINT16_MAX };
 
 typedef struct {
     uint32_t process; /* that launches its work; if that is a heading, the launches tell */
     GpuQueue id;
     VEC(GpuWork) work;
+    VEC(GpuArgs) args; /* the distinct ones */
+    Map query_of_args; /* by their hash */
+    uint64_t args_left_out;
 } ImportQueue;
 
 typedef struct {
@@ -226,7 +233,7 @@ bool import_frame(Import *import, int64_t set, int64_t ts, int64_t end);
 bool import_section(Import *import, Section section);
 bool import_sample(Import *import, Sample sample);
 bool import_switch(Import *import, Switch change);
-bool import_gpu_work(Import *import, int64_t queue, GpuWork work);
+bool import_gpu_work(Import *import, int64_t queue, GpuWork work, const GpuArgs *args);
 bool import_launch(Import *import, uint32_t track, int64_t ts, int64_t end, int64_t correlation);
 bool import_flow_point(Import *import, FlowPoint point);
 

@@ -38,3 +38,51 @@ GpuQueue gpu_context_queue(const Trace *trace, const GpuContext *context)
     }
     return (GpuQueue){ABSENT, ABSENT};
 }
+
+const char *gpu_arg_name(GpuArg arg)
+{
+    static const char *const names[GPU_ARG_COUNT] = {
+        "bytes",        "grid", "grid", "grid", "block", "block", "block", "registers per thread",
+        "shared memory"};
+    return names[arg];
+}
+
+GpuArgs gpu_no_args(void)
+{
+    GpuArgs args;
+    for (GpuArg arg = 0; arg < GPU_ARG_COUNT; arg++)
+        args.values[arg] = ABSENT;
+    return args;
+}
+
+GpuArgs gpu_work_args(const Trace *trace, const GpuContext *context, const int64_t *zone)
+{
+    GpuArgs args = gpu_no_args();
+    if (gpu_work_kind(trace, zone[GPU_SITE]) == GPU_WORK_ZONE)
+        return args;
+    const Table *notes = trace_table(trace, context->notes);
+    for (uint64_t row = table_seek(notes, zone[GPU_QUERY]);
+         row < notes->end && table_get(notes, row, GPU_NOTE_QUERY) == zone[GPU_QUERY]; row++) {
+        uint64_t arg = (uint64_t)table_get(notes, row, GPU_NOTE_ID);
+        double value = bits_to_double(table_get(notes, row, GPU_NOTE_VALUE));
+        if (arg < GPU_ARG_COUNT && value >= 0 && value < EXACT_INTEGER_LIMIT)
+            args.values[arg] = (int64_t)value;
+    }
+    return args;
+}
+
+void gpu_args_write(const GpuArgs *args, Json *json)
+{
+    for (GpuArg arg = 0; arg < GPU_ARG_COUNT; arg += gpu_arg_is_extent(arg) ? 3 : 1) {
+        if (args->values[arg] == ABSENT)
+            continue;
+        if (!gpu_arg_is_extent(arg)) {
+            json_int(json, gpu_arg_name(arg), args->values[arg]);
+            continue;
+        }
+        json_array(json, gpu_arg_name(arg));
+        for (GpuArg axis = arg; axis < arg + 3 && args->values[axis] != ABSENT; axis++)
+            json_int(json, NULL, args->values[axis]);
+        json_end_array(json);
+    }
+}

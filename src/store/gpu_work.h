@@ -11,10 +11,14 @@
  * gpu_work_kind_name as its `file`. GPU_THREAD is the thread that launched it. GPU_CPU_START and
  * GPU_CPU_END are the times of the launching call, which is a zone of that thread; many rows may
  * share one call. If the launch is not in the trace, GPU_THREAD and GPU_CPU_END are ABSENT, and
- * GPU_CPU_START repeats GPU_START, because a table's first column cannot be absent. */
+ * GPU_CPU_START repeats GPU_START, because a table's first column cannot be absent.
+ *
+ * A row's arguments are the context's notes under its GPU_QUERY, which is 0 if it has none. Rows
+ * with equal arguments share a query, and a note's id is a GpuArg. */
 #ifndef STORE_GPU_WORK_H
 #define STORE_GPU_WORK_H
 
+#include "base/json.h"
 #include "store/trace.h"
 
 /* A printf format, given the numbers of the device and the queue as long long. */
@@ -35,6 +39,32 @@ typedef struct {
 } GpuQueue;
 
 GpuQueue gpu_context_queue(const Trace *trace, const GpuContext *context);
+
+typedef enum {
+    GPU_ARG_BYTES,
+    GPU_ARG_GRID,                     /* x, y and z */
+    GPU_ARG_BLOCK = GPU_ARG_GRID + 3, /* likewise */
+    GPU_ARG_REGISTERS = GPU_ARG_BLOCK + 3,
+    GPU_ARG_SHARED_MEMORY,
+    GPU_ARG_COUNT
+} GpuArg;
+
+typedef struct {
+    int64_t values[GPU_ARG_COUNT]; /* each may be ABSENT */
+} GpuArgs;
+
+/* PyTorch's name for the member of `args` that holds it, which for a grid or block is an array. */
+const char *gpu_arg_name(GpuArg arg);
+static inline bool gpu_arg_is_extent(GpuArg arg)
+{
+    return arg >= GPU_ARG_GRID && arg < GPU_ARG_REGISTERS;
+}
+
+GpuArgs gpu_no_args(void);
+/* `zone` is a row of one of the context's tracks. */
+GpuArgs gpu_work_args(const Trace *trace, const GpuContext *context, const int64_t *zone);
+/* Adds members to the open object, as PyTorch writes them. */
+void gpu_args_write(const GpuArgs *args, Json *json);
 
 /* When the CPU began to issue a GPU zone, given its row. ABSENT if that is not in the trace. */
 static inline int64_t gpu_launch_time(const int64_t *zone)

@@ -69,6 +69,24 @@ static GpuWorkKind gpu_work_kind_of(const ChromeReader *reader)
     return GPU_WORK_ZONE;
 }
 
+static GpuArgs read_gpu_args(const ChromeReader *reader)
+{
+    GpuArgs args = gpu_no_args();
+    for (GpuArg first = 0; first < GPU_ARG_COUNT; first += gpu_arg_is_extent(first) ? 3 : 1) {
+        if (!gpu_arg_is_extent(first)) {
+            args.values[first] = number_argument(reader, gpu_arg_name(first));
+            continue;
+        }
+        const Token *extent = argument(reader, gpu_arg_name(first));
+        GpuArg axis = first;
+        int64_t size;
+        FOR_ITEMS (item, extent)
+            if (axis < first + 3 && token_scaled(item, 0, &size))
+                args.values[axis++] = size;
+    }
+    return args;
+}
+
 static bool add_gpu_work(ChromeReader *reader, GpuWorkKind kind)
 {
     Import *import = reader->import;
@@ -84,7 +102,9 @@ static bool add_gpu_work(ChromeReader *reader, GpuWorkKind kind)
     int64_t site = import_site(import, name, whole_name ? whole_name : name,
                                import_name(import, gpu_work_kind_name(kind)), 0);
     GpuWork work = {event->ts, event->end, number_argument(reader, "correlation"), (uint32_t)site};
-    return site >= 0 && import_gpu_work(import, import_queue(import, event->process, id), work);
+    GpuArgs args = read_gpu_args(reader);
+    return site >= 0 &&
+           import_gpu_work(import, import_queue(import, event->process, id), work, &args);
 }
 
 /* PyTorch measures Python's frames, annotations and operators apart, all on the same threads. */

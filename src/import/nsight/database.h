@@ -9,7 +9,7 @@
 
 #include <sqlite3.h>
 
-enum { ROW_MAX_COLUMNS = 10 };
+enum { ROW_MAX_COLUMNS = 18 };
 
 typedef struct {
     sqlite3 *db;

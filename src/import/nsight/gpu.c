@@ -24,8 +24,25 @@ static bool read_device_number(void *context, Row *row)
            map_put(reader->import->scratch, &reader->devices, key, (uint64_t)device);
 }
 
+/* A kernel's columns follow its two names, and the `bytes` of a copy or fill one other. */
+static GpuArgs read_args(Row *row, GpuWorkKind kind)
+{
+    GpuArgs args = gpu_no_args();
+    if (kind != GPU_WORK_KERNEL) {
+        args.values[GPU_ARG_BYTES] = row_integer(row, WORK_OWN_COLUMNS + 1);
+        return args;
+    }
+    int column = WORK_OWN_COLUMNS + 2;
+    for (GpuArg arg = GPU_ARG_GRID; arg <= GPU_ARG_REGISTERS; arg++)
+        args.values[arg] = row_integer(row, column++);
+    int64_t fixed = row_integer(row, column), dynamic = row_integer(row, column + 1);
+    if (fixed >= 0 && dynamic >= 0 && fixed <= INT64_MAX - dynamic)
+        args.values[GPU_ARG_SHARED_MEMORY] = fixed + dynamic;
+    return args;
+}
+
 static bool add_work(NsightReader *reader, Row *row, GpuWorkKind kind, StringId name,
-                     StringId whole_name)
+                     StringId whole_name, GpuArgs args)
 {
     Import *import = reader->import;
     int64_t global_id = row_integer(row, WORK_PROCESS);
@@ -45,14 +62,15 @@ static bool add_work(NsightReader *reader, Row *row, GpuWorkKind kind, StringId 
     work.site = (uint32_t)site;
     /* Work that no call asked for, such as a migration of pages, has the number 0. */
     work.correlation = work.correlation ? work.correlation : ABSENT;
-    return import_gpu_work(import, import_queue(import, (uint32_t)process, id), work);
+    return import_gpu_work(import, import_queue(import, (uint32_t)process, id), work, &args);
 }
 
 static bool read_kernel(void *reader, Row *row)
 {
     return add_work(reader, row, GPU_WORK_KERNEL,
                     nsight_name(reader, row_integer(row, WORK_OWN_COLUMNS)),
-                    nsight_name(reader, row_integer(row, WORK_OWN_COLUMNS + 1)));
+                    nsight_name(reader, row_integer(row, WORK_OWN_COLUMNS + 1)),
+                    read_args(row, GPU_WORK_KERNEL));
 }
 
 /* H is the host, D a device, A an array and P a peer, as in PyTorch's names. */
@@ -75,13 +93,15 @@ static bool read_copy(void *context, Row *row)
     NsightReader *reader = context;
     uint64_t direction = (uint64_t)row_integer(row, WORK_OWN_COLUMNS);
     const char *name = names[direction < COUNT_OF(names) ? direction : 0];
-    return add_work(reader, row, GPU_WORK_COPY, import_name(reader->import, name), 0);
+    return add_work(reader, row, GPU_WORK_COPY, import_name(reader->import, name), 0,
+                    read_args(row, GPU_WORK_COPY));
 }
 
 static bool read_fill(void *context, Row *row)
 {
     NsightReader *reader = context;
-    return add_work(reader, row, GPU_WORK_FILL, import_name(reader->import, "Memset"), 0);
+    return add_work(reader, row, GPU_WORK_FILL, import_name(reader->import, "Memset"), 0,
+                    read_args(row, GPU_WORK_FILL));
 }
 
 /* By default a graph is traced as a whole, and its kernels are in no table. */
@@ -91,15 +111,18 @@ static bool read_graph(void *context, Row *row)
     buffer_truncate(&reader->text, 0);
     buffer_printf(&reader->text, "CUDA graph %s", row_text(row, WORK_OWN_COLUMNS));
     return add_work(reader, row, GPU_WORK_KERNEL,
-                    import_name(reader->import, buffer_text(&reader->text)), 0);
+                    import_name(reader->import, buffer_text(&reader->text)), 0, gpu_no_args());
 }
 
 const NsightTable nsight_gpu_tables[] = {
     {"TARGET_INFO_CUDA_DEVICE", read_device_number, {"pid", "cudaId", "gpuId"}},
     {"TARGET_INFO_GPU", read_model, {"id", "name", "cuDevice"}},
-    {"CUPTI_ACTIVITY_KIND_KERNEL", read_kernel, {WORK_COLUMNS, "shortName", "demangledName"}},
-    {"CUPTI_ACTIVITY_KIND_MEMCPY", read_copy, {WORK_COLUMNS, "copyKind"}},
-    {"CUPTI_ACTIVITY_KIND_MEMSET", read_fill, {WORK_COLUMNS}},
+    {"CUPTI_ACTIVITY_KIND_KERNEL",
+     read_kernel,
+     {WORK_COLUMNS, "shortName", "demangledName", "gridX", "gridY", "gridZ", "blockX", "blockY",
+      "blockZ", "registersPerThread", "staticSharedMemory", "dynamicSharedMemory"}},
+    {"CUPTI_ACTIVITY_KIND_MEMCPY", read_copy, {WORK_COLUMNS, "copyKind", "bytes"}},
+    {"CUPTI_ACTIVITY_KIND_MEMSET", read_fill, {WORK_COLUMNS, "value", "bytes"}},
     {"CUPTI_ACTIVITY_KIND_GRAPH_TRACE", read_graph, {WORK_COLUMNS, "graphId"}},
     {0},
 };
