@@ -193,4 +193,5 @@ const Tool critical_path_tool = {
             {0},
         },
     .run = run,
+    .view = "path",
 };

@@ -89,5 +89,5 @@ const Tool find_zones_tool = {
             {0},
         },
     .run = run,
-    .view = "timeline",
+    .view = "calls",
 };
