@@ -31,7 +31,8 @@ typedef struct {
     Map taken_ids;
     Map categories; /* the names of those of the sections being written, by id */
     int64_t spare_id, flows;
-    GpuQueue queue; /* of the GPU track being written */
+    const GpuContext *context; /* of the GPU track being written */
+    GpuQueue queue;
 } Exporter;
 
 static bool flush(Exporter *exporter)
@@ -210,6 +211,8 @@ static bool end_gpu_work(Exporter *exporter, Place place, const int64_t *zone, G
     json_int(json, "device", exporter->queue.device);
     json_int(json, "stream", exporter->queue.queue);
     json_int(json, "correlation", ++exporter->flows);
+    GpuArgs args = gpu_work_args(exporter->trace, exporter->context, zone);
+    gpu_args_write(&args, json);
     if (strcmp(whole_name, trace_site_name(exporter->trace, zone[GPU_SITE])) != 0)
         json_string(json, CHROME_WHOLE_NAME, whole_name);
     json_end_object(json);
@@ -403,6 +406,7 @@ static bool write_other_tracks(Exporter *exporter)
         if (!filter_has_process(filter, context->process))
             continue;
         Place place = claim_place(exporter, context->process, 0);
+        exporter->context = context;
         exporter->queue = gpu_context_queue(trace, context);
         if (!write_name(exporter, "thread_name", place,
                         exporter->queue.device == ABSENT ? "GPU: " : "",

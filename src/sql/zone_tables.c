@@ -312,6 +312,13 @@ static int64_t launch_time(SqlRow *row)
     return gpu_launch_time(zone);
 }
 
+static int64_t bytes_moved(SqlRow *row)
+{
+    int64_t zone[TABLE_MAX_COLUMNS];
+    table_get_row(row->part.events, row->number, zone);
+    return gpu_work_args(row->source->trace, row->part.item, zone).values[GPU_ARG_BYTES];
+}
+
 static const char *work_kind(const Trace *trace, int64_t site)
 {
     return gpu_work_kind_name(gpu_work_kind(trace, site));
@@ -340,6 +347,7 @@ static const SqlColumn gpu_zone_columns[] = {
      COMPUTED(gpu_self_time)},
     {"kind", "kernel, gpu_memcpy or gpu_memset; NULL for Tracy's own zones", &as_work_kind,
      STORED(GPU_SITE)},
+    {"bytes", "The size of a copy or fill", &as_integer, COMPUTED(bytes_moved)},
     {0},
 };
 
