@@ -1,3 +1,4 @@
+#include "analysis/gpu/source.h"
 #include "analysis/waits/zone_walk.h"
 #include "analysis/zones/search.h"
 #include "store/gpu_work.h"
@@ -36,6 +37,12 @@ static void write_fields(Json *json, const Track *track, uint64_t row, size_t li
         table_get_row(track->zones, row, stored);
         json_bool(json, "gpu", true);
         json_int_or_null(json, "cpu_ts", gpu_launch_time(stored));
+        if (gpu_work_kind(trace, stored[GPU_SITE]) != GPU_WORK_ZONE) {
+            GpuArgs args = gpu_work_args(trace, gpu_queue_context(track), stored);
+            json_object(json, "args");
+            gpu_args_write(&args, json);
+            json_end_object(json);
+        }
     } else {
         json_bool(json, "reentrant", track_get(track, row, ZONE_REENTRANT));
     }
