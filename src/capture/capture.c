@@ -21,6 +21,7 @@ static void destroy(Capture *capture)
         close(capture->wake);
     decoder_free(capture->decoder);
     trace_release(capture->trace);
+    event_files_release(capture->status.event_files);
     budget_release(capture->data);
     pthread_mutex_destroy(&capture->status_lock);
     pthread_mutex_destroy(&capture->turnstile);
@@ -41,6 +42,7 @@ static Capture *prepare(const CaptureOptions *options, Budget *parent, Error *er
     pthread_mutex_init(&capture->data_lock, NULL);
     pthread_cond_init(&capture->ended, NULL);
     capture->own = own;
+    capture->status.event_files = capture->saver.files = event_files_retain(options->event_files);
     capture->memory_ceiling = options->memory_ceiling;
     size_t limit = options->memory_limit, ceiling = options->memory_ceiling;
     limit = capture->status.memory_limit = limit && limit < SMALLEST_LIMIT ? SMALLEST_LIMIT : limit;
@@ -88,8 +90,8 @@ static bool begin(Capture *capture, const Connection *connection, const CaptureO
         return false;
     if (options->fetch_source)
         decoder_fetch_source(capture->decoder);
-    KeepRules rules = {options->start_on, options->stop_on, options->start_after_ns,
-                       options->duration_ns, options->keep_last_ns};
+    KeepRules rules = {options->start_on,    options->stop_on,      options->start_after_ns,
+                       options->duration_ns, options->keep_last_ns, options->save_on};
     capture->window = window_new(&rules, capture->decoder, clock_now());
     recorder_open(&capture->recorder, &options->recording,
                   &(Hello){connection->greeting, options->keep_last_ns});

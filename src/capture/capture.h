@@ -4,8 +4,8 @@
 #define CAPTURE_CAPTURE_H
 
 #include "base/progress.h"
+#include "capture/event_files.h"
 #include "capture/recorder.h"
-#include "capture/trigger.h"
 
 typedef struct Capture Capture;
 
@@ -24,6 +24,8 @@ typedef struct {
     bool fetch_source; /* ask the program for its source files */
     Trigger start_on, stop_on;
     int64_t start_after_ns, duration_ns, keep_last_ns;
+    Trigger save_on;
+    EventFiles *event_files; /* needed with save_on; the capture takes a reference */
 } CaptureOptions;
 
 typedef enum { CAPTURE_WAITING, CAPTURE_RECORDING, CAPTURE_ENDED } CaptureState;
@@ -47,6 +49,10 @@ typedef struct {
 
     size_t memory_bytes, memory_limit;
     uint64_t received_bytes, zones;
+
+    char trigger_warning[512]; /* of triggers that name what the program has not shown; or empty */
+    bool triggers_were_seen;
+    EventFiles *event_files; /* NULL without save_on; it lasts as long as the capture */
 
     char recording[PATH_MAX];    /* empty if there is none */
     uint64_t recording_stamp;    /* 0 until the end */

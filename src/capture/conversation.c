@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "store/cut.h"
+#include "store/view.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -36,6 +37,9 @@ static void publish(Capture *capture, CaptureState state, uint64_t zones)
     status->state = state;
     text_copy(status->recording_problem, sizeof status->recording_problem,
               capture->recorder.problem);
+    text_copy(status->trigger_warning, sizeof status->trigger_warning,
+              capture->window.unseen.message);
+    status->triggers_were_seen = capture->window.has_seen_all;
     if (state == CAPTURE_ENDED) {
         status->end_reason = capture->reason;
         status->exit = capture->exit;
@@ -61,11 +65,34 @@ static void end_with(Capture *capture, EndReason reason)
         capture->reason = reason;
 }
 
+/* Needs the lock. While an earlier burst is being written, this one stays in the window and later
+ * events join it, unless its memory is needed. */
+static void save_due_burst(Capture *capture, bool is_tight)
+{
+    EventSaver *saver = &capture->saver;
+    bool is_busy = saver->is_busy;
+    if (!capture->window.bursts.is_due || (is_busy && !is_tight))
+        return;
+    Burst burst = burst_take(&capture->window.bursts, clock_now());
+    if (!event_files_reserve(saver->files, &burst))
+        return;
+    Trace *snapshot =
+        is_busy ? NULL : builder_snapshot(decoder_builder(capture->decoder), capture->own);
+    if (snapshot)
+        event_saver_start(saver, snapshot, &burst);
+    else
+        event_files_give_up(saver->files, &burst,
+                            is_busy ? "memory ran short while an earlier file was being written; "
+                                      "raise memory_limit_mb"
+                                    : "there was no memory to save an event with");
+}
+
 static void look(Capture *capture, bool is_tight)
 {
     int64_t began = clock_now();
     capture_lock(capture);
     window_look(&capture->window, began, is_tight, capture->own);
+    save_due_burst(capture, is_tight);
     capture->dropped_zones = decoder_status(capture->decoder)->zones -
                              trace_count(decoder_builder(capture->decoder)->trace, TABLE_ZONES);
     capture_unlock(capture);
@@ -109,7 +136,7 @@ static void end_for_memory(Capture *capture)
         budget_explain(capture->data, &capture->breach);
 }
 
-/* Only where a look can drop something. */
+/* False for a capture that keeps everything, since a look would free nothing. */
 static bool is_memory_tight(const Capture *capture)
 {
     size_t used = budget_used(capture->data), limit = budget_limit(capture->data);
@@ -306,11 +333,49 @@ static void settle_reason(Capture *capture)
     end_with(capture, status->crashed || exit_is_crash(capture->exit) ? END_CRASHED
                       : status->terminated                            ? END_EXITED
                                                                       : END_CONNECTION_LOST);
-    if (!capture->breach.message[0]) {
-        capture_lock(capture);
-        window_explain_miss(&capture->window, &capture->breach);
-        capture_unlock(capture);
+    capture_lock(capture);
+    window_explain_miss(&capture->window,
+                        capture->breach.message[0] ? &(Error){0} : &capture->breach);
+    capture_unlock(capture);
+}
+
+/* The last burst is found in the finished trace, which has every name and the program's end. */
+static void save_last_burst(Capture *capture, Trace *whole)
+{
+    BurstFinder *bursts = &capture->window.bursts;
+    bool died = capture->reason == END_CRASHED || capture->reason == END_CONNECTION_LOST;
+    burst_flush(bursts, whole, window_chosen(&capture->window), died);
+    if (!bursts->is_due)
+        return;
+    Burst burst = burst_take(bursts, clock_now());
+    if (event_files_reserve(capture->saver.files, &burst))
+        event_files_save(capture->saver.files, whole, &burst);
+}
+
+/* Needs the lock. Sets the capture's trace, and returns a view of it from before it was cut to the
+ * window, if that is needed. The view is outside the server's budget, which may be full. */
+static Trace *finish_trace(Capture *capture)
+{
+    TimeRange kept = window_kept(&capture->window);
+    Trace *trace = decoder_finish(capture->decoder, ALL_TIME, capture->reason, &capture->breach);
+    decoder_free(capture->decoder);
+    capture->decoder = NULL;
+    if (!trace)
+        return NULL;
+    if (capture->reason == END_PROTOCOL_ERROR) {
+        trace->partial = true;
+        text_copy(trace->warning, sizeof trace->warning, capture->breach.message);
     }
+    trace->processes.items[0].exit = capture->exit;
+    budget_allow_overdraft(trace->budget, true);
+    Trace *whole = capture->saver.files ? view_of_unfinished(NULL, trace) : NULL;
+    bool is_cut = trace_cut(trace, kept) || fail_memory(&capture->breach, trace->budget);
+    budget_allow_overdraft(trace->budget, false);
+    if (is_cut)
+        capture->trace = trace;
+    else
+        trace_release(trace);
+    return whole;
 }
 
 static void finish(Capture *capture)
@@ -327,23 +392,17 @@ static void finish(Capture *capture)
     mem_free(capture->inbox);
 
     capture_lock(capture);
-    Trace *trace = decoder_finish(capture->decoder, window_kept(&capture->window), capture->reason,
-                                  &capture->breach);
-    if (trace && capture->reason == END_PROTOCOL_ERROR) {
-        trace->partial = true;
-        text_copy(trace->warning, sizeof trace->warning, capture->breach.message);
-    }
-    if (trace)
-        trace->processes.items[0].exit = capture->exit;
-    capture->trace = trace;
-    decoder_free(capture->decoder);
-    capture->decoder = NULL;
+    Trace *whole = finish_trace(capture);
     capture_unlock(capture);
+    event_saver_wait(&capture->saver);
+    if (whole && capture->saver.files)
+        save_last_burst(capture, whole);
+    trace_release(whole);
 
     log_line("capture of %s, pid %llu, ended: %s. %s", capture->status.program,
              (unsigned long long)capture->status.pid, end_reason_name(capture->reason),
              capture->breach.message);
-    publish(capture, CAPTURE_ENDED, trace ? trace_count(trace, TABLE_ZONES) : 0);
+    publish(capture, CAPTURE_ENDED, capture->trace ? trace_count(capture->trace, TABLE_ZONES) : 0);
 }
 
 void conversation_run(void *context)

@@ -4,6 +4,7 @@
 #define CAPTURE_CONVERSATION_H
 
 #include "capture/capture.h"
+#include "capture/event_saver.h"
 #include "capture/window.h"
 #include "discover/local_process.h"
 
@@ -34,6 +35,7 @@ struct Capture {
     /* The thread's own. */
     int fd;
     Recorder recorder;
+    EventSaver saver;
     TimeRange recorded_range;
     bool recorded_stop;
     EndReason reason; /* once it is known */

@@ -9,13 +9,14 @@
 #ifndef CAPTURE_WINDOW_H
 #define CAPTURE_WINDOW_H
 
-#include "capture/trigger.h"
+#include "capture/burst.h"
 #include "tracy/decode/decoder.h"
 
 /* A field that is zero sets no trigger or timer. */
 typedef struct {
     Trigger start_on, stop_on;
     int64_t start_after_ns, duration_ns, keep_last_ns;
+    Trigger save_on;
 } KeepRules;
 
 typedef struct {
@@ -23,15 +24,23 @@ typedef struct {
     Decoder *decoder;
     TimeRange chosen; /* by the triggers; while it waits, what has not been ruled out */
     bool waiting;
-    bool done; /* no later event is wanted */
+    bool done;          /* no later event is wanted */
+    BurstFinder bursts; /* of save_on; the caller takes each one when it is due */
+
+    /* Says which triggers name a zone or frames that the program has not shown; or is empty. */
+    Error unseen;
+    unsigned seen; /* a bit for each trigger whose subject has shown */
+    bool has_seen_all;
 
     /* These are by clock_now, and are 0 both before they are set and once they have passed. */
-    int64_t arm_at, started_at, stop_by, settle_at, forget_at;
+    int64_t arm_at, started_at, stop_by, settle_at, forget_at, check_names_at;
 
     /* These are in the program's time. All events before `arrived` seem to have been received, and
      * for those before `settled` their names have been too. */
     int64_t arrived, settled, forgettable, stop_ts, expiry_ts;
-    int64_t reached; /* when `arrived` was last worked out, as was `turns` */
+    int64_t undecided_ts; /* the start of an open zone or frame that may yet prove slow enough */
+    /* The program's time and the decoder's counts when `arrived` was last worked out. */
+    int64_t reached;
     uint64_t turns, decoded;
 } Window;
 
@@ -49,7 +58,8 @@ void window_start(Window *window, int64_t now);
 TimeRange window_chosen(const Window *window);
 TimeRange window_kept(const Window *window);
 
-/* At the end: tells of a trigger that never came, if there is one. */
-void window_explain_miss(const Window *window, Error *note);
+/* At the end: tells of a trigger that never came, if there is one, and brings `unseen` up to date.
+ */
+void window_explain_miss(Window *window, Error *note);
 
 #endif
