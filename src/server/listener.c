@@ -1,6 +1,7 @@
 #include "server/listener.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/thread.h"
 #include "server/http/connections.h"
 #include "server/routes.h"
@@ -18,6 +19,7 @@
 #define STOP_PATIENCE (2 * NS_PER_S)
 
 enum { NEARBY_PORTS = 16, MAX_CONNECTIONS = 4 * MAX_RUNNING_CALLS, STREAM_BLOCK = 16384 };
+enum { FILE_BLOCK = 1 << 18 };
 
 struct Http {
     Server *server;
@@ -117,19 +119,42 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t c
     return (ssize_t)size;
 }
 
+/* A large file may take any time, as long as the client keeps reading. */
+static ssize_t read_file(void *context, uint64_t position, char *out, size_t capacity)
+{
+    Transfer *transfer = context;
+    connection_set_working(transfer->connection, false);
+    ssize_t size = read_at(transfer->exchange->response.file, out, capacity, position);
+    return size > 0 ? size : MHD_CONTENT_READER_END_WITH_ERROR;
+}
+
+static struct MHD_Response *make_body(Transfer *transfer, bool *is_empty)
+{
+    const Response *response = &transfer->exchange->response;
+    struct stat status;
+    *is_empty = false;
+    if (response->file >= 0)
+        return fstat(response->file, &status) == 0
+                   ? MHD_create_response_from_callback((uint64_t)status.st_size, FILE_BLOCK,
+                                                       read_file, transfer, NULL)
+                   : NULL;
+    if (response->stream)
+        return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream,
+                                                 transfer, NULL);
+    size_t size;
+    const char *body = exchange_body(transfer->exchange, &size);
+    *is_empty = size == 0;
+    return MHD_create_response_from_buffer(size, (void *)body, MHD_RESPMEM_PERSISTENT);
+}
+
 static enum MHD_Result respond(struct MHD_Connection *link, Transfer *transfer)
 {
     const Response *response = &transfer->exchange->response;
-    size_t size;
-    const char *body = exchange_body(transfer->exchange, &size);
-    struct MHD_Response *out =
-        response->stream
-            ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream,
-                                                transfer, NULL)
-            : MHD_create_response_from_buffer(size, (void *)body, MHD_RESPMEM_PERSISTENT);
+    bool is_empty;
+    struct MHD_Response *out = make_body(transfer, &is_empty);
     if (!out)
         return MHD_NO;
-    if (size || response->stream)
+    if (!is_empty)
         MHD_add_response_header(out, "Content-Type", response->content_type);
     MHD_add_response_header(out, "Cache-Control", "no-store");
     MHD_add_response_header(out, "X-Content-Type-Options", "nosniff");
@@ -158,7 +183,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *link, co
         return transfer->refused ? respond(link, transfer) : MHD_YES;
     }
     if (*size) {
-        exchange_add_body(transfer->exchange, data, *size);
+        if (exchange_add_body(transfer->exchange, data, *size))
+            connection_set_working(transfer->connection, false);
         *size = 0;
         return MHD_YES;
     }

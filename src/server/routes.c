@@ -1,9 +1,11 @@
 #include "server/routes.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "server/http/body.h"
 #include "server/http/describe.h"
 #include "server/mcp/mcp.h"
+#include "server/transfer.h"
 #include "web/page.h"
 
 #include <stdlib.h>
@@ -88,16 +90,23 @@ static void report_metrics(Exchange *exchange)
 
 typedef struct {
     const char *method; /* GET implies HEAD */
-    const char *path;   /* NAME at its end stands for any text */
+    const char *path;   /* NAME stands for any text */
     void (*answer)(Exchange *exchange);
     bool open; /* to every user */
+    /* Optional. Takes over the body, which then need not fit in memory. */
+    bool (*admit)(Exchange *exchange, Error *error);
 } Route;
 
 static const Route routes[] = {
-    {"GET", "/", page_serve, .open = true}, {"GET", PAGE_PREFIX "NAME", page_serve, .open = true},
-    {"GET", "/tools", list_tools},          {"POST", TOOL_PREFIX "NAME", call_tool},
-    {"POST", "/mcp", mcp_answer},           {"GET", "/healthz", report_health, .open = true},
+    {"GET", "/", page_serve, .open = true},
+    {"GET", PAGE_PREFIX "NAME", page_serve, .open = true},
+    {"GET", "/tools", list_tools},
+    {"POST", TOOL_PREFIX "NAME", call_tool},
+    {"POST", "/mcp", mcp_answer},
+    {"GET", "/healthz", report_health, .open = true},
     {"GET", "/metrics", report_metrics},
+    {"PUT", UPLOAD_PREFIX "NAME", transfer_answer_upload, .admit = transfer_admit_upload},
+    {"GET", DOWNLOAD_PREFIX "NAME" DOWNLOAD_SUFFIX, transfer_answer_download},
 };
 
 static const Route *find_route(const char *path)
@@ -106,7 +115,8 @@ static const Route *find_route(const char *path)
         const char *name = strstr(route->path, "NAME");
         size_t size = name ? (size_t)(name - route->path) : strlen(route->path);
         if (strncmp(path, route->path, size) == 0 &&
-            (name || !path[size] || strcmp(path + size, "/") == 0))
+            (name ? text_ends_with(path + size, name + strlen("NAME"))
+                  : !path[size] || strcmp(path + size, "/") == 0))
             return route;
     }
     return NULL;
@@ -129,6 +139,15 @@ static bool check_route(Exchange *exchange, const Route *route, Error *error)
                 route->path, route->method, request->method, route->method);
 }
 
+static bool admit_small_body(Exchange *exchange, Error *error)
+{
+    const char *length = exchange->request.headers[HEADER_CONTENT_LENGTH];
+    if (!length || strtoull(length, NULL, 10) <= MAX_BODY_BYTES)
+        return true;
+    body_refuse_size(error);
+    return false;
+}
+
 bool routes_admit(Exchange *exchange)
 {
     const Request *request = &exchange->request;
@@ -138,12 +157,9 @@ bool routes_admit(Exchange *exchange)
                      request->from_owner};
     Error error;
     if (access_check(&exchange->server->access, &caller, route && route->open, &error) &&
-        check_route(exchange, route, &error)) {
-        const char *length = headers[HEADER_CONTENT_LENGTH];
-        if (!length || strtoull(length, NULL, 10) <= MAX_BODY_BYTES)
-            return true;
-        body_refuse_size(&error);
-    }
+        check_route(exchange, route, &error) &&
+        (route->admit ? route->admit : admit_small_body)(exchange, &error))
+        return true;
     exchange_fail(exchange, &error);
     return false;
 }

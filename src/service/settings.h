@@ -13,7 +13,7 @@ typedef struct {
     int64_t max_instances;
     double disconnected_ttl_s, file_idle_ttl_s, sweep_interval_s;
     double live_memory_limit_mb, memory_limit_mb, disk_quota_mb, log_limit_mb;
-    double delete_after_days;
+    double delete_after_days, upload_limit_mb;
     const char *captures_dir, *allowed_dirs;
     const char *token, *token_file;
     HistorySettings history;

@@ -322,9 +322,9 @@ bool catalog_is_current(Catalog *catalog, const char *path, int64_t size_bytes)
 
 void catalog_mark_deleted(Catalog *catalog)
 {
-    sqlite3_stmt *statement =
-        prepare(catalog, "SELECT key FROM captures WHERE kind IN ('recording', 'kept', 'group')"
-                         " AND status IS NOT 'deleted'");
+    sqlite3_stmt *statement = prepare(
+        catalog, "SELECT key FROM captures WHERE kind IN ('recording', 'kept', 'upload', 'group')"
+                 " AND status IS NOT 'deleted'");
     while (step(catalog, statement)) {
         char path[PATH_MAX];
         const char *key = text_at(statement, 0);

@@ -18,7 +18,7 @@ void catalog_free(Catalog *catalog);
 
 /* Texts may be NULL, and numbers 0, for "not known": noting that keeps what was known before. */
 typedef struct {
-    const char *kind;   /* "recording", "kept", "group", "file", or "live" if it has no file */
+    const char *kind;   /* "recording", "kept", "upload", "group", "file"; "live" has no file */
     const char *status; /* "recording", "finished", "interrupted", "damaged" or "deleted" */
     const char *path, *instance_id, *program, *host, *end_reason;
     int64_t pid, started_wall, size_bytes;

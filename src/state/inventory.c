@@ -11,11 +11,10 @@
 
 StoredKind stored_kind(const char *path)
 {
-    static const char *const suffixes[] = {[STORED_RECORDING] = RECORDING_SUFFIX,
-                                           [STORED_KEPT] = KEPT_SUFFIX,
-                                           [STORED_MANIFEST] = MANIFEST_SUFFIX,
-                                           [STORED_NOTE] = SAVED_NOTE_SUFFIX,
-                                           [STORED_EXACT_IMAGE] = IMAGE_SUFFIX};
+    static const char *const suffixes[] = {
+        [STORED_RECORDING] = RECORDING_SUFFIX, [STORED_KEPT] = KEPT_SUFFIX,
+        [STORED_UPLOAD] = UPLOAD_SUFFIX,       [STORED_MANIFEST] = MANIFEST_SUFFIX,
+        [STORED_NOTE] = SAVED_NOTE_SUFFIX,     [STORED_EXACT_IMAGE] = IMAGE_SUFFIX};
     for (StoredKind kind = STORED_RECORDING; kind < COUNT_OF(suffixes); kind++)
         if (text_ends_with(path, suffixes[kind]))
             return kind;

@@ -8,12 +8,14 @@
 #define IMAGES_FOLDER "images"
 #define IMAGE_SUFFIX ".image"
 #define KEPT_SUFFIX ".tracy"
+#define UPLOAD_SUFFIX ".upload"
 #define MANIFEST_SUFFIX ".tracygroup"
 
 typedef enum {
     STORED_OTHER,
     STORED_RECORDING,
     STORED_KEPT, /* a capture that was written from memory, as it had no other copy */
+    STORED_UPLOAD,
     STORED_MANIFEST,
     STORED_NOTE,        /* see state/copy.h */
     STORED_EXACT_IMAGE, /* lies beside a kept capture; see state/cache.h */
@@ -41,7 +43,7 @@ StoredKind stored_kind(const char *path);
 
 static inline bool stored_is_capture(StoredKind kind)
 {
-    return kind == STORED_RECORDING || kind == STORED_KEPT;
+    return kind == STORED_RECORDING || kind == STORED_KEPT || kind == STORED_UPLOAD;
 }
 
 /* Whether a recorder still writes the file, or is about to. */

@@ -29,6 +29,7 @@ struct Storage {
     /* The bytes in use are the sum of these two. Writers only add to `written`, and each inventory
      * sets `correction`, so that neither waits for the other. */
     _Atomic uint64_t written, correction;
+    _Atomic uint64_t reserved; /* for uploads under way, on top of those */
     atomic_bool has_inventory;
     pthread_mutex_t tidying; /* held from an inventory to the last deletion that it leads to */
     pthread_mutex_t lock;    /* guards own_fd */
@@ -101,7 +102,12 @@ const char *storage_cache_dir(const Storage *storage)
 
 uint64_t storage_used_bytes(const Storage *storage)
 {
-    return storage ? storage->written + storage->correction : 0;
+    return storage ? storage->written + storage->correction + storage->reserved : 0;
+}
+
+Inventory storage_inventory(const Storage *storage)
+{
+    return inventory_take(storage->state_dir, storage->own_folder);
 }
 
 StoredKind storage_kind_of(const Storage *storage, const char *path)
@@ -185,15 +191,16 @@ static const char *why_it_may_go(const Storage *storage, const Stored *stored, b
 static bool tidy(Storage *storage, uint64_t most)
 {
     pthread_mutex_lock(&storage->tidying);
-    uint64_t written = storage->written;
-    Inventory inventory = inventory_take(storage->state_dir, storage->own_folder);
+    uint64_t written = storage->written, reserved = storage->reserved;
+    Inventory inventory = storage_inventory(storage);
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < inventory.files.count; i++) {
             const Stored *stored = &inventory.files.items[i];
             bool is_cache = stored->kind == STORED_CACHE;
-            const char *why = is_cache == (pass == 0)
-                                  ? why_it_may_go(storage, stored, inventory.bytes > most)
-                                  : NULL;
+            const char *why =
+                is_cache == (pass == 0)
+                    ? why_it_may_go(storage, stored, inventory.bytes + reserved > most)
+                    : NULL;
             if (!why || (unlink(stored->path) != 0 && errno != ENOENT))
                 continue;
             log_line("deleted %s%s (%lld bytes): %s", is_cache ? "the cached image " : "",
@@ -205,7 +212,7 @@ static bool tidy(Storage *storage, uint64_t most)
     storage->has_inventory = true;
     budget_release(inventory.budget);
     pthread_mutex_unlock(&storage->tidying);
-    return inventory.bytes <= most;
+    return inventory.bytes + reserved <= most;
 }
 
 void storage_enforce_quota(Storage *storage)
@@ -264,7 +271,7 @@ void storage_count_file(Storage *storage, const char *path)
 
 static void name_captures_to_delete(const Storage *storage, Error *error)
 {
-    Inventory inventory = inventory_take(storage->state_dir, storage->own_folder);
+    Inventory inventory = storage_inventory(storage);
     const Stored *oldest = NULL, *largest = NULL;
     for (size_t i = 0; i < inventory.files.count; i++) {
         const Stored *stored = &inventory.files.items[i];
@@ -276,7 +283,7 @@ static void name_captures_to_delete(const Storage *storage, Error *error)
     if (oldest)
         error_append(error,
                      ". delete_capture frees room, and so does save_trace to another folder. The "
-                     "largest recording is %s (%.1f MiB), and the oldest is %s (%s); "
+                     "largest capture is %s (%.1f MiB), and the oldest is %s (%s); "
                      "list_captures shows all",
                      largest->path, (double)largest->size / MIB, oldest->path,
                      format_wall(oldest->modified_ns).text);
@@ -303,17 +310,46 @@ bool storage_admit_recording(Storage *storage, Error *error)
     return false;
 }
 
+/* Like a large recording, a large upload leaves the end of the quota free. The bytes are counted
+ * first, so that two uploads cannot both take the last of the room. */
+bool storage_reserve(Storage *storage, uint64_t size, uint64_t more, Error *error)
+{
+    uint64_t left_free = size + more < small_recording(storage) ? 0 : reserve(storage);
+    storage->reserved += more;
+    if (free_disk(storage) < more + LEAST_DISK_TO_RECORD)
+        error_set(error, ERROR_DISK_FULL,
+                  "the disk of the state folder has no room for the upload");
+    else if (size + more > storage->quota - left_free ||
+             !make_room(storage, 0, storage->quota - left_free))
+        error_set(error, ERROR_DISK_FULL,
+                  "there is no room for an upload of %.1f MiB: %.1f MiB are stored, and of "
+                  "TRACYD_DISK_QUOTA_MB, which is %.10g, %.1f stay free for live captures",
+                  (double)(size + more) / MIB,
+                  (double)(storage_used_bytes(storage) - size - more) / MIB,
+                  (double)storage->quota / MIB, (double)left_free / MIB);
+    else
+        return true;
+    storage->reserved -= more;
+    name_captures_to_delete(storage, error);
+    return false;
+}
+
+void storage_unreserve(Storage *storage, uint64_t size)
+{
+    storage->reserved -= size;
+}
+
 /* Whether deleting every cached image would make that much room. */
 static bool cache_could_hold(const Storage *storage, uint64_t size)
 {
     if (storage->has_inventory && storage_used_bytes(storage) + size <= storage->quota)
         return true;
-    Inventory inventory = inventory_take(storage->state_dir, storage->own_folder);
+    Inventory inventory = storage_inventory(storage);
     for (size_t i = 0; i < inventory.files.count; i++)
         if (inventory.files.items[i].kind == STORED_CACHE)
             inventory.bytes -= (uint64_t)inventory.files.items[i].size;
     budget_release(inventory.budget);
-    return inventory.bytes + size <= storage->quota;
+    return inventory.bytes + storage->reserved + size <= storage->quota;
 }
 
 bool storage_make_room_for_cache(Storage *storage, uint64_t size, Error *error)
@@ -347,7 +383,7 @@ bool storage_delete(Storage *storage, const char *path, uint64_t *bytes, Error *
     if (!stored_is_capture(kind) && kind != STORED_MANIFEST)
         return fail(error, ERROR_PERMISSION_DENIED,
                     "%s is not a capture that tracyd stores, so it is left alone. list_captures "
-                    "shows those as recording, kept or group",
+                    "shows those as recording, kept, upload or group",
                     path);
     if (stored_is_being_written(path))
         return fail(error, ERROR_NOT_READY, "%s is still being recorded; call stop_capture first",
@@ -401,7 +437,7 @@ void storage_update_catalog(Storage *storage, Catalog *catalog)
 {
     if (!storage)
         return;
-    Inventory inventory = inventory_take(storage->state_dir, storage->own_folder);
+    Inventory inventory = storage_inventory(storage);
     for (size_t i = 0; i < inventory.files.count; i++) {
         const Stored *stored = &inventory.files.items[i];
         if (stored->kind == STORED_MANIFEST)
@@ -413,8 +449,9 @@ void storage_update_catalog(Storage *storage, Catalog *catalog)
         if (stored->kind == STORED_RECORDING)
             note_recording(stored, catalog);
         else
-            catalog_note(catalog, &(CatalogEntry){"kept", "finished", stored->path,
-                                                  .size_bytes = stored->size});
+            catalog_note(catalog,
+                         &(CatalogEntry){stored->kind == STORED_KEPT ? "kept" : "upload",
+                                         "finished", stored->path, .size_bytes = stored->size});
     }
     catalog_mark_deleted(catalog);
     budget_release(inventory.budget);

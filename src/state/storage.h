@@ -6,7 +6,7 @@
  *
  * Each server writes into a folder of its own under recordings/, and holds a lock on it for life.
  * The quota leaves the folder of another running server alone. Thread-safe; every function accepts
- * NULL, except those for cached images. */
+ * NULL, except those for uploads and cached images. */
 #ifndef STATE_STORAGE_H
 #define STATE_STORAGE_H
 
@@ -28,6 +28,12 @@ bool storage_admit_recording(Storage *storage, Error *error);
 bool storage_grow_recording(Storage *storage, uint64_t size, uint64_t more);
 /* Counts a file that was written whatever the quota says. */
 void storage_count_file(Storage *storage, const char *path);
+
+/* Sets aside `more` bytes for an upload that has `size` already. No inventory sees a file that has
+ * no name yet, so they count until they are given back. */
+bool storage_reserve(Storage *storage, uint64_t size, uint64_t more, Error *error);
+void storage_unreserve(Storage *storage, uint64_t size);
+Inventory storage_inventory(const Storage *storage);
 
 const char *storage_cache_dir(const Storage *storage);
 /* Creates that folder, and makes room in the quota. */

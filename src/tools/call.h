@@ -24,6 +24,8 @@ struct Call {
     bool has_bad_row; /* see rows.h */
     bool only_watches;
     const char *directory; /* or NULL */
+    char url[URL_SIZE];    /* where the caller finds the page; empty if there is no server */
+    void *context;         /* see Invocation */
     VEC(Instance *) held_instances;
     VEC(Trace *) held_traces;
 };

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "base/thread.h"
 #include "service/registry.h"
 #include "service/running_calls.h"
@@ -232,7 +233,9 @@ static bool invoke(Service *service, const Invocation *invocation, Reply *reply,
                    .progress = invocation->progress ? invocation->progress : &running->progress,
                    .reply = &running->reply,
                    .error = error,
-                   .only_watches = invocation->only_watches};
+                   .only_watches = invocation->only_watches,
+                   .context = invocation->context};
+    text_copy(call->url, sizeof call->url, invocation->url ? invocation->url : service->url);
     if (invocation->directory)
         call->directory = mem_string(budget, invocation->directory);
 

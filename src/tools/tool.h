@@ -50,6 +50,8 @@ typedef enum {
     TOOL_OPEN_WORLD = 1 << 7
 } ToolFlag;
 
+enum { URL_SIZE = 288 }; /* holds a scheme, the longest host name and a port */
+
 typedef struct Call Call;
 
 typedef struct {
@@ -90,6 +92,8 @@ typedef struct {
     Progress *progress;
     bool only_watches;
     const char *directory; /* the caller's, for relative paths; NULL for the server's own */
+    const char *url;       /* by which the caller reached the server; NULL for the server's own */
+    void *context;         /* for a tool that its caller has defined */
 } Invocation;
 
 bool tool_invoke(Service *service, const Invocation *invocation, Reply *reply, Error *error);

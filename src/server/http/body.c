@@ -27,7 +27,8 @@ const char *member_text(const cJSON *object, const char *name)
 void body_refuse_size(Error *error)
 {
     error_set(error, ERROR_TOO_LARGE,
-              "the request is over 1 MiB. Send less: a capture is named by its path, not uploaded");
+              "the request is over 1 MiB. Send less: a capture is named by its path, or sent with "
+              "PUT /captures/NAME");
 }
 
 /* The offset of the first NUL or invalid byte, or `size`. */

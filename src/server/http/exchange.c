@@ -4,7 +4,9 @@
 #include "server/http/describe.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define X(constant, name) name,
 const char *const header_names[HEADER_COUNT] = {REQUEST_HEADERS(X)};
@@ -26,13 +28,23 @@ Exchange *exchange_new(Server *server)
         server,
         budget,
         {.socket = -1, .body.budget = budget},
-        {.status = 200, .content_type = "application/json", .json.out.budget = budget},
+        {.status = 200, .content_type = "application/json", .file = -1, .json.out.budget = budget},
     };
     return exchange;
 }
 
+static void close_file(Response *response)
+{
+    if (response->file >= 0)
+        close(response->file);
+    response->file = -1;
+}
+
 void exchange_free(Exchange *exchange)
 {
+    if (exchange->request.sink)
+        exchange->request.sink->close(exchange->request.sink);
+    close_file(&exchange->response);
     if (exchange->response.stream)
         exchange->response.stream->close(exchange->response.stream);
     if (exchange->response.reply.json)
@@ -52,12 +64,15 @@ void exchange_set_header(Exchange *exchange, Header header, const char *value)
     exchange->request.headers[header] = trimmed.data ? trimmed.data : value;
 }
 
-void exchange_add_body(Exchange *exchange, const void *data, size_t size)
+bool exchange_add_body(Exchange *exchange, const void *data, size_t size)
 {
     Request *request = &exchange->request;
+    if (request->sink)
+        return request->sink->add(request->sink, data, size);
     request->too_large |= size > MAX_BODY_BYTES - request->body.size;
     if (!request->too_large)
         buffer_add(&request->body, data, size);
+    return false;
 }
 
 void exchange_add_header(Exchange *exchange, const char *name, const char *value)
@@ -72,6 +87,7 @@ void exchange_add_header(Exchange *exchange, const char *name, const char *value
 void exchange_fail(Exchange *exchange, const Error *error)
 {
     Response *response = &exchange->response;
+    close_file(response);
     buffer_free(&response->json.out);
     response->json = (Json){.out.budget = exchange->budget};
     response->status = error_http_status(error->code);
@@ -106,12 +122,29 @@ void exchange_watch(Exchange *exchange, Progress *progress, bool stop_on_hang_up
     *progress = (Progress){.poll = stop_on_hang_up ? caller_waits : server_runs, exchange};
 }
 
+/* The address that the caller used, or NULL if its Host is more than a name and a port. A proxy
+ * that adds TLS says so in a header. */
+static const char *callers_url(const Request *request, char url[URL_SIZE])
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:[]";
+    const char *host = request->headers[HEADER_HOST];
+    const char *scheme = request->headers[HEADER_FORWARDED_PROTO];
+    scheme = scheme && strcasecmp(scheme, "https") == 0 ? "https" : "http";
+    return host && *host && !host[strspn(host, plain)] &&
+                   snprintf(url, URL_SIZE, "%s://%s", scheme, host) < URL_SIZE
+               ? url
+               : NULL;
+}
+
 bool exchange_invoke(Exchange *exchange, Invocation invocation, Reply *reply, Error *error)
 {
     Server *server = exchange->server;
     const char *watch = exchange->request.headers[HEADER_WATCH];
     invocation.only_watches = watch && strcmp(watch, "1") == 0;
     invocation.directory = exchange->request.headers[HEADER_DIRECTORY];
+    char url[URL_SIZE];
+    invocation.url = callers_url(&exchange->request, url);
 
     bool ok;
     if (++server->running_calls > MAX_RUNNING_CALLS)

@@ -24,6 +24,7 @@ typedef struct {
     X(HEADER_ACCEPT, "Accept") \
     X(HEADER_CONTENT_LENGTH, "Content-Length") \
     X(HEADER_CONTENT_TYPE, "Content-Type") \
+    X(HEADER_FORWARDED_PROTO, "X-Forwarded-Proto") \
     X(HEADER_WATCH, "X-Tracyd-Watch") \
     X(HEADER_DIRECTORY, "X-Tracyd-Directory") \
     X(HEADER_MCP_VERSION, "MCP-Protocol-Version") \
@@ -37,12 +38,19 @@ typedef enum { REQUEST_HEADERS(X) HEADER_COUNT } Header;
 
 extern const char *const header_names[HEADER_COUNT];
 
+/* Takes a body that is too large for memory, as it comes. */
+typedef struct Sink {
+    bool (*add)(struct Sink *sink, const void *data, size_t size); /* false once it has failed */
+    void (*close)(struct Sink *sink);
+} Sink;
+
 /* The texts are borrowed, and last as long as the exchange. */
 typedef struct {
     const char *method, *path;
     const char *headers[HEADER_COUNT]; /* NULL when absent */
     bool has_query, from_owner;
     int socket; /* watched for a caller that hangs up; -1 for none */
+    Sink *sink; /* if set, it gets the body */
     Buffer body;
     bool too_large;
 } Request;
@@ -62,6 +70,7 @@ typedef struct {
     } headers[MAX_RESPONSE_HEADERS];
     size_t header_count;
     /* The body is the first of these that is set. Any other text goes into json.out. */
+    int file; /* the exchange closes it; -1 for none */
     Stream *stream;
     Reply reply;
     Json json;
@@ -77,15 +86,16 @@ typedef struct {
 Exchange *exchange_new(Server *server); /* NULL when out of memory */
 void exchange_free(Exchange *exchange);
 
-/* These two fill in the request. `value` may be NULL. */
+/* `value` may be NULL. */
 void exchange_set_header(Exchange *exchange, Header header, const char *value);
-void exchange_add_body(Exchange *exchange, const void *data, size_t size);
+/* Returns whether a sink took the piece, which earns the client more time for the next. */
+bool exchange_add_body(Exchange *exchange, const void *data, size_t size);
 
 /* Adds to the response. Both texts must last as long as the exchange. */
 void exchange_add_header(Exchange *exchange, const char *name, const char *value);
 /* Replaces the response with {"error": ...} and its status. */
 void exchange_fail(Exchange *exchange, const Error *error);
-/* The body of a response that is no stream. */
+/* The body of a response that is no file or stream. */
 const char *exchange_body(const Exchange *exchange, size_t *size);
 
 /* A Progress that cancels its work when the server stops or, if asked, the caller hangs up. */

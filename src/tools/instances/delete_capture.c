@@ -80,7 +80,7 @@ static bool resolve(Call *call, char path[PATH_MAX])
                     "%.500s does not exist; list_captures shows what is stored", typed);
     return fail(call->error, ERROR_PERMISSION_DENIED,
                 "%.500s is not a capture that tracyd stores, so it is left alone. list_captures "
-                "shows those as recording, kept or group",
+                "shows those as recording, kept, upload or group",
                 typed);
 }
 
@@ -147,7 +147,7 @@ static bool delete_capture(Call *call)
 const Tool delete_capture_tool = {
     "delete_capture",
     "Delete a stored capture",
-    "Delete for good a recording, kept capture, group or archived run, and unload its "
+    "Delete for good a recording, kept capture, upload, group or archived run, and unload its "
     "instances. It may be another agent's. Users' own files are never deleted.",
     TOOL_CHANGES_STATE | TOOL_DESTRUCTIVE | TOOL_IDEMPOTENT,
     (const Arg[]){
