@@ -49,8 +49,7 @@ struct Call {
 #define ARGS_PAGE \
     {"limit", ARG_INTEGER, "Most rows; by default as many as fit in about 8 KB", .min = 1, \
      .max = 100000, .is_unlinked = true, .brief = BRIEF_NAME_ONLY}, \
-    {"offset", ARG_INTEGER, "Rows to skip", .max = 1e15, .is_unlinked = true, \
-     .brief = BRIEF_NAME_ONLY}
+    {"offset", ARG_INTEGER, "Rows to skip", .max = 1e15, .brief = BRIEF_NAME_ONLY}
 /* clang-format on */
 
 /* An argument that was not given and has no default reads as NULL, 0 or false. */
