@@ -12,6 +12,7 @@ static void release_group(Group *group)
     if (atomic_fetch_sub(&group->references, 1) != 1)
         return;
     trace_release(group->view);
+    event_files_release(group->status.event_files);
     for (size_t i = 0; i < group->running.count; i++)
         instance_release(group->running.items[i].instance);
     for (size_t i = 0; i < group->members.count; i++) {

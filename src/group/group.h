@@ -4,6 +4,7 @@
 #define GROUP_GROUP_H
 
 #include "analysis/align.h"
+#include "capture/event_files.h"
 #include "group/manifest.h"
 #include "service/registry.h"
 #include "service/service.h"
@@ -23,6 +24,11 @@ typedef struct {
     char align_on[ALIGN_ON_SIZE];
     char detail[128];  /* why it ended; or empty */
     char problem[512]; /* the latest thing that went wrong without ending it; or empty */
+
+    /* Of a collection; as in CaptureStatus. The group holds a reference to the files. */
+    char trigger_warning[512];
+    bool triggers_were_seen;
+    EventFiles *event_files;
 } GroupStatus;
 
 void group_status(const Instance *instance, GroupStatus *status);
