@@ -182,4 +182,5 @@ const Tool compare_tool = {
             {0},
         },
     .run = run,
+    .view = "compare",
 };

@@ -302,4 +302,5 @@ const Tool compare_processes_tool = {
             {0},
         },
     .run = run,
+    .view = "processes",
 };
