@@ -31,8 +31,9 @@ def build(folder):
 def record(options, program, path, *arguments):
     """A stock client broadcasts, so it runs where there is nothing but loopback."""
     if not path.exists():
-        subprocess.run(["unshare", "-n" if os.geteuid() == 0 else "-rn", "sh", "-c", 'ip link set lo up && exec "$@"',
-                        "-", options.tracyd, "record", "-o", path, "--", program, *arguments], check=True,
+        subprocess.run(["unshare", "-n" if os.geteuid() == 0 else "-rn",
+                        "sh", "-c", 'ip link set lo up && exec "$@"', "-",
+                        options.tracyd, "record", "-o", path, "--", program, *arguments], check=True,
                        env=dict(os.environ, TRACY_NO_SYS_TRACE="1", TRACY_NO_INVARIANT_CHECK="1"),
                        stderr=subprocess.DEVNULL)
 
@@ -82,14 +83,16 @@ def measure(options, kind, size):
         pairs = some(itertools.product(bases, sides(options, kind, zone, size)))
         verdicts = [gate(options, base[1], new[1])[1] for base, new in pairs]
         counts = collections.Counter(verdict[zone] for verdict in verdicts)
-        blamed = sum(any(name != zone and said == "slower" for name, said in verdict.items()) for verdict in verdicts)
+        blamed = sum(any(name != zone and said == "slower" for name, said in verdict.items())
+                     for verdict in verdicts)
         print(f"  {zone} +25%, in {len(pairs)}: {dict(counts)}; another zone too in {blamed}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
-    parser.add_argument("--runs", type=int, default=10, choices=range(6, 11), help="of each unchanged program")
+    parser.add_argument("--runs", type=int, default=10, choices=range(6, 11),
+                        help="of each unchanged program")
     parser.add_argument("--load", type=int, default=0, help="busy processes to run meanwhile")
     parser.add_argument("--tracyd", default=HERE.parent.parent / "src/tracyd")
     parser.add_argument("--single", action="store_true", help="compare only single runs")

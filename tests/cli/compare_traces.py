@@ -33,7 +33,8 @@ def kernels(compute, count=20, slowest=3000):
     """Each rank computes, and then waits in an all-reduce for the slowest."""
     for step in range(count):
         ts = 1000 + step * (slowest + 200)
-        for name, start, dur in (("gemm", ts, compute), ("ncclDevKernel_AllReduce", ts + compute, slowest - compute + 100)):
+        reduce = ("ncclDevKernel_AllReduce", ts + compute, slowest - compute + 100)
+        for name, start, dur in (("gemm", ts, compute), reduce):
             yield {"ph": "X", "cat": "kernel", "name": name, "ts": start, "dur": dur, "pid": 0, "tid": 7,
                    "args": {"device": 0, "stream": 7}}
         yield {"ph": "X", "cat": "cpu_op", "name": "step", "ts": ts, "dur": 50, "pid": 1, "tid": 1}
@@ -41,7 +42,8 @@ def kernels(compute, count=20, slowest=3000):
 
 HOSTILE = "a|b `c` <img src=x> [d](http://e) @f\n# g"
 for side, dur in (("base", 100), ("slow", 300)):
-    write(f"fields-{side}", in_turn([(f"load{{id={i + dur}}}", dur) for i in range(40)] + [("tick", 100)] * 10))
+    loads = [(f"load{{id={i + dur}}}", dur) for i in range(40)]
+    write(f"fields-{side}", in_turn(loads + [("tick", 100)] * 10))
     write(f"hostile-{side}", in_turn([(HOSTILE, dur)] * 40))
 for side, dur in (("base", 94e6), ("again", 96e6), ("slow", 250e6)):
     write(f"uneven-{side}", in_turn([("compile", 5), ("compile", dur), ("compile", 7)]))

@@ -31,7 +31,7 @@ const char *subject_name(Subject subject)
     return names[subject];
 }
 
-bool run_is_saturated(const RunSummary *run)
+static bool run_is_saturated(const RunSummary *run)
 {
     return run->machine_load >= SATURATED_LOAD;
 }
@@ -44,7 +44,8 @@ static double usual_stall(const RunSummary *run)
     return run->stalls > 0 ? fmin(run->stall_ns, USUAL_STALL_NS) : USUAL_STALL_NS;
 }
 
-double run_stretch(const RunSummary *run)
+/* The time lost to preemption for each unit of work, at best guess. NaN if no zone shows it. */
+static double run_stretch(const RunSummary *run)
 {
     return run->witness_ns > 0 ? run->stalls * usual_stall(run) / run->witness_ns : NAN;
 }

@@ -24,12 +24,8 @@ typedef enum {
 const char *measure_name(Measure measure);
 const char *subject_name(Subject subject); /* as in SUBJECT_CHOICES */
 
-/* Whether every CPU of the machine was in use. */
-bool run_is_saturated(const RunSummary *run);
-/* The time lost to preemption for each unit of work, at best guess. NaN if no zone shows it. */
-double run_stretch(const RunSummary *run);
 /* The share of the time in zones that went on waiting for a CPU. Without context switches it is a
- * guess from run_stretch. */
+ * guess, and NaN if no zone shows it. */
 double run_lost_share(const RunSummary *run);
 /* Whether so much may have been lost that means and medians of wall time say little. */
 bool run_is_disturbed(const RunSummary *run);

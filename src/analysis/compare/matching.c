@@ -44,7 +44,7 @@ static Match *find_match(Budget *budget, Matching *matching, Map *places, const 
     return slot ? &matching->matches.items[*slot - 1] : NULL;
 }
 
-double item_amount(const RunItem *item)
+static double item_amount(const RunItem *item)
 {
     if (!item)
         return 0;

@@ -30,8 +30,7 @@ static inline bool match_is_on_both_sides(const Match *match)
     return match->runs[BASE_SIDE] && match->runs[NEW_SIDE];
 }
 
-/* What grows with the length of a run: a function's sampled time, else the item's count. */
-double item_amount(const RunItem *item); /* 0 for NULL */
+/* The mean of what grows with a run's length: a function's sampled time, else the item's count. */
 double match_mean_amount(const Matching *matching, const Match *match, Side side);
 
 #endif

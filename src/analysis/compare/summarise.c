@@ -52,15 +52,16 @@ static double machine_load(const Scope *scope)
         if (plot->kind != PLOT_CPU_USAGE || !filter_has_process(&scope->filter, plot->process))
             continue;
         Scan scan = table_scan(trace_table(scope->trace, plot->points), scope->filter.range);
-        double sum = 0, count = 0;
-        for (Span span; scan_next(&scan, &span); count += (double)span.count) {
+        double sum = 0;
+        size_t count = 0;
+        for (Span span; scan_next(&scan, &span); count += span.count) {
             int64_t values[CHUNK_ROWS];
             table_read(scan.table, span, POINT_VALUE, values);
             for (size_t j = 0; j < span.count; j++)
                 sum += bits_to_double(values[j]);
         }
         if (count >= FEWEST_LOAD_POINTS)
-            load = fmax(load, fmin(1, sum / count / 100));
+            load = fmax(load, fmin(1, sum / (double)count / 100));
     }
     return load;
 }
@@ -107,7 +108,7 @@ static bool add_zone_items(Summariser *summariser, Subject subject, const CallMe
         zone_kinds_name(&summariser->kinds, kind, &item);
         item.count = (double)call_meter_count(wall, kind);
         item.times[WALL_CLOCK] = call_meter_times(wall, kind);
-        if (cpu) {
+        if (cpu && cpu->blocked) {
             item.times[CPU_CLOCK] = call_meter_times(&cpu->meter, kind);
             item.blocked_ns = (double)cpu->blocked[kind].blocked_ns;
             item.held_up_ns = (double)cpu_times_held_up(cpu, kind);

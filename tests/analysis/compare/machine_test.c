@@ -242,7 +242,7 @@ START_TEST(a_wait_for_a_preempted_thread_is_the_machines)
 {
     CompareQuestion question = {0};
     add_run_with_worker(US, 0, &question.base);
-    add_run_with_worker(4 * MS, _i * 4 * MS, &question.later);
+    add_run_with_worker(4 * MS, 4 * MS * _i, &question.later);
     Comparison result = judge(question);
     ck_assert_int_eq(row_of(&result, "job")->change.verdict, VERDICT_UNCHANGED);
     ck_assert_int_eq(row_of(&result, "join")->change.why, _i ? WHY_BLOCKED : WHY_MACHINE);
