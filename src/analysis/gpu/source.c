@@ -36,7 +36,9 @@ static CallWaiting waiting_of(const char *name)
         if (strstr(function, "Synchronize") || (is_copy && !is_async))
             return CALL_WAITS;
         bool is_free = text_after(function, "Free") || text_after(function, "MemFree");
-        return is_copy || (is_free && !is_async) ? CALL_MAY_WAIT : CALL_NEVER_WAITS;
+        /* A launch blocks when the driver's queue is full. */
+        bool is_launch = strstr(function, "LaunchKernel");
+        return is_copy || is_launch || (is_free && !is_async) ? CALL_MAY_WAIT : CALL_NEVER_WAITS;
     }
     /* Programs name their own zones after the graphics call inside, in any case and spacing. */
     static const char *const waits[] = {"waitforfence",   "waitfence",        "fencewait",

@@ -11,7 +11,7 @@ typedef enum { GPU_COMPUTE, GPU_COPY, GPU_COMMUNICATION, GPU_ACTIVITY_COUNT } Gp
 typedef enum {
     CALL_NEVER_WAITS,
     CALL_WAITS,   /* it returns when the GPU has done something */
-    CALL_MAY_WAIT /* that depends on its arguments, as with a copy to pageable memory */
+    CALL_MAY_WAIT /* only at times, as with a copy to pageable memory */
 } CallWaiting;
 
 typedef struct {
