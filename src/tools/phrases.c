@@ -120,6 +120,11 @@ Phrase phrase_step(const Trace *trace, size_t set, Frame frame)
     return phrase;
 }
 
+bool text_is_bookkeeping(const char *text)
+{
+    return strcasestr(text, "\"External id\":") || strstr(text, "\"Python id\":");
+}
+
 static void describe_zone(Buffer *out, const Trace *trace, const FrameCause *cause)
 {
     const FrameZone *zone = &cause->zones.items[0];
@@ -133,8 +138,7 @@ static void describe_zone(Buffer *out, const Trace *trace, const FrameCause *cau
         zone_extra(trace, zone->thread, table_get(zones, zone->longest_row, ZONE_EXTRA));
     const char *text = trace_string(trace, extra.text ? extra.text : extra.name);
     bool is_one_call = zone->count <= 1 || zone->longest_ns >= frame_zone_excess(zone) * 3 / 4;
-    /* The args of PyTorch's operators begin with ids that mean nothing to a reader. */
-    if (text && is_one_call && !strstr(text, "\"External id\""))
+    if (text && is_one_call && !text_is_bookkeeping(text))
         buffer_printf(out, " (%s)", phrase_quoted(text).text);
     buffer_printf(out, ": %s of self time, typically %s", format_duration(zone->self_ns).text,
                   format_duration(zone->typical_self_ns).text);

@@ -26,6 +26,9 @@ Phrase phrase_wait_call(const Trace *trace, uint32_t callstack);
 /* ` ('ProfilerStep#7')` for a frame that is a training step, and nothing otherwise. */
 Phrase phrase_step(const Trace *trace, size_t set, Frame frame);
 
+/* Whether a zone's text is the args of PyTorch, whose ids mean nothing to a reader. */
+bool text_is_bookkeeping(const char *text);
+
 /* Appends sentences that name the cause, unless there is none. */
 void describe_frame_cause(Buffer *out, const Trace *trace, const FrameCause *cause);
 
