@@ -173,6 +173,8 @@ static bool say_heavy_texts(Overview *overview, const ZoneGroups *groups, const 
     for (size_t i = 0; i < texts.count && i < TOP_NAMES; i++) {
         if (texts.items[i].self_ns <= hottest->stats.self_ns / 100 * LEAST_TEXT_PERCENT)
             break;
+        if (text_is_bookkeeping(texts.items[i].text))
+            break;
         *name = zone_key_name(&groups->keys, hottest->code);
         if (i == 0)
             finding_say(overview, " Within %s, by its text:", phrase_quoted(*name).text);
