@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from gpu import measure_kernels
 from harness import (Server, Target, median_of, timed, upstream_capture, upstream_load, upstream_save,
                      wait_until, yardstick)
 
@@ -353,8 +354,19 @@ def part_live(options):
             f"{duration(their_cpu)}, {their_peak / MIB:.0f} MiB" if their_cpu else "")
 
 
+def part_gpu(options):
+    """a PyTorch trace and an Nsight Systems export of many kernels, and of a tenth as many"""
+    counts = [int(options.kernels * MILLION) // 10, int(options.kernels * MILLION)]
+    table("GPU work, in CPU time", "Format", "Step", *(f"{count:,} kernels" for count in counts))
+    for form in "pytorch", "nsight":
+        few, many = (measure_kernels(options, form, count) for count in counts)
+        for step in many:
+            row(form, step, *(f"{figures[step] / MIB:.0f} MiB" if step == "peak memory" else duration(figures[step])
+                              for figures in (few, many)))
+
+
 PARTS = {"targets": part_targets, "analyses": part_analyses, "latency": part_latency, "scale": part_scale,
-         "grouping": part_grouping, "shapes": part_shapes, "live": part_live}
+         "grouping": part_grouping, "shapes": part_shapes, "live": part_live, "gpu": part_gpu}
 
 
 def parse_options():
@@ -372,6 +384,7 @@ def parse_options():
     add("--zones", type=float, default=20, metavar="MILLIONS", help="in the flood (20)")
     add("--sizes", type=float, nargs="+", default=[2, 20, 200], metavar="MILLIONS", help="for scale")
     add("--events", type=float, default=10, metavar="MILLIONS", help="in each shape (10)")
+    add("--kernels", type=float, default=5, metavar="MILLIONS", help="for gpu (5)")
     add("--shapes", nargs="*", choices=SHAPES, default=SHAPES, metavar="SHAPE", help=", ".join(SHAPES))
     add("--file", type=Path, action="append", default=[], help="another capture to measure with the shapes")
     add("--folder", type=Path, default="/var/tmp", help="for the large temporary files (/var/tmp)")
