@@ -33,7 +33,8 @@
       "two zones of a thread crossed, and one was ended early so that no time counts twice") \
     X(ODDITY_MALFORMED_EVENT, "malformed_event", \
       "an event was unreadable or had no usable phase, time or value, and was skipped") \
-    X(ODDITY_ARGS_TOO_LARGE, "args_too_large", "an event was kept without its args of over 1 MiB") \
+    X(ODDITY_ARGS_TOO_LARGE, "args_too_large", \
+      "an event was kept without its args: over 1 MiB, or past 65,535 different on a GPU queue") \
     X(ODDITY_SKIPPED_FLOW, "skipped_flow_event", \
       "an arrow between events lacked its start or end") \
     X(ODDITY_SKIPPED_OBJECT, "skipped_object_event", \
