@@ -8,36 +8,31 @@
 #include <sys/mman.h>
 
 #define LARGEST_BLOCK (SIZE_MAX / 4)
-#define SLAB_SIZE (MIB / 2)
-#define SLAB_THRESHOLD (16 * SLAB_SIZE)
+#define LEAST_OVERDRAFT_TO_SPILL (MIB / 2)
 
 typedef struct Block {
     struct Block *previous, *next;
     Budget *budget;
-    size_t size; /* this header included. 0 in a slab, which `previous` then points to */
+    size_t size; /* this header included */
 } Block;
-
-typedef struct {
-    Block header;
-    size_t filled, blocks;
-} Slab;
 
 typedef struct {
     size_t wanted, used, limit; /* limit is 0 when the system refused */
     bool is_share;
+    char disk_problem[160];
 } Refusal;
 
 struct Budget {
     Budget *parent;
     size_t limit;
-    atomic_size_t used;
+    atomic_size_t used, spilled;
     atomic_size_t references;
     atomic_bool overdraft;
     BudgetReclaim *reclaim;
+    BudgetSpill *spill;
     void *reclaim_context;
     pthread_mutex_t lock; /* guards the rest */
-    Block blocks, slabs;
-    Slab *open_slab;
+    Block blocks;
     Refusal refusal;
 };
 
@@ -66,7 +61,6 @@ Budget *budget_new(Budget *parent, size_t limit)
     atomic_init(&budget->references, 1);
     pthread_mutex_init(&budget->lock, NULL);
     budget->blocks.previous = budget->blocks.next = &budget->blocks;
-    budget->slabs.previous = budget->slabs.next = &budget->slabs;
     return budget;
 }
 
@@ -83,10 +77,6 @@ void budget_release(Budget *budget)
             next = block->next;
             free(block);
         }
-        for (Block *slab = budget->slabs.next, *next; slab != &budget->slabs; slab = next) {
-            next = slab->next;
-            munmap(slab, SLAB_SIZE);
-        }
         Budget *parent = budget->parent;
         budget_refund(parent, budget->used);
         pthread_mutex_destroy(&budget->lock);
@@ -98,6 +88,24 @@ void budget_release(Budget *budget)
 size_t budget_used(const Budget *budget)
 {
     return budget->used;
+}
+
+size_t budget_resident(const Budget *budget)
+{
+    size_t spilled = budget->spill ? 0 : budget->spilled, used = budget->used;
+    return used > spilled ? used - spilled : 0;
+}
+
+size_t budget_spilled(const Budget *budget)
+{
+    return budget->spilled;
+}
+
+bool budget_is_under(const Budget *budget, const Budget *ancestor)
+{
+    while (budget && budget != ancestor)
+        budget = budget->parent;
+    return budget != NULL;
 }
 
 size_t budget_limit(const Budget *budget)
@@ -120,6 +128,27 @@ void budget_on_pressure(Budget *budget, BudgetReclaim *reclaim, void *context)
 {
     budget->reclaim = reclaim;
     budget->reclaim_context = context;
+}
+
+void budget_on_spill(Budget *budget, BudgetSpill *spill)
+{
+    budget->spill = spill;
+}
+
+void budget_note_spilled(Budget *budget, size_t size)
+{
+    for (; budget; budget = budget->parent) {
+        atomic_fetch_add(&budget->spilled, size);
+        atomic_fetch_sub(&budget->used, budget->spill ? size : 0);
+    }
+}
+
+void budget_refund_spilled(Budget *budget, size_t size)
+{
+    for (; budget; budget = budget->parent) {
+        atomic_fetch_sub(&budget->spilled, size);
+        atomic_fetch_sub(&budget->used, budget->spill ? 0 : size);
+    }
 }
 
 static _Thread_local bool is_urgent;
@@ -149,17 +178,25 @@ static void note_refusal(Budget *budget, Refusal refusal)
     }
 }
 
-static bool charge_one(Budget *budget, size_t size, bool overdraft)
+static bool charge_one(Budget *budget, size_t size, bool overdraft, Error *problem)
 {
     for (;;) {
         size_t total = atomic_fetch_add(&budget->used, size) + size;
-        if (!budget->limit || total <= budget->limit || overdraft)
+        if (!budget->limit || total <= budget->limit)
             return true;
+        size_t shortfall = total - budget->limit;
+        if (overdraft) {
+            if (budget->spill && size >= LEAST_OVERDRAFT_TO_SPILL)
+                budget->spill(budget->reclaim_context, shortfall, problem);
+            return true;
+        }
         atomic_fetch_sub(&budget->used, size);
         if (size > budget->limit || !budget->reclaim)
             return false;
+        if (budget->spill && budget->spill(budget->reclaim_context, shortfall, problem))
+            continue;
         /* Even if there was nothing to reclaim, another thread may have made room meanwhile. */
-        if (!budget->reclaim(budget->reclaim_context, total - budget->limit) &&
+        if (!budget->reclaim(budget->reclaim_context, shortfall) &&
             budget->used + size > budget->limit)
             return false;
     }
@@ -173,9 +210,13 @@ bool budget_charge(Budget *budget, size_t size)
     }
     bool overdraft = budget->overdraft;
     for (Budget *level = budget; level; level = level->parent) {
-        if (charge_one(level, size, overdraft))
+        Error problem;
+        problem.message[0] = '\0';
+        if (charge_one(level, size, overdraft, &problem))
             continue;
-        note_refusal(budget, (Refusal){size, level->used, level->limit, level->parent != NULL});
+        Refusal refusal = {size, level->used, level->limit, level->parent != NULL};
+        memccpy(refusal.disk_problem, problem.message, '\0', sizeof refusal.disk_problem - 1);
+        note_refusal(budget, refusal);
         for (Budget *charged = budget; charged != level; charged = charged->parent)
             atomic_fetch_sub(&charged->used, size);
         return false;
@@ -206,6 +247,13 @@ size_t budget_refusing_share(Budget *budget)
     return refusal.is_share ? refusal.limit : 0;
 }
 
+void budget_explain_disk(Budget *budget, Error *error)
+{
+    Refusal refusal = latest_refusal(budget);
+    if (refusal.disk_problem[0])
+        error_append(error, ". No more can move to disk: %s", refusal.disk_problem);
+}
+
 void budget_explain(Budget *budget, Error *error)
 {
     Refusal refusal = latest_refusal(budget);
@@ -217,10 +265,12 @@ void budget_explain(Budget *budget, Error *error)
     else
         error_set(error, ERROR_OUT_OF_MEMORY,
                   "out of memory: the system refused an allocation. Unload an instance and retry");
+    budget_explain_disk(budget, error);
 }
 
-static void link_block(Block *block, Block *list)
+static void link_block(Block *block)
 {
+    Block *list = &block->budget->blocks;
     pthread_mutex_lock(&block->budget->lock);
     block->previous = list;
     block->next = list->next;
@@ -249,7 +299,7 @@ static void *allocate(Budget *budget, Block *old, size_t size, bool zeroed)
     Block *block = zeroed ? calloc(1, total) : realloc(old, total);
     if (!block) {
         if (old)
-            link_block(old, &budget->blocks);
+            link_block(old);
         budget_refund(budget, growth);
         note_refusal(budget, (Refusal){.wanted = size});
         return NULL;
@@ -258,7 +308,7 @@ static void *allocate(Budget *budget, Block *old, size_t size, bool zeroed)
         budget_refund(budget, before - total);
     block->budget = budget;
     block->size = total;
-    link_block(block, &budget->blocks);
+    link_block(block);
     return block + 1;
 }
 
@@ -292,64 +342,17 @@ void *mem_resize(Budget *budget, void *block, size_t size)
     return allocate(budget, block ? (Block *)block - 1 : NULL, size, false);
 }
 
-static Slab *new_slab(Budget *budget)
+void *mem_map(Budget *budget, size_t size)
 {
-    if (!budget_charge(budget, SLAB_SIZE))
+    if (!budget_charge(budget, size))
         return NULL;
-    Slab *slab = mmap(NULL, SLAB_SIZE, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (slab == MAP_FAILED) {
-        budget_refund(budget, SLAB_SIZE);
-        note_refusal(budget, (Refusal){.wanted = SLAB_SIZE});
-        return NULL;
-    }
-    *slab = (Slab){{.budget = budget, .size = SLAB_SIZE}, sizeof *slab};
-    link_block(&slab->header, &budget->slabs);
-    return slab;
-}
-
-/* From `fresh`, which then becomes the open slab, or else from the open one if it has room. */
-static Block *take_from_slab(Budget *budget, Slab *fresh, size_t total)
-{
-    pthread_mutex_lock(&budget->lock);
-    Slab *slab = budget->open_slab = fresh ? fresh : budget->open_slab;
-    Block *block = NULL;
-    if (slab && SLAB_SIZE - slab->filled >= total) {
-        block = (Block *)((char *)slab + slab->filled);
-        *block = (Block){&slab->header};
-        slab->filled += total;
-        slab->blocks++;
-    }
-    pthread_mutex_unlock(&budget->lock);
-    return block;
-}
-
-void *mem_alloc_lasting(Budget *budget, size_t size)
-{
-    if (budget->used < SLAB_THRESHOLD || size > SLAB_SIZE / 8)
-        return mem_alloc(budget, size);
-    size_t total = sizeof(Block) + (size + 15) / 16 * 16;
-    Block *block = take_from_slab(budget, NULL, total);
-    Slab *fresh = block ? NULL : new_slab(budget);
-    if (fresh)
-        block = take_from_slab(budget, fresh, total);
-    return block ? block + 1 : NULL;
-}
-
-static void leave_slab(Block *block)
-{
-    Slab *slab = (Slab *)block->previous;
-    Budget *budget = slab->header.budget;
-    pthread_mutex_lock(&budget->lock);
-    bool is_empty = --slab->blocks == 0;
-    if (is_empty && budget->open_slab == slab)
-        budget->open_slab = NULL;
-    pthread_mutex_unlock(&budget->lock);
-    if (!is_empty)
-        return;
-    unlink_block(&slab->header);
-    budget_refund(budget, SLAB_SIZE);
-    munmap(slab, SLAB_SIZE);
+    void *pages =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (pages != MAP_FAILED)
+        return pages;
+    budget_refund(budget, size);
+    note_refusal(budget, (Refusal){.wanted = size});
+    return NULL;
 }
 
 void mem_free(void *block)
@@ -357,10 +360,6 @@ void mem_free(void *block)
     if (!block)
         return;
     Block *header = (Block *)block - 1;
-    if (header->size == 0) {
-        leave_slab(header);
-        return;
-    }
     unlink_block(header);
     budget_refund(header->budget, header->size);
     free(header);

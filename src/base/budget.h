@@ -22,7 +22,12 @@ Budget *budget_new(Budget *parent, size_t limit);
 Budget *budget_retain(Budget *budget);
 void budget_release(Budget *budget); /* accepts NULL */
 
+/* What counts against its limit. That includes what has moved to disk, unless the budget is one
+ * that spills: see budget_on_spill. */
 size_t budget_used(const Budget *budget);
+size_t budget_resident(const Budget *budget);                       /* what is in memory */
+size_t budget_spilled(const Budget *budget);                        /* what is on disk */
+bool budget_is_under(const Budget *budget, const Budget *ancestor); /* or is that one */
 size_t budget_limit(const Budget *budget);
 /* How much more it could take now without reaching any limit, an ancestor's included. */
 size_t budget_room(const Budget *budget);
@@ -31,6 +36,15 @@ size_t budget_room(const Budget *budget);
  * Returns whether it freed any. It must not allocate from a budget. Set it before first use. */
 typedef bool BudgetReclaim(void *context, size_t shortfall);
 void budget_on_pressure(Budget *budget, BudgetReclaim *reclaim, void *context);
+
+/* Makes this budget's limit one on memory alone. `spill` moves data to disk. It is called like a
+ * BudgetReclaim and before that, with the same context, and also for large allocations in
+ * overdraft. If the disk is in the way it sets `problem`, which a refusal then quotes. */
+typedef bool BudgetSpill(void *context, size_t shortfall, Error *problem);
+void budget_on_spill(Budget *budget, BudgetSpill *spill);
+/* Says that charged memory has moved to disk, and that such data has gone. */
+void budget_note_spilled(Budget *budget, size_t size);
+void budget_refund_spilled(Budget *budget, size_t size);
 
 /* Marks this thread's allocations as those of work that cannot be repeated, such as a live capture.
  * A BudgetReclaim may ask, and then make other work give way. */
@@ -48,6 +62,8 @@ void budget_refund(Budget *budget, size_t size);
 /* Describes the latest refusal under this budget, with its figures. */
 void budget_explain(Budget *budget, Error *error);
 #define fail_memory(error, budget) (budget_explain(budget, error), false)
+/* Appends to a message why nothing could move to disk before that refusal, if that is known. */
+void budget_explain_disk(Budget *budget, Error *error);
 /* The limit that caused that refusal, unless it was the root budget's: then 0. */
 size_t budget_refusing_share(Budget *budget);
 
@@ -60,12 +76,13 @@ void *mem_alloc(Budget *budget, size_t size);
 void *mem_zeroed(Budget *budget, size_t count, size_t size);
 void *mem_copy(Budget *budget, const void *data, size_t size);
 char *mem_string(Budget *budget, const char *text);
-/* For the many small blocks of a large trace, which go together or oldest first, and are never
- * resized. They share slabs, which spares page faults; a slab is refunded once it is empty. */
-void *mem_alloc_lasting(Budget *budget, size_t size);
 /* `block` may be NULL; if not, it came from `budget`, and stays valid on failure. */
 void *mem_resize(Budget *budget, void *block, size_t size);
 void mem_free(void *block); /* accepts NULL */
+
+/* Whole zeroed pages, which the budget is charged for but does not hold: the caller unmaps them and
+ * calls budget_refund. NULL when refused. */
+void *mem_map(Budget *budget, size_t size);
 
 /* A zeroed object in a new budget, whose release frees it. On failure there is neither. */
 void *mem_with_own_budget(Budget *parent, size_t size, Budget **own, Error *error);

@@ -44,10 +44,9 @@ static Capture *prepare(const CaptureOptions *options, Budget *parent, Error *er
     capture->own = own;
     capture->status.event_files = capture->saver.files = event_files_retain(options->event_files);
     capture->memory_ceiling = options->memory_ceiling;
-    size_t limit = options->memory_limit, ceiling = options->memory_ceiling;
+    size_t limit = options->memory_limit;
     limit = capture->status.memory_limit = limit && limit < SMALLEST_LIMIT ? SMALLEST_LIMIT : limit;
-    capture->data = budget_new(options->data_parent ? options->data_parent : parent,
-                               ceiling && (!limit || ceiling < limit) ? ceiling : limit);
+    capture->data = budget_new(options->data_parent ? options->data_parent : parent, limit);
     capture->inbox = mem_alloc(own, INBOX_SIZE);
     capture->recorded_range = ALL_TIME;
     capture->leave_at = INT64_MAX;
@@ -148,7 +147,7 @@ void capture_status(Capture *capture, CaptureStatus *status)
     status->stalled =
         status->state != CAPTURE_ENDED && clock_now() - capture->heard_at > STALL_SILENCE;
     pthread_mutex_unlock(&capture->status_lock);
-    status->memory_bytes = budget_used(capture->data);
+    status->memory_bytes = budget_resident(capture->data);
 }
 
 Trace *capture_snapshot(Capture *capture, Budget *parent, Error *error)

@@ -34,7 +34,7 @@ typedef struct {
     CaptureState state;
     EndReason end_reason;
     ExitStatus exit;  /* known only for a process of this machine */
-    char detail[256]; /* more on the end, such as what broke the protocol; or empty */
+    char detail[384]; /* more on the end, such as what broke the protocol; or empty */
     bool has_hung_up; /* the socket is closed, so another program may have the port by now */
     bool stalled;     /* connected, but silent for longer than a living client is */
     int64_t ended_at; /* by clock_now */

@@ -87,6 +87,13 @@ static void save_due_burst(Capture *capture, bool is_tight)
                                     : "there was no memory to save an event with");
 }
 
+/* A capture that can drop events tries to stay in memory, without moving any to disk. */
+static size_t tight_limit(const Capture *capture)
+{
+    size_t limit = budget_limit(capture->data), ceiling = capture->memory_ceiling;
+    return ceiling && (!limit || ceiling < limit) ? ceiling : limit;
+}
+
 static void look(Capture *capture, bool is_tight)
 {
     int64_t began = clock_now();
@@ -96,7 +103,7 @@ static void look(Capture *capture, bool is_tight)
     capture->dropped_zones = decoder_status(capture->decoder)->zones -
                              trace_count(decoder_builder(capture->decoder)->trace, TABLE_ZONES);
     capture_unlock(capture);
-    size_t used = budget_used(capture->data), limit = budget_limit(capture->data);
+    size_t used = budget_used(capture->data), limit = tight_limit(capture);
     size_t step = used < limit ? (limit - used) / 8 : 0;
     if (is_tight || used + step < capture->tight_above)
         capture->tight_above = used + step;
@@ -134,12 +141,14 @@ static void end_for_memory(Capture *capture)
                   (double)limit / MIB, capture->window.rules.keep_last_ns ? "a shorter " : "");
     else
         budget_explain(capture->data, &capture->breach);
+    if (limit)
+        budget_explain_disk(capture->data, &capture->breach);
 }
 
 /* False for a capture that keeps everything, since a look would free nothing. */
 static bool is_memory_tight(const Capture *capture)
 {
-    size_t used = budget_used(capture->data), limit = budget_limit(capture->data);
+    size_t used = budget_used(capture->data), limit = tight_limit(capture);
     return limit && used > limit / 2 && used > capture->tight_above &&
            (capture->window.waiting || capture->window.rules.keep_last_ns);
 }

@@ -127,7 +127,7 @@ int64_t group_add_member(Group *group, const PlannedMember *plan)
             group->running.items[group->running.count++] =
                 (RunningMember){instance_retain(plan->instance), (size_t)index};
         if (plan->trace)
-            group->borrowed_bytes += budget_used(trace_retain(plan->trace)->budget);
+            group->borrowed_bytes += budget_resident(trace_retain(plan->trace)->budget);
         pthread_mutex_unlock(&group->status_lock);
     }
     pthread_mutex_unlock(&group->lock);
@@ -144,7 +144,7 @@ static Instance *stop_following(Group *group, size_t index, const Trace *trace)
             continue;
         instance = group->running.items[i].instance;
         group->running.items[i] = group->running.items[--group->running.count];
-        group->borrowed_bytes += group->borrows && trace ? budget_used(trace->budget) : 0;
+        group->borrowed_bytes += group->borrows && trace ? budget_resident(trace->budget) : 0;
     }
     pthread_mutex_unlock(&group->status_lock);
     return instance;
@@ -263,8 +263,8 @@ static void source_status(void *source, SourceStatus *status)
     status->state = group->state;
     status->end_reason = group->end_reason;
     status->ended_at = group->ended_at;
-    status->memory_bytes =
-        budget_used(group->budget) + budget_used(group->data_budget) + group->borrowed_bytes;
+    status->memory_bytes = budget_resident(group->budget) + budget_resident(group->data_budget) +
+                           group->borrowed_bytes;
     status->progress = group->progress.fraction;
     status->stamp = group->manifest_stamp;
     text_copy(status->path, sizeof status->path, group->manifest);

@@ -86,7 +86,7 @@ static void load(void *context)
         explain_giving_way(&source->error);
     if (trace) {
         log_line("loaded %s in %s%s", source->path, format_duration(clock_now() - start).text,
-                 trace->image ? ", from its cached image" : "");
+                 trace->cache_file ? ", from its cached image" : "");
         catalog_note_file(service->catalog, source->first_id, source->path,
                           (uint64_t)source->identity.size, trace);
     } else {
@@ -103,7 +103,7 @@ static void file_status(void *context, SourceStatus *status)
 {
     const FileSource *source = context;
     status->state = source->state;
-    status->memory_bytes = budget_used(source->budget);
+    status->memory_bytes = budget_resident(source->budget);
     status->progress = source->progress.fraction;
     status->modified_ns = source->identity.modified_ns;
     status->stamp = source->stamp;

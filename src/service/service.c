@@ -70,6 +70,39 @@ static bool relieve_live_pressure(void *context, size_t shortfall)
     return free_instance_or_call(context, shortfall, true);
 }
 
+/* Moving data to disk loses nothing, so it comes before all of the above. */
+static bool spill_any(void *context, size_t shortfall, Error *problem)
+{
+    const Service *service = context;
+    return segments_spill(service->budget, shortfall, &service->spill_place, problem);
+}
+
+static bool spill_live(void *context, size_t shortfall, Error *problem)
+{
+    const Service *service = context;
+    return segments_spill(service->live_budget, shortfall, &service->spill_place, problem);
+}
+
+static bool take_spill_room(void *storage, uint64_t size, Error *error)
+{
+    return storage_take_spill_room(storage, size, error);
+}
+
+static void return_spill_room(void *storage, uint64_t size)
+{
+    if (storage)
+        storage_unreserve(storage, size);
+}
+
+/* Without a state folder it is /var/tmp, because /tmp is often in memory. */
+static const char *spill_folder(const Service *service)
+{
+    const char *temporary = getenv("TMPDIR");
+    return service->storage          ? service->settings.state_dir
+           : temporary && *temporary ? temporary
+                                     : "/var/tmp";
+}
+
 static bool open_state(Service *service, Error *error)
 {
     const Settings *settings = &service->settings;
@@ -98,6 +131,10 @@ static bool open_parts(Service *service, Error *error)
         return fail_memory(error, NULL);
     budget_on_pressure(service->budget, relieve_pressure, service);
     budget_on_pressure(service->live_budget, relieve_live_pressure, service);
+    service->spill_place =
+        (SpillPlace){spill_folder(service), take_spill_room, return_spill_room, service->storage};
+    budget_on_spill(service->budget, spill_any);
+    budget_on_spill(service->live_budget, spill_live);
     return true;
 }
 
@@ -361,6 +398,7 @@ void service_sweep(Service *service, int64_t now)
     storage_enforce_quota(service->storage);
     start_round(service, now);
     service_update_catalog(service);
+    segments_trim();
     mem_trim();
 }
 

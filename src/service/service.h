@@ -5,6 +5,7 @@
 #define SERVICE_SERVICE_H
 
 #include "service/settings.h"
+#include "store/segment.h"
 
 #include <stdatomic.h>
 
@@ -19,7 +20,8 @@ typedef struct Service {
     struct Tasks *tasks;
     struct Catalog *catalog; /* NULL without a state folder, and for a command */
     struct Storage *storage; /* NULL without a state folder */
-    bool is_command;         /* it serves one command, which writes a file of its own in the end */
+    SpillPlace spill_place;
+    bool is_command; /* it serves one command, which writes a file of its own in the end */
     int64_t started;
     char url[128]; /* set by the server, such as http://127.0.0.1:47380; else empty */
     /* Set by the server, and called by the shutdown_server tool. It must return at once. */

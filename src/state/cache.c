@@ -136,9 +136,10 @@ static void run(void *context)
 static bool deserves_image(const Trace *trace)
 {
     /* Reading the file again may give more than a partial trace has, or than a window has that was
-     * cut for want of memory. Such a window is told by its warning. */
-    return !trace->image && !trace->partial && !(trace->windowed && trace->warning[0]) &&
-           budget_used(trace->budget) >= SMALLEST_TRACE;
+     * cut for want of memory. Such a window is told by its warning. A cache file is
+     * charged whole, so that of a trace that had to spill would not fit in memory. */
+    return !trace->cache_file && !trace->partial && !(trace->windowed && trace->warning[0]) &&
+           budget_used(trace->budget) >= SMALLEST_TRACE && !budget_spilled(trace->budget);
 }
 
 CacheJob *cache_job_start(Storage *storage, const FileIdentity *file, Trace *trace)

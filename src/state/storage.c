@@ -19,6 +19,7 @@
 #define CACHE_LIFE (NS_PER_S * 7 * 24 * 3600)
 /* A cached image must not take the last of the disk from a recording. */
 #define SPARE_DISK (1024 * MIB)
+#define SPARE_DISK_FOR_SPILLS (64 * MIB)
 #define LEAST_DISK_TO_RECORD MIB
 #define LARGEST_RESERVE (256 * MIB)
 
@@ -29,7 +30,7 @@ struct Storage {
     /* The bytes in use are the sum of these two. Writers only add to `written`, and each inventory
      * sets `correction`, so that neither waits for the other. */
     _Atomic uint64_t written, correction;
-    _Atomic uint64_t reserved; /* for uploads under way, on top of those */
+    _Atomic uint64_t reserved; /* for uploads under way and spill files, on top of those */
     atomic_bool has_inventory;
     pthread_mutex_t tidying; /* held from an inventory to the last deletion that it leads to */
     pthread_mutex_t lock;    /* guards own_fd */
@@ -260,6 +261,22 @@ bool storage_grow_recording(Storage *storage, uint64_t size, uint64_t more)
     bool fits = make_room(storage, more, storage->quota - left_free);
     storage->written += fits ? more : 0;
     return fits;
+}
+
+/* Like a large recording, they leave room for small ones, and for a capture to be kept. */
+bool storage_take_spill_room(Storage *storage, uint64_t size, Error *error)
+{
+    if (!storage)
+        return true;
+    if (free_disk(storage) < size + SPARE_DISK_FOR_SPILLS)
+        storage_free_disk(storage);
+    if (free_disk(storage) < size + SPARE_DISK_FOR_SPILLS)
+        return fail(error, ERROR_DISK_FULL, "the disk of the state folder is nearly full");
+    if (!make_room(storage, size, storage->quota - reserve(storage)))
+        return fail(error, ERROR_DISK_FULL, "TRACYD_DISK_QUOTA_MB, %.10g, is used up",
+                    (double)storage->quota / MIB);
+    storage->reserved += size;
+    return true;
 }
 
 void storage_count_file(Storage *storage, const char *path)

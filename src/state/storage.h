@@ -34,6 +34,8 @@ void storage_count_file(Storage *storage, const char *path);
 bool storage_reserve(Storage *storage, uint64_t size, uint64_t more, Error *error);
 void storage_unreserve(Storage *storage, uint64_t size);
 Inventory storage_inventory(const Storage *storage);
+/* The same as storage_reserve, for the spill files of store/segment.h. */
+bool storage_take_spill_room(Storage *storage, uint64_t size, Error *error);
 
 const char *storage_cache_dir(const Storage *storage);
 /* Creates that folder, and makes room in the quota. */

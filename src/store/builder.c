@@ -12,14 +12,21 @@
          ? (int64_t)(builder)->trace->array.count - 1 \
          : -1)
 
+/* Comes before a change to one of CODE_ARRAYS, as loan_prepare does. */
+#define PREPARE(builder, array, first, extra) \
+    builder_check(builder, loan_prepare((builder)->budget, &(builder)->trace->loans.array, \
+                                        &(builder)->trace->array, first, extra))
+#define PREPARE_TO_ADD(builder, array, extra) PREPARE(builder, array, SIZE_MAX, extra)
+
 Builder *builder_new(Budget *parent)
 {
     Trace *trace = trace_new(parent);
     Builder *builder = trace ? mem_zeroed(trace->budget, 1, sizeof *builder) : NULL;
-    if (!builder) {
+    if (!builder || !(trace->segments = segments_new(trace->budget))) {
         trace_release(trace);
         return NULL;
     }
+    builder->strings.segments = trace->segments;
     builder->trace = trace;
     builder->budget = trace->budget;
     builder->strings.strings = &trace->strings;
@@ -54,9 +61,11 @@ static bool publish_zone_writers(Builder *builder, bool is_final)
 Trace *builder_finish(Builder *builder)
 {
     budget_allow_overdraft(builder->budget, true);
-    bool done = publish_zone_writers(builder, true);
+    bool done = publish_zone_writers(builder, true) &&
+                running_stats_settle(builder->budget, &builder->trace->running_stats);
     for (size_t i = 0; done && i < builder->trace->tables.count; i++)
         done = table_seal(builder->budget, builder->trace->tables.items[i]);
+    segments_seal(builder->trace->segments);
     budget_allow_overdraft(builder->budget, false);
     return done ? trace_retain(builder->trace) : NULL;
 }
@@ -77,7 +86,7 @@ void builder_drop_before(Builder *builder, int64_t ts)
     for (size_t i = 0; i < trace->tables.count; i++)
         if (trace->tables.items[i]->layout->types[0] == COLUMN_TIME)
             table_drop_before(trace->tables.items[i], ts);
-    strings_drop_before(&builder->strings, ts);
+    strings_drop_before(builder->budget, &builder->strings, ts);
     for (size_t i = 0; i < trace->processes.count; i++)
         if (trace->processes.items[i].first_time < ts)
             trace->processes.items[i].first_time = ts;
@@ -114,13 +123,21 @@ StringId builder_blob(Builder *builder, const void *data, size_t size, int64_t t
     return id;
 }
 
+Table *builder_new_table(Builder *builder, TableKind kind)
+{
+    Table *table = table_new(builder->budget, kind);
+    if (builder_check(builder, table != NULL))
+        table->segments = builder->trace->segments;
+    return table;
+}
+
 /* Adds one table of each kind from `first` to `last`. */
 static bool add_tables(Builder *builder, TableKind first, TableKind last, TableId *id)
 {
     *id = (TableId)builder->trace->tables.count;
     for (TableKind kind = first; kind <= last; kind++) {
-        Table *table = table_new(builder->budget, kind);
-        if (!builder_check(builder, table != NULL) || ADD(builder, tables, table) < 0)
+        Table *table = builder_new_table(builder, kind);
+        if (!table || ADD(builder, tables, table) < 0)
             return false;
     }
     return true;
@@ -141,12 +158,16 @@ int64_t builder_add_process(Builder *builder, Process process)
 
 int64_t builder_add_site(Builder *builder, Site site)
 {
-    ZoneStats *stats = &builder->trace->stats;
-    if (!builder_check(builder, vec_extend(builder->budget, &stats->sites, 1)))
-        return -1;
-    int64_t index = ADD(builder, sites, site);
-    stats->sites.count = builder->trace->sites.count;
-    return index;
+    Trace *trace = builder->trace;
+    bool has_room =
+        PREPARE_TO_ADD(builder, sites, 1) && vec_reserve(builder->budget, &trace->sites, 1) &&
+        running_stats_cover(builder->budget, &trace->running_stats, trace->sites.count + 1);
+    return builder_check(builder, has_room) ? ADD(builder, sites, site) : -1;
+}
+
+Site *builder_edit_site(Builder *builder, size_t site)
+{
+    return PREPARE(builder, sites, site, 0) ? &builder->trace->sites.items[site] : NULL;
 }
 
 int64_t builder_add_frame_set(Builder *builder, FrameSet set)
@@ -186,7 +207,7 @@ int64_t builder_add_gpu_track(Builder *builder, GpuTrack track)
 int64_t builder_add_location(Builder *builder, uint32_t process, uint64_t address)
 {
     Location location = {.process = process, .address = address};
-    return ADD(builder, locations, location);
+    return PREPARE_TO_ADD(builder, locations, 1) ? ADD(builder, locations, location) : -1;
 }
 
 int64_t builder_add_callstack(Builder *builder, uint32_t process, const uint32_t *locations,
@@ -194,7 +215,9 @@ int64_t builder_add_callstack(Builder *builder, uint32_t process, const uint32_t
 {
     Trace *trace = builder->trace;
     Callstack callstack = {process, (uint32_t)trace->callstack_entries.count, (uint32_t)count};
-    if (!builder_check(
+    if (!PREPARE_TO_ADD(builder, callstack_entries, count) ||
+        !PREPARE_TO_ADD(builder, callstacks, 1) ||
+        !builder_check(
             builder, trace->callstack_entries.count + count < UINT32_MAX &&
                          vec_append(builder->budget, &trace->callstack_entries, locations, count)))
         return -1;
@@ -206,7 +229,8 @@ bool builder_resolve_location(Builder *builder, uint32_t location, StringId imag
 {
     Trace *trace = builder->trace;
     size_t first = trace->frames.count;
-    if (!builder_check(builder, first + count < UINT32_MAX &&
+    if (!PREPARE(builder, locations, location, 0) || !PREPARE_TO_ADD(builder, frames, count) ||
+        !builder_check(builder, first + count < UINT32_MAX &&
                                     vec_append(builder->budget, &trace->frames, frames, count)))
         return false;
     Location *resolved = &trace->locations.items[location];

@@ -1,8 +1,8 @@
 /* The one way into a trace. Decoders add things and events; readers get snapshots meanwhile, and
  * the trace itself at the end.
  *
- * One thread writes, and may set the fields of things in `trace` directly. Taking a snapshot counts
- * as writing, so threads that share a builder need a lock of their own.
+ * One thread writes. It may set the fields of things in TRACK_ARRAYS directly. Taking a snapshot
+ * counts as writing, so threads that share a builder need a lock of their own.
  * After a refused allocation `failed` stays set: the event is lost, the trace stays
  * consistent, and the decoder should stop soon. Zones are in zone_writer.h. */
 #ifndef STORE_BUILDER_H
@@ -64,6 +64,13 @@ int64_t builder_add_callstack(Builder *builder, uint32_t process, const uint32_t
                               size_t count);
 bool builder_resolve_location(Builder *builder, uint32_t location, StringId image,
                               const StackFrame *frames, size_t count);
+
+/* A site whose fields may be set, until the next snapshot or new site. NULL on failure. */
+Site *builder_edit_site(Builder *builder, size_t site);
+
+/* A table for the caller to keep, or to swap with one of the trace's. It must be freed before the
+ * trace is. NULL on failure. */
+Table *builder_new_table(Builder *builder, TableKind kind);
 
 /* The thread's index, or -1. The first adds the thread if it is new. */
 int64_t builder_thread(Builder *builder, uint32_t process, uint64_t tid);

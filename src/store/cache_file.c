@@ -1,5 +1,5 @@
-/* After the header comes a run of pieces, each a 64-bit size and that many bytes, padded to 8: an
- * ImageTrace, the arrays, each block of strings, and each table followed by its chunks. Last is the
+/* After the header comes a run of pieces, each a 64-bit size and that many bytes, padded to 8: a
+ * CacheTrace, the arrays, each block of strings, and each table followed by its chunks. Last is the
  * checksum of all before it. */
 #include "store/cache_file.h"
 
@@ -15,11 +15,11 @@
 #define CACHE_MAGIC UINT64_C(0x676d697963617274) /* "tracyimg" */
 #define CHECKSUM_STEP (16 * MIB)
 
-enum { CACHE_VERSION = 2, WRITE_STEP = 256 << 10 };
+enum { CACHE_VERSION = 3, WRITE_STEP = 256 << 10 };
 
 #define CACHE_ARRAYS(X) \
     TRACE_ARRAYS(X) \
-    X(SiteStats, stats.sites) X(uint32_t, stats.buckets)
+    X(SiteStats, running_stats.base.sites) X(uint32_t, running_stats.base.buckets)
 
 typedef struct {
     uint64_t magic;
@@ -28,11 +28,12 @@ typedef struct {
 
 typedef struct {
     uint64_t string_blocks, tables, windowed, partial;
+    CounterWraps wraps;
     char warning[sizeof((Trace *)NULL)->warning];
 } CacheTrace;
 
 typedef struct {
-    uint64_t kind, first, end, sorted, chunks, dropped_chunks;
+    uint64_t kind, first, end, sorted, first_chunk, end_chunk;
     int64_t bias[TABLE_MAX_COLUMNS];
 } CacheTable;
 
@@ -40,7 +41,7 @@ typedef struct {
 static uint64_t layout_hash(void)
 {
 #define X(Type, name) sizeof(Type),
-    static const uint64_t sizes[] = {CACHE_ARRAYS(X) sizeof(PackedColumn), sizeof(TableChunk),
+    static const uint64_t sizes[] = {CACHE_ARRAYS(X) sizeof(PackedColumn), sizeof(DirectoryEntry),
                                      CHUNK_ROWS, BUCKET_BITS, STRING_OFFSET_BITS};
 #undef X
     return XXH3_64bits_withSeed(sizes, sizeof sizes,
@@ -68,7 +69,7 @@ static void flush(CacheWriter *writer)
     XXH3_64bits_update(&writer->checksum, writer->buffer, writer->filled);
     writer->failed = writer->failed || !progress_check(writer->progress, writer->error) ||
                      !(write_all(writer->fd, writer->buffer, writer->filled) ||
-                       fail_errno(writer->error, errno, "the image cannot be written"));
+                       fail_errno(writer->error, errno, "the cache file cannot be written"));
     writer->filled = 0;
 }
 
@@ -100,13 +101,16 @@ static void put_piece(CacheWriter *writer, const void *data, uint64_t size, size
 static void put_table(CacheWriter *writer, const Table *table)
 {
     CacheTable head = {table->kind,   table->first,        table->end,
-                       table->sorted, table->chunks.count, table->dropped_chunks};
+                       table->sorted, table->chunks.first, table->chunks.end};
     memcpy(head.bias, table->bias, sizeof head.bias);
     put_piece(writer, &head, sizeof head, 0);
-    for (size_t i = 0; i < table->chunks.count && !writer->failed; i++) {
-        const TableChunk *item = &table->chunks.items[i];
-        put_piece(writer, &(TableChunk){NULL, item->reach, item->to_shallower}, sizeof *item, 0);
-        put_piece(writer, item->chunk, item->chunk->size, sizeof item->chunk->references);
+    for (uint64_t i = table->chunks.first; i < table->chunks.end && !writer->failed; i++) {
+        const DirectoryEntry *entry = directory_at(&table->chunks, i);
+        const Chunk *chunk = entry->data;
+        put_piece(writer,
+                  &(DirectoryEntry){.reach = entry->reach, .to_shallower = entry->to_shallower},
+                  sizeof *entry, 0);
+        put_piece(writer, chunk, chunk->size, sizeof chunk->references);
     }
 }
 
@@ -114,16 +118,17 @@ static void put_trace(CacheWriter *writer, const Trace *trace, uint64_t key)
 {
     put(writer, &(CacheHeader){CACHE_MAGIC, CACHE_VERSION, layout_hash(), key},
         sizeof(CacheHeader));
-    CacheTrace head = {trace->strings.count, trace->tables.count, trace->windowed, trace->partial};
+    CacheTrace head = {trace->strings.end, trace->tables.count, trace->windowed, trace->partial,
+                       trace->running_stats.base.wraps};
     memcpy(head.warning, trace->warning, sizeof head.warning);
     put_piece(writer, &head, sizeof head, 0);
 #define X(Type, name) put_piece(writer, trace->name.items, trace->name.count * sizeof(Type), 0);
     CACHE_ARRAYS(X)
 #undef X
-    for (size_t i = 0; i < trace->strings.count; i++) {
-        const StringSlot *slot = &trace->strings.items[i];
-        put_piece(writer, slot->block, slot->block ? sizeof *slot->block + slot->used : 0,
-                  sizeof slot->block->references);
+    for (size_t i = 0; i < trace->strings.end; i++) {
+        const DirectoryEntry *entry = directory_find(&trace->strings, i);
+        const StringBlock *block = entry ? entry->data : NULL;
+        put_piece(writer, block, block ? sizeof *block + entry->used : 0, sizeof block->references);
     }
     for (size_t i = 0; i < trace->tables.count; i++)
         put_table(writer, trace->tables.items[i]);
@@ -138,6 +143,8 @@ uint64_t cache_file_size(const Trace *trace)
 
 bool cache_file_write(const Trace *trace, uint64_t key, int fd, Progress *progress, Error *error)
 {
+    if (trace->running_stats.backlog.count)
+        return fail(error, ERROR_NOT_READY, "the capture is still growing");
     CacheWriter writer = {.fd = fd, .progress = progress, .error = error};
     XXH3_64bits_reset(&writer.checksum);
     put_trace(&writer, trace, key);
@@ -145,7 +152,7 @@ bool cache_file_write(const Trace *trace, uint64_t key, int fd, Progress *progre
     uint64_t checksum = XXH3_64bits_digest(&writer.checksum);
     put(&writer, &checksum, sizeof checksum);
     flush(&writer);
-    return !writer.failed;
+    return !writer.failed && trace_check(trace, error);
 }
 
 typedef struct {
@@ -178,37 +185,47 @@ static void *take_at_least(CacheReader *reader, size_t least)
     return reader->overran ? NULL : piece;
 }
 
+static bool add_entry(CacheReader *reader, Directory *directory, DirectoryEntry entry)
+{
+    DirectoryEntry *place = directory_reserve(reader->trace->budget, directory);
+    if (!place)
+        return false;
+    *place = entry;
+    directory->end++;
+    return true;
+}
+
 static bool take_string_block(CacheReader *reader)
 {
     size_t size;
     StringBlock *block = take_piece(reader, &size);
     size_t used = size > sizeof *block ? size - sizeof *block : 0;
-    return !reader->overran && vec_push(reader->trace->budget, &reader->trace->strings,
-                                        (StringSlot){block, used, used, INT64_MAX});
+    return !reader->overran &&
+           add_entry(reader, &reader->trace->strings,
+                     (DirectoryEntry){block, .used = used, .needed_until = INT64_MAX});
 }
 
 static bool take_table(CacheReader *reader)
 {
     Trace *trace = reader->trace;
     const CacheTable *head = take_at_least(reader, sizeof *head);
-    reader->overran = !head || head->kind >= TABLE_KIND_COUNT ||
-                      head->chunks > (size_t)(reader->end - reader->next) / sizeof(Chunk);
+    reader->overran = !head || head->kind >= TABLE_KIND_COUNT;
     Table *table = reader->overran ? NULL : table_new(trace->budget, (TableKind)head->kind);
-    if (!table || !vec_push(trace->budget, &trace->tables, table) ||
-        (head->chunks && !vec_reserve(trace->budget, &table->chunks, head->chunks)))
+    if (!table || !vec_push(trace->budget, &trace->tables, table))
         return false;
     table->first = head->first;
     table->end = table->packed_end = head->end;
     table->sorted = head->sorted;
-    table->dropped_chunks = head->dropped_chunks;
+    table->chunks.first = table->chunks.end = head->first_chunk;
     memcpy(table->bias, head->bias, sizeof table->bias);
-    while (table->chunks.count < head->chunks) {
-        const TableChunk *item = take_at_least(reader, sizeof *item);
+    while (table->chunks.end < head->end_chunk) {
+        const DirectoryEntry *entry = take_at_least(reader, sizeof *entry);
         Chunk *chunk = take_at_least(reader, sizeof *chunk);
-        if (!item || !chunk)
+        if (!entry || !chunk ||
+            !add_entry(reader, &table->chunks,
+                       (DirectoryEntry){chunk, .reach = entry->reach,
+                                        .to_shallower = entry->to_shallower}))
             return false;
-        table->chunks.items[table->chunks.count++] =
-            (TableChunk){chunk, item->reach, item->to_shallower};
     }
     return true;
 }
@@ -222,6 +239,7 @@ static bool take_trace(CacheReader *reader)
         return false;
     trace->windowed = head->windowed;
     trace->partial = head->partial;
+    trace->running_stats.base.wraps = head->wraps;
     memcpy(trace->warning, head->warning, sizeof trace->warning - 1);
     size_t size;
 #define X(Type, name) \
@@ -237,14 +255,14 @@ static bool take_trace(CacheReader *reader)
     return done;
 }
 
-static bool check_image(const char *data, size_t size, uint64_t key, Progress *progress,
-                        Error *error)
+static bool check_file(const char *data, size_t size, uint64_t key, Progress *progress,
+                       Error *error)
 {
     const CacheHeader *header = (const void *)data;
     uint64_t stored;
     if (size < sizeof *header + sizeof stored || padding_after(size) ||
         header->magic != CACHE_MAGIC)
-        return fail(error, ERROR_DAMAGED, "it is cut short, or no image");
+        return fail(error, ERROR_DAMAGED, "it is cut short, or no cache file");
     if (header->version != CACHE_VERSION || header->layout != layout_hash())
         return fail(error, ERROR_UNSUPPORTED_VERSION, "it has the layout of another tracyd");
     if (header->key != key)
@@ -266,13 +284,13 @@ static bool check_image(const char *data, size_t size, uint64_t key, Progress *p
 
 static bool map_into(Trace *trace, const char *path, uint64_t key, Progress *progress, Error *error)
 {
-    trace->image = mapping_open(path, trace->budget, error);
-    if (!trace->image)
+    trace->cache_file = mapping_open(path, trace->budget, error);
+    if (!trace->cache_file)
         return false;
     /* Nothing writes to a sealed trace, or to chunks and blocks without a count of references. */
-    char *data = (char *)mapping_data(trace->image);
-    size_t size = mapping_size(trace->image);
-    if (!check_image(data, size, key, progress, error))
+    char *data = (char *)mapping_data(trace->cache_file);
+    size_t size = mapping_size(trace->cache_file);
+    if (!check_file(data, size, key, progress, error))
         return false;
     CacheReader reader = {trace, data + sizeof(CacheHeader), data + size - sizeof(uint64_t)};
     return take_trace(&reader) ||

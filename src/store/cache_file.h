@@ -1,6 +1,6 @@
-/* An image: a sealed trace in a file, laid out as in memory, so that it is mapped and not parsed.
- * It is a cache, not a format for exchange: only a build with the same structures takes it, and
- * beyond its checksum it is trusted like a trace in memory. No locking. */
+/* Writes a finished trace to a file in the layout that it has in memory, so that a later load maps
+ * the file instead of parsing it. Only a build with the same structures accepts such a file, and
+ * once its checksum matches it is trusted, so it is no format for exchange. No locking. */
 #ifndef STORE_CACHE_FILE_H
 #define STORE_CACHE_FILE_H
 
@@ -13,7 +13,7 @@ uint64_t cache_file_size(const Trace *trace);
 /* `key` stands for what the trace was made from. Allocates from no budget. */
 bool cache_file_write(const Trace *trace, uint64_t key, int fd, Progress *progress, Error *error);
 
-/* NULL with `unsupported_version` for an image of another layout, `not_found` for one with another
+/* NULL with `unsupported_version` for a file of another layout, `not_found` for one with another
  * key, and `damaged` if the checksum does not hold. */
 Trace *cache_file_map(const char *path, uint64_t key, Budget *parent, Progress *progress,
                       Error *error);

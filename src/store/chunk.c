@@ -136,8 +136,8 @@ PER_PROCESSOR static void pack(char *out, PackedColumn column, const int64_t *va
     }
 }
 
-Chunk *chunk_pack(Budget *budget, const TableLayout *layout, const int64_t *values, size_t stride,
-                  size_t rows)
+const Chunk *chunk_pack(Budget *budget, Segments *segments, const TableLayout *layout,
+                        const int64_t *values, size_t stride, size_t rows, DirectoryEntry *entry)
 {
     PackedColumn columns[TABLE_MAX_COLUMNS];
     size_t count = (size_t)layout->count, size = sizeof(Chunk) + count * sizeof(PackedColumn);
@@ -153,11 +153,11 @@ Chunk *chunk_pack(Budget *budget, const TableLayout *layout, const int64_t *valu
     size_t data_end = size;
     size = (size + 15) / 8 * 8;
 
-    Chunk *chunk = (lasts ? mem_alloc_lasting : mem_alloc)(budget, size);
+    Chunk *chunk =
+        entry_alloc(budget, segments, lasts ? SEGMENT_CHUNKS : SEGMENT_OPEN_CHUNKS, size, entry);
     if (!chunk)
         return NULL;
-    memset(chunk, 0, sizeof *chunk);
-    atomic_init(&chunk->references, 1);
+    memset(&chunk->rows, 0, sizeof *chunk - offsetof(Chunk, rows));
     chunk->rows = (uint32_t)rows;
     chunk->size = (uint32_t)size;
     memset((char *)chunk + data_end, 0, size - data_end);
@@ -170,10 +170,11 @@ Chunk *chunk_pack(Budget *budget, const TableLayout *layout, const int64_t *valu
     return chunk;
 }
 
-void chunk_unpack(const Chunk *chunk, const TableLayout *layout, int64_t *values, size_t stride)
+void chunk_unpack(const Chunk *chunk, const TableLayout *layout, size_t rows, int64_t *values,
+                  size_t stride)
 {
     for (int column = 0; column < layout->count; column++)
-        chunk_read(chunk, column, 0, chunk->rows, layout->types[column], 0,
+        chunk_read(chunk, column, 0, rows, layout->types[column], 0,
                    values + (size_t)column * stride);
 }
 
@@ -219,17 +220,4 @@ PER_PROCESSOR void chunk_read(const Chunk *chunk, int column, size_t first, size
     int64_t absent = column_absent_value(type);
     for (i = 0; packed.has_absent && i < count; i++)
         out[i] += -(int64_t)(out[i] == (int64_t)base) & (absent - (int64_t)base);
-}
-
-Chunk *chunk_retain(Chunk *chunk)
-{
-    if (chunk->references)
-        atomic_fetch_add(&chunk->references, 1);
-    return chunk;
-}
-
-void chunk_release(Chunk *chunk)
-{
-    if (chunk->references && atomic_fetch_sub(&chunk->references, 1) == 1)
-        mem_free(chunk);
 }

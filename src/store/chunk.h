@@ -1,12 +1,11 @@
 /* Up to CHUNK_ROWS rows, packed column by column to the bits that each needs. A chunk never
- * changes, holds no pointers, and is shared between threads by counting references. */
+ * changes and holds no pointers, so any thread may read it and it can lie in a mapped file. It
+ * belongs to the entries of directories that point to it. */
 #ifndef STORE_CHUNK_H
 #define STORE_CHUNK_H
 
-#include "base/budget.h"
 #include "store/columns.h"
-
-#include <stdatomic.h>
+#include "store/directory.h"
 
 enum { CHUNK_ROWS = 1024 };
 
@@ -21,7 +20,7 @@ typedef struct {
 } PackedColumn;
 
 typedef struct {
-    atomic_uint references; /* 0 in memory that something else keeps alive */
+    atomic_uint references; /* see DirectoryEntry */
     uint32_t rows;
     uint32_t size; /* in bytes, all included; a multiple of 8 */
     PackedColumn columns[];
@@ -32,14 +31,12 @@ static inline int64_t column_absent_value(ColumnType type)
     return type >= COLUMN_STRING ? 0 : ABSENT;
 }
 
-/* In `values` each column begins `stride` after the one before. `rows` is at least 1. NULL when out
- * of memory. */
-Chunk *chunk_pack(Budget *budget, const TableLayout *layout, const int64_t *values, size_t stride,
-                  size_t rows);
-void chunk_unpack(const Chunk *chunk, const TableLayout *layout, int64_t *values, size_t stride);
-
-Chunk *chunk_retain(Chunk *chunk);
-void chunk_release(Chunk *chunk);
+/* In `values` each column begins `stride` after the one before. `rows` is at least 1. The chunk
+ * goes into the empty `entry`, as by entry_alloc. NULL when out of memory. */
+const Chunk *chunk_pack(Budget *budget, Segments *segments, const TableLayout *layout,
+                        const int64_t *values, size_t stride, size_t rows, DirectoryEntry *entry);
+void chunk_unpack(const Chunk *chunk, const TableLayout *layout, size_t rows, int64_t *values,
+                  size_t stride);
 
 static inline uint64_t chunk_code(const Chunk *chunk, const PackedColumn *column, size_t row)
 {

@@ -21,8 +21,7 @@ static uint64_t count_within(const Table *table, TimeRange kept)
 /* The first row also fills the part of its chunk that lies before `first`. */
 static bool copy_rows(Budget *budget, Table *copy, uint64_t first, Scan scan)
 {
-    copy->dropped_chunks = first / CHUNK_ROWS;
-    copy->first = copy->end = copy->packed_end = first - first % CHUNK_ROWS;
+    table_start_at(copy, first - first % CHUNK_ROWS);
     for (Span span; scan_next(&scan, &span);)
         for (uint64_t row = span.first; row < span.first + span.count; row++) {
             int64_t values[TABLE_MAX_COLUMNS];
@@ -46,6 +45,8 @@ static bool cut_rows(Budget *budget, Table **table, TimeRange kept)
         return true;
     /* Numbered from the end, so that new rows keep their numbers as a window moves on. */
     Table *copy = table_new(budget, (*table)->kind);
+    if (copy)
+        copy->segments = (*table)->segments;
     bool done = copy && (count == 0 ||
                          copy_rows(budget, copy, (*table)->end - count, table_scan(*table, kept)));
     table_free(done ? *table : copy);

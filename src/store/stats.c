@@ -37,6 +37,31 @@ static uint32_t *counter_of(Budget *budget, ZoneStats *stats, size_t histogram, 
     return start + start[bucket.octave] + bucket.step;
 }
 
+static void note_wrap(ZoneStats *stats, const uint32_t *counter)
+{
+    if (stats->wraps.count < COUNT_OF(stats->wraps.places))
+        stats->wraps.places[stats->wraps.count++] = (size_t)(counter - stats->buckets.items);
+}
+
+static inline void add_to_counter(ZoneStats *stats, uint32_t *counter, int64_t count)
+{
+    uint64_t sum = *counter + (uint64_t)count;
+    *counter = (uint32_t)sum;
+    for (uint64_t wraps = sum >> 32; RARELY(wraps); wraps--)
+        note_wrap(stats, counter);
+}
+
+/* The sum of `count` counters from a place in `buckets` on. */
+static inline int64_t counters_total(const ZoneStats *stats, size_t first, size_t count)
+{
+    int64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += stats->buckets.items[first + i];
+    for (size_t i = 0; i < stats->wraps.count; i++)
+        total += (int64_t)(stats->wraps.places[i] - first < count) << 32;
+    return total;
+}
+
 static bool start_histogram(Budget *budget, ZoneStats *stats, SiteStats *site)
 {
     if (site->histogram)
@@ -48,7 +73,7 @@ static bool start_histogram(Budget *budget, ZoneStats *stats, SiteStats *site)
         uint32_t *counter = counter_of(budget, stats, histogram, bucket_of(site->min_ns));
         if (!counter)
             return false;
-        *counter = (uint32_t)site->count;
+        add_to_counter(stats, counter, site->count);
     }
     site->histogram = histogram;
     return true;
@@ -65,7 +90,7 @@ static bool count_equal_durations(Budget *budget, ZoneStats *stats, SiteStats *s
                             ? counter_of(budget, stats, site->histogram, bucket_of(dur))
                             : NULL;
     if (counter)
-        *counter += (uint32_t)count;
+        add_to_counter(stats, counter, count);
     return counter != NULL;
 }
 
@@ -94,7 +119,7 @@ bool zone_stats_add(Budget *budget, ZoneStats *stats, size_t index, int64_t dur,
     Bucket bucket = bucket_of(dur);
     size_t start = site->histogram ? octave_start(stats, site, bucket.octave) : 0;
     if (start)
-        stats->buckets.items[start + bucket.step]++;
+        add_to_counter(stats, &stats->buckets.items[start + bucket.step], 1);
     else if (!count_equal_durations(budget, stats, site, dur, 1))
         return false;
     add_to_totals(site, dur, self, reentrant);
@@ -115,8 +140,7 @@ static inline size_t find_counter(const ZoneStats *stats, const SiteStats *site,
 
 /* The hot loop, for at most BATCH zones. It stops at one that is open, is its site's shortest or
  * longest yet, or has no counter, and returns which that is. */
-PER_PROCESSOR static size_t add_usual(const ZoneStats *stats, ZoneColumns zones, size_t first,
-                                      size_t end)
+PER_PROCESSOR static size_t add_usual(ZoneStats *stats, ZoneColumns zones, size_t first, size_t end)
 {
     SiteStats *sites = stats->sites.items;
     uint32_t *buckets = stats->buckets.items, *counters[BATCH];
@@ -137,7 +161,8 @@ PER_PROCESSOR static size_t add_usual(const ZoneStats *stats, ZoneColumns zones,
      * knows where a store goes. So all finding comes before any counting. */
 #pragma GCC unroll 4
     for (size_t found = 0; found < i - first; found++)
-        ++*counters[found];
+        if (RARELY(++*counters[found] == 0))
+            note_wrap(stats, counters[found]);
     return i;
 }
 
@@ -197,7 +222,11 @@ static bool merge_histogram(Budget *budget, ZoneStats *stats, SiteStats *site,
         uint32_t *counters = counter_of(budget, stats, site->histogram, (Bucket){octave});
         if (!counters)
             return false;
-        add_octave(counters, &source->buckets.items[start]);
+        if (site->count + from->count <= UINT32_MAX)
+            add_octave(counters, &source->buckets.items[start]);
+        else
+            for (unsigned step = 0; step < OCTAVE_BUCKETS; step++)
+                add_to_counter(stats, &counters[step], counters_total(source, start + step, 1));
     }
     return true;
 }
@@ -260,6 +289,8 @@ bool zone_stats_append(Budget *budget, ZoneStats *stats, const ZoneStats *source
     for (size_t i = first_site; i < stats->sites.count; i++)
         if (stats->sites.items[i].histogram)
             stats->sites.items[i].histogram += first_bucket;
+    for (size_t i = 0; i < source->wraps.count; i++)
+        note_wrap(stats, &stats->buckets.items[first_bucket + source->wraps.places[i]]);
     return true;
 }
 
@@ -269,14 +300,6 @@ static int64_t bucket_middle(size_t octave, unsigned step)
         return step;
     int64_t width = INT64_C(1) << (octave - 1);
     return (int64_t)(OCTAVE_BUCKETS + step) * width + width / 2;
-}
-
-static int64_t octave_total(const uint32_t *counters)
-{
-    int64_t total = 0;
-    for (unsigned step = 0; step < OCTAVE_BUCKETS; step++)
-        total += counters[step];
-    return total;
 }
 
 int64_t zone_stats_percentile(const ZoneStats *stats, size_t index, double fraction)
@@ -296,15 +319,14 @@ int64_t zone_stats_percentile(const ZoneStats *stats, size_t index, double fract
     }
     for (size_t octave = lowest; octave <= highest; octave++) {
         size_t start = octave_start(stats, site, octave);
-        const uint32_t *counters = &stats->buckets.items[start];
-        int64_t total = start ? octave_total(counters) : 0;
+        int64_t total = start ? counters_total(stats, start, OCTAVE_BUCKETS) : 0;
         if (total < rank) {
             rank -= total;
             continue;
         }
         unsigned step = 0;
-        while (counters[step] < rank)
-            rank -= counters[step++];
+        while ((rank -= counters_total(stats, start + step, 1)) > 0)
+            step++;
         int64_t middle = bucket_middle(octave, step);
         return middle < site->min_ns ? site->min_ns : middle > site->max_ns ? site->max_ns : middle;
     }
@@ -315,4 +337,5 @@ void zone_stats_free(ZoneStats *stats)
 {
     vec_free(&stats->sites);
     vec_free(&stats->buckets);
+    stats->wraps.count = 0;
 }

@@ -20,9 +20,16 @@ typedef struct {
     size_t histogram;
 } SiteStats;
 
+/* Counters have 32 bits, which halves the size of histograms. Each time that one wraps around, its
+ * place in `buckets` is listed here. That is enough for 2^38 zones. */
+typedef struct {
+    size_t count, places[64];
+} CounterWraps;
+
 typedef struct {
     VEC(SiteStats) sites; /* extended by the owner */
     VEC(uint32_t) buckets;
+    CounterWraps wraps;
 } ZoneStats;
 
 /* Adds a finished zone; `dur` is not negative. When out of memory, adds nothing. */

@@ -1,18 +1,16 @@
 #include "store/strings.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define FIRST_BLOCK ((size_t)2048)
 
-static StringSlot *slot_of(const Strings *strings, StringId id)
-{
-    return &strings->items[string_block(id)];
-}
+enum { BLOCKS_ON_HEAP = 32 };
 
 const char *strings_get(const Strings *strings, StringId id, size_t *size)
 {
-    const StringBlock *block = id ? slot_of(strings, id)->block : NULL;
-    const char *entry = block ? block->data + string_offset(id) : NULL;
+    const DirectoryEntry *block = id ? directory_find(strings, string_block(id)) : NULL;
+    const char *entry = block ? ((const StringBlock *)block->data)->data + string_offset(id) : NULL;
     uint32_t stored = 0;
     if (entry)
         memcpy(&stored, entry, sizeof stored);
@@ -21,74 +19,69 @@ const char *strings_get(const Strings *strings, StringId id, size_t *size)
     return entry ? entry + sizeof stored : NULL;
 }
 
-static void release_block(StringSlot *slot)
-{
-    StringBlock *block = slot->block;
-    if (block && block->references && atomic_fetch_sub(&block->references, 1) == 1)
-        mem_free(block);
-    slot->block = NULL;
-}
-
 bool strings_share(Budget *budget, Strings *strings, const Strings *source, int64_t *bias)
 {
-    *bias = (int64_t)strings->count << STRING_OFFSET_BITS;
-    if (!vec_append(budget, strings, source->items, source->count))
-        return false;
-    for (size_t i = 0; i < source->count; i++) {
-        StringBlock *block = source->items[i].block;
-        if (block && block->references)
-            atomic_fetch_add(&block->references, 1);
-    }
-    return true;
+    *bias = (int64_t)(strings->pages.count * PAGE_ENTRIES) << STRING_OFFSET_BITS;
+    return directory_share(budget, strings, source);
 }
 
 void strings_free(Strings *strings)
 {
-    for (size_t i = 0; i < strings->count; i++)
-        release_block(&strings->items[i]);
-    vec_free(strings);
+    directory_free(strings);
 }
 
-/* Returns 1 + the slot with room for `size` bytes, or 0. */
-static size_t find_room(Budget *budget, Strings *strings, size_t *open_slot, size_t size)
+/* Returns 1 + the number of a block with room for `size` bytes, or 0. */
+static size_t find_room(Budget *budget, StringWriter *writer, OpenBlock *open, size_t size)
 {
-    const StringSlot *open = *open_slot ? &strings->items[*open_slot - 1] : NULL;
-    if (open && open->block && open->capacity - open->used >= size)
-        return *open_slot;
+    Strings *strings = writer->strings;
+    const DirectoryEntry *filled = open->number ? directory_find(strings, open->number - 1) : NULL;
+    if (filled && open->capacity - filled->used >= size)
+        return open->number;
 
-    size_t capacity = open ? open->capacity * 2 : FIRST_BLOCK;
-    capacity = capacity < STRING_BLOCK_LIMIT ? capacity : STRING_BLOCK_LIMIT;
-    bool needs_own_block = size > capacity || size > STRING_BLOCK_LIMIT / 8;
-    if (needs_own_block)
+    size_t capacity = open->number ? MIN(open->capacity * 2, STRING_BLOCK_LIMIT) : FIRST_BLOCK;
+    SegmentUse use = open == &writer->name_block ? SEGMENT_NAMES : SEGMENT_TEXTS;
+    if (size > capacity || size > STRING_BLOCK_LIMIT / 8) {
         capacity = size;
-    StringBlock *block =
-        vec_reserve(budget, strings, 1) ? mem_alloc(budget, sizeof *block + capacity) : NULL;
-    if (!block)
+        use = SEGMENT_LONG_STRINGS;
+    }
+    /* A few strings are not worth a segment. */
+    Segments *segments = strings->end >= BLOCKS_ON_HEAP ? writer->segments : NULL;
+    DirectoryEntry *entry = directory_reserve(budget, strings);
+    if (!entry || !entry_alloc(budget, segments, use, sizeof(StringBlock) + capacity, entry))
         return 0;
-    atomic_init(&block->references, 1);
-    strings->items[strings->count++] = (StringSlot){block, 0, capacity, INT64_MIN};
-    if (!needs_own_block)
-        *open_slot = strings->count;
-    return strings->count;
+    entry->used = 0;
+    entry->needed_until = INT64_MIN;
+    strings->end++;
+    if (use != SEGMENT_LONG_STRINGS)
+        *open = (OpenBlock){strings->end, capacity};
+    return strings->end;
 }
 
-static StringId store(Budget *budget, Strings *strings, size_t *open_slot, const char *text,
+static StringId store(Budget *budget, StringWriter *writer, OpenBlock *open, const char *text,
                       size_t size)
 {
     uint32_t stored = (uint32_t)size;
     size_t entry_size = size + STRING_OVERHEAD;
-    size_t number = stored == size ? find_room(budget, strings, open_slot, entry_size) : 0;
-    if (!number)
+    size_t number = stored == size ? find_room(budget, writer, open, entry_size) : 0;
+    DirectoryEntry *block = number ? directory_edit(budget, writer->strings, number - 1) : NULL;
+    if (!block)
         return 0;
-    StringSlot *slot = &strings->items[number - 1];
-    char *entry = slot->block->data + slot->used;
+    char *entry = ((StringBlock *)block->data)->data + block->used;
     memcpy(entry, &stored, sizeof stored);
     if (size)
         memcpy(entry + sizeof stored, text, size);
     entry[sizeof stored + size] = '\0';
-    StringId id = string_id(number - 1, slot->used);
-    slot->used += entry_size;
+    StringId id = string_id(number - 1, block->used);
+    block->used += entry_size;
     return id;
+}
+
+/* Only the writer looks at `needed_until`, so that may change even in a shared page. */
+static void need_until(StringWriter *writer, StringId id, int64_t ts)
+{
+    DirectoryEntry *block = (DirectoryEntry *)directory_at(writer->strings, string_block(id));
+    if (block->needed_until < ts)
+        block->needed_until = ts;
 }
 
 static bool holds(const Strings *strings, StringId id, const char *text, size_t size)
@@ -106,9 +99,9 @@ StringId strings_add_name(Budget *budget, StringWriter *writer, const char *text
         if (!id)
             return 0;
         if (!*id) {
-            *id = (uint64_t)store(budget, writer->strings, &writer->name_slot, text, size);
+            *id = (uint64_t)store(budget, writer, &writer->name_block, text, size);
             if (*id)
-                slot_of(writer->strings, (StringId)*id)->needed_until = INT64_MAX;
+                need_until(writer, (StringId)*id, INT64_MAX);
             return (StringId)*id;
         }
         if (holds(writer->strings, (StringId)*id, text, size))
@@ -121,15 +114,33 @@ StringId strings_add_text(Budget *budget, StringWriter *writer, const char *text
 {
     StringId *id = &writer->recent_texts[hash_bytes(text, size) % RECENT_TEXTS];
     if (!holds(writer->strings, *id, text, size))
-        *id = store(budget, writer->strings, &writer->text_slot, text, size);
-    if (*id && slot_of(writer->strings, *id)->needed_until < ts)
-        slot_of(writer->strings, *id)->needed_until = ts;
+        *id = store(budget, writer, &writer->text_block, text, size);
+    if (*id)
+        need_until(writer, *id, ts);
     return *id;
 }
 
-void strings_drop_before(StringWriter *writer, int64_t ts)
+bool strings_expires_before(const Strings *strings, StringId id, int64_t ts)
 {
-    for (size_t i = 0; i < writer->strings->count; i++)
-        if (writer->strings->items[i].needed_until < ts)
-            release_block(&writer->strings->items[i]);
+    const DirectoryEntry *block = id ? directory_find(strings, string_block(id)) : NULL;
+    return block && block->needed_until < ts;
+}
+
+size_t strings_next_expired(const Strings *strings, size_t block, int64_t ts)
+{
+    for (; block < strings->end; block++) {
+        if (!*directory_page(strings, block))
+            block |= PAGE_ENTRIES - 1;
+        else if (strings_expires_before(strings, string_id(block, 0), ts))
+            return block;
+    }
+    return strings->end;
+}
+
+void strings_drop_before(Budget *budget, StringWriter *writer, int64_t ts)
+{
+    Strings *strings = writer->strings;
+    for (size_t block = 0; (block = strings_next_expired(strings, block, ts)) < strings->end;
+         block++)
+        directory_clear(budget, strings, block);
 }

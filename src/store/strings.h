@@ -7,9 +7,7 @@
 #define STORE_STRINGS_H
 
 #include "base/map.h"
-#include "base/vec.h"
-
-#include <stdatomic.h>
+#include "store/directory.h"
 
 typedef int64_t StringId; /* 0 for none */
 
@@ -36,17 +34,19 @@ static inline size_t string_offset(StringId id)
 enum { STRING_OVERHEAD = sizeof(uint32_t) + 1 };
 
 typedef struct {
-    atomic_uint references; /* 0 in memory that something else keeps alive */
+    atomic_uint references; /* see DirectoryEntry */
     char data[];
 } StringBlock;
 
-typedef struct {
-    StringBlock *block; /* NULL once dropped */
-    size_t used, capacity;
-    int64_t needed_until; /* the time of the latest event that uses it; INT64_MAX for names */
-} StringSlot;
+/* Its entries are StringBlocks. Those of names are needed until INT64_MAX. */
+typedef Directory Strings;
 
-typedef VEC(StringSlot) Strings;
+/* The bytes in use in a block below `strings->end`; 0 once it was dropped. */
+static inline size_t strings_block_size(const Strings *strings, size_t block)
+{
+    const DirectoryEntry *entry = directory_find(strings, block);
+    return entry ? entry->used : 0;
+}
 
 /* NULL for none, and for a text that was dropped. `size` may be NULL. */
 const char *strings_get(const Strings *strings, StringId id, size_t *size);
@@ -56,8 +56,14 @@ bool strings_share(Budget *budget, Strings *strings, const Strings *source, int6
 void strings_free(Strings *strings);
 
 typedef struct {
+    size_t number; /* 1 + that of the block being filled */
+    size_t capacity;
+} OpenBlock;
+
+typedef struct {
     Strings *strings;
-    size_t name_slot, text_slot; /* 1 + the slot being filled */
+    Segments *segments; /* may be NULL */
+    OpenBlock name_block, text_block;
     Map names;
     StringId recent_texts[RECENT_TEXTS];
 } StringWriter;
@@ -66,6 +72,11 @@ typedef struct {
 StringId strings_add_name(Budget *budget, StringWriter *writer, const char *text, size_t size);
 StringId strings_add_text(Budget *budget, StringWriter *writer, const char *text, size_t size,
                           int64_t ts);
-void strings_drop_before(StringWriter *writer, int64_t ts);
+
+/* Drops the blocks that hold only texts of events before `ts`. */
+void strings_drop_before(Budget *budget, StringWriter *writer, int64_t ts);
+/* Whether that would drop a string; and the first block from `block` on that it would, or `end`. */
+bool strings_expires_before(const Strings *strings, StringId id, int64_t ts);
+size_t strings_next_expired(const Strings *strings, size_t block, int64_t ts);
 
 #endif

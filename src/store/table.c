@@ -27,15 +27,15 @@ static uint64_t chunk_end(uint64_t row, uint64_t end)
 
 uint64_t table_seek(const Table *table, int64_t ts)
 {
-    size_t low = 0, high = table->chunks.count;
+    uint64_t low = table->chunks.first, high = table->chunks.end;
     while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (table->chunks.items[middle].reach + table->bias[0] < ts)
+        uint64_t middle = (low + high) / 2;
+        if (directory_at(&table->chunks, middle)->reach + table->bias[0] < ts)
             low = middle + 1;
         else
             high = middle;
     }
-    uint64_t row = (table->dropped_chunks + low) * CHUNK_ROWS;
+    uint64_t row = low * CHUNK_ROWS;
     if (row < table->first)
         row = table->first;
     for (uint64_t step = CHUNK_ROWS / 2; table->sorted && step > 1; step /= 2)

@@ -17,27 +17,20 @@ typedef struct {
 #define ALL_TIME ((TimeRange){INT64_MIN, INT64_MAX})
 
 typedef struct {
-    Chunk *chunk;
-    int64_t reach; /* the greatest value in column 0 up to and including this chunk */
-    /* Where rows nest: how many chunks back the nearest with a shallower row is; 0 if none is. */
-    uint64_t to_shallower;
-} TableChunk;
-
-typedef struct {
     uint64_t row_and_column;
     int64_t value;
 } Patch;
 
 typedef struct {
     TableKind kind;
+    bool sorted; /* column 0 never decreases */
     const TableLayout *layout;
     uint64_t first, end;
-    bool sorted; /* column 0 never decreases */
-    VEC(TableChunk) chunks;
-    uint64_t dropped_chunks;
+    Directory chunks;                /* row N is in chunk N / CHUNK_ROWS */
     int64_t bias[TABLE_MAX_COLUMNS]; /* added to stored values, in a view of several traces */
 
     /* The writer's own: rows from `packed_end` on, and changes to the rows before them. */
+    Segments *segments; /* where new chunks go; NULL for the heap */
     uint64_t packed_end;
     int64_t *tail;
     size_t tail_capacity;
@@ -60,13 +53,19 @@ static inline int table_depth_column(const Table *table)
 
 static inline const Chunk *table_chunk(const Table *table, uint64_t row)
 {
-    return table->chunks.items[row / CHUNK_ROWS - table->dropped_chunks].chunk;
+    return directory_at(&table->chunks, row / CHUNK_ROWS)->data;
 }
 
 static inline int64_t table_get(const Table *table, uint64_t row, int column)
 {
     return chunk_get(table_chunk(table, row), column, row % CHUNK_ROWS,
                      table->layout->types[column], table->bias[column]);
+}
+
+/* The greatest value in column 0 of a table that has rows. Dropped rows may count. */
+static inline int64_t table_reach(const Table *table)
+{
+    return directory_at(&table->chunks, table->chunks.end - 1)->reach + table->bias[0];
 }
 
 void table_get_row(const Table *table, uint64_t row, int64_t values[TABLE_MAX_COLUMNS]);

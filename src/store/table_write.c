@@ -1,5 +1,7 @@
 #include "store/table_write.h"
 
+#include <sys/param.h>
+
 enum {
     /* Added to a patch's column if its value is an end, of which the row is to hold the distance
      * from its column 0. */
@@ -12,7 +14,11 @@ enum {
     EARLY_ROWS = 1 << 19,
     ROWS_PER_PATCH = 16,
     /* So many patches, on no more than twice as many recent rows, are cheapest applied at once. */
-    DENSE_PATCH_BATCH = 16 << 10
+    DENSE_PATCH_BATCH = 16 << 10,
+    /* Patches stay in memory when chunks move to disk, so a large batch is held to a share of it.
+     */
+    LARGE_PATCH_BATCH = 256 << 10,
+    RESIDENT_BYTES_PER_PATCH = 128
 };
 
 Table *table_new(Budget *budget, TableKind kind)
@@ -27,9 +33,7 @@ void table_free(Table *table)
 {
     if (!table)
         return;
-    for (size_t i = 0; i < table->chunks.count; i++)
-        chunk_release(table->chunks.items[i].chunk);
-    vec_free(&table->chunks);
+    directory_free(&table->chunks);
     vec_free(&table->patches);
     mem_free(table->tail);
     mem_free(table);
@@ -47,10 +51,11 @@ static size_t tail_rows(const Table *table)
 
 static uint64_t distance_to_shallower(const Table *table, const Chunk *next)
 {
+    const Directory *chunks = &table->chunks;
     int column = table_depth_column(table);
-    for (size_t back = 1; column >= 0 && back <= table->chunks.count;) {
-        const TableChunk *earlier = &table->chunks.items[table->chunks.count - back];
-        if (earlier->chunk->columns[column].min < next->columns[column].min)
+    for (uint64_t back = 1; column >= 0 && back <= chunks->end - chunks->first;) {
+        const DirectoryEntry *earlier = directory_at(chunks, chunks->end - back);
+        if (((const Chunk *)earlier->data)->columns[column].min < next->columns[column].min)
             return back;
         if (!earlier->to_shallower)
             break;
@@ -62,17 +67,19 @@ static uint64_t distance_to_shallower(const Table *table, const Chunk *next)
 static bool add_chunk(Budget *budget, Table *table, const int64_t *values, size_t stride,
                       size_t rows)
 {
-    Chunk *chunk = vec_reserve(budget, &table->chunks, 1)
-                       ? chunk_pack(budget, table->layout, values, stride, rows)
-                       : NULL;
+    Directory *chunks = &table->chunks;
+    DirectoryEntry *entry = directory_reserve(budget, chunks);
+    const Chunk *chunk =
+        entry ? chunk_pack(budget, table->segments, table->layout, values, stride, rows, entry)
+              : NULL;
     if (!chunk)
         return false;
-    int64_t reach = table->chunks.count ? vec_last(&table->chunks)->reach : INT64_MIN;
+    int64_t reach =
+        chunks->end > chunks->first ? directory_at(chunks, chunks->end - 1)->reach : INT64_MIN;
     table->sorted = table->sorted && chunk->columns[0].sorted && values[0] >= reach;
-    if (chunk->columns[0].max > reach)
-        reach = chunk->columns[0].max;
-    TableChunk item = {chunk, reach, distance_to_shallower(table, chunk)};
-    table->chunks.items[table->chunks.count++] = item;
+    entry->reach = chunk->columns[0].max > reach ? chunk->columns[0].max : reach;
+    entry->to_shallower = distance_to_shallower(table, chunk);
+    chunks->end++;
     table->packed_end += rows;
     return true;
 }
@@ -98,7 +105,7 @@ static bool pack_head_of_tail(Budget *budget, Table *table)
 static uint64_t first_patched_chunk(const Table *table)
 {
     uint64_t number = table->first_patched / CHUNK_ROWS;
-    return number > table->dropped_chunks ? number : table->dropped_chunks;
+    return number > table->chunks.first ? number : table->chunks.first;
 }
 
 /* 1 + how far the patch's chunk is from the first such, or 0 if its row was dropped. */
@@ -120,21 +127,25 @@ static void sort_patches(const Table *table, Patch *sorted, size_t *ends, size_t
         sorted[ends[patch_group(table, &patches[i])]++] = patches[i];
 }
 
-static bool patch_chunk(Budget *budget, const Table *table, Chunk **chunk, const Patch *patches,
+static bool patch_chunk(Budget *budget, Table *table, uint64_t number, const Patch *patches,
                         size_t count, int64_t *values)
 {
-    chunk_unpack(*chunk, table->layout, values, CHUNK_ROWS);
+    DirectoryEntry *entry = directory_edit(budget, &table->chunks, number);
+    if (!entry)
+        return false;
+    size_t rows = MIN(table->packed_end - number * CHUNK_ROWS, CHUNK_ROWS);
+    chunk_unpack(entry->data, table->layout, rows, values, CHUNK_ROWS);
     for (size_t i = 0; i < count; i++) {
         size_t row = patches[i].row_and_column / COLUMN_SLOTS % CHUNK_ROWS;
         size_t column = patches[i].row_and_column % PATCH_IS_END;
         int64_t start = patches[i].row_and_column & PATCH_IS_END ? values[row] : 0;
         values[column * CHUNK_ROWS + row] = patches[i].value - start;
     }
-    Chunk *patched = chunk_pack(budget, table->layout, values, CHUNK_ROWS, (*chunk)->rows);
-    if (!patched)
+    DirectoryEntry patched = {.reach = entry->reach, .to_shallower = entry->to_shallower};
+    if (!chunk_pack(budget, table->segments, table->layout, values, CHUNK_ROWS, rows, &patched))
         return false;
-    chunk_release(*chunk);
-    *chunk = patched;
+    entry_release(entry);
+    *entry = patched;
     return true;
 }
 
@@ -143,8 +154,8 @@ static bool apply_patches(Budget *budget, Table *table)
 {
     if (table->patches.count == 0)
         return true;
-    size_t skipped = (size_t)(first_patched_chunk(table) - table->dropped_chunks);
-    size_t chunks = table->chunks.count - skipped;
+    uint64_t first = first_patched_chunk(table);
+    size_t chunks = (size_t)(table->chunks.end - first);
     size_t *ends = mem_zeroed(budget, chunks + 2, sizeof *ends);
     Patch *sorted = ends ? mem_alloc(budget, table->patches.count * sizeof *sorted) : NULL;
     int64_t *values = sorted ? mem_alloc(budget, CHUNK_ROWS * row_size(table)) : NULL;
@@ -153,8 +164,8 @@ static bool apply_patches(Budget *budget, Table *table)
         sort_patches(table, sorted, ends, chunks);
     for (size_t i = 0; done && i < chunks; i++)
         if (ends[i + 1] > ends[i])
-            done = patch_chunk(budget, table, &table->chunks.items[skipped + i].chunk,
-                               sorted + ends[i], ends[i + 1] - ends[i], values);
+            done = patch_chunk(budget, table, first + i, sorted + ends[i], ends[i + 1] - ends[i],
+                               values);
     if (done)
         vec_free(&table->patches);
     mem_free(values);
@@ -169,7 +180,9 @@ bool table_reserve_patches(Budget *budget, Table *table, size_t count)
     size_t batch = SMALLEST_PATCH_BATCH + early_rows / ROWS_PER_EARLY_PATCH + rows / ROWS_PER_PATCH;
     bool is_dense = table->patches.count >= DENSE_PATCH_BATCH &&
                     table->patches.count >= (table->packed_end - table->first_patched) / 2;
-    if ((is_dense || table->patches.count >= batch) && !apply_patches(budget, table))
+    bool is_large = table->patches.count >= LARGE_PATCH_BATCH &&
+                    table->patches.count >= budget_resident(budget) / RESIDENT_BYTES_PER_PATCH;
+    if ((is_dense || is_large || table->patches.count >= batch) && !apply_patches(budget, table))
         return false;
     return vec_reserve(budget, &table->patches, count);
 }
@@ -192,6 +205,11 @@ bool table_patch_end(Budget *budget, Table *table, uint64_t row, int column, int
 
 bool table_make_room(Budget *budget, Table *table)
 {
+    /* Only the few zones that were open in a chunk can patch it, so there is nothing to gain by
+     * waiting, and until then the chunk is larger than it need be. */
+    if (table->kind == TABLE_ZONES && table->chunks.end % PAGE_ENTRIES == 0 &&
+        !apply_patches(budget, table))
+        return false;
     if (table->tail_capacity == TAIL_ROWS)
         return pack_head_of_tail(budget, table);
 
@@ -210,10 +228,9 @@ bool table_make_room(Budget *budget, Table *table)
     table->tail = tail;
     table->tail_capacity = capacity;
     if (loose) {
-        Chunk *chunk = table->chunks.items[--table->chunks.count].chunk;
-        chunk_unpack(chunk, table->layout, tail, capacity);
-        chunk_release(chunk);
         table->packed_end -= loose;
+        chunk_unpack(table_chunk(table, table->packed_end), table->layout, loose, tail, capacity);
+        directory_drop_from(&table->chunks, table->packed_end / CHUNK_ROWS);
     }
     return true;
 }
@@ -245,12 +262,11 @@ Table *table_share(Budget *budget, Table *table, Budget *writer_budget)
         return NULL;
     copy->tail = NULL;
     copy->tail_capacity = 0;
-    memset(&copy->chunks, 0, sizeof copy->chunks);
+    copy->segments = NULL;
+    copy->chunks = (Directory){.first = table->chunks.first};
     memset(&copy->patches, 0, sizeof copy->patches);
 
-    bool done = vec_append(budget, &copy->chunks, table->chunks.items, table->chunks.count);
-    for (size_t i = 0; i < copy->chunks.count; i++)
-        chunk_retain(copy->chunks.items[i].chunk);
+    bool done = directory_share(budget, &copy->chunks, &table->chunks);
     while (done && tail_rows(copy) > 0)
         done = add_chunk_from_tail(budget, copy, table);
     if (done)
@@ -261,18 +277,15 @@ Table *table_share(Budget *budget, Table *table, Budget *writer_budget)
 
 void table_drop_before(Table *table, int64_t ts)
 {
-    while (table->first < table->end && table_peek(table, table->first, 0) < ts)
-        table->first++;
+    while (table->first < table->end && table_peek(table, table->first, 0) < ts) {
+        uint64_t number = table->first / CHUNK_ROWS, chunk_end = (number + 1) * CHUNK_ROWS;
+        bool goes_whole = chunk_end <= table->packed_end &&
+                          directory_at(&table->chunks, number)->reach + table->bias[0] < ts;
+        table->first = goes_whole ? chunk_end : table->first + 1;
+    }
     uint64_t packed_first = table->first < table->packed_end ? table->first : table->packed_end;
-    size_t unused = (size_t)(packed_first / CHUNK_ROWS - table->dropped_chunks);
-    if (unused == 0)
-        return;
-    for (size_t i = 0; i < unused; i++)
-        chunk_release(table->chunks.items[i].chunk);
-    table->chunks.count -= unused;
-    memmove(table->chunks.items, table->chunks.items + unused,
-            table->chunks.count * sizeof(TableChunk));
-    table->dropped_chunks += unused;
+    if (packed_first / CHUNK_ROWS > table->chunks.first)
+        directory_drop_before(&table->chunks, packed_first / CHUNK_ROWS);
 }
 
 bool table_drop_from(Budget *budget, Table *table, int64_t ts)
@@ -285,10 +298,9 @@ bool table_drop_from(Budget *budget, Table *table, int64_t ts)
     int64_t *values = mem_alloc(budget, CHUNK_ROWS * row_size(table));
     if (!values)
         return false;
-    size_t whole = (size_t)(end / CHUNK_ROWS - table->dropped_chunks), loose = end % CHUNK_ROWS;
-    chunk_unpack(table->chunks.items[whole].chunk, table->layout, values, CHUNK_ROWS);
-    while (table->chunks.count > whole)
-        chunk_release(table->chunks.items[--table->chunks.count].chunk);
+    size_t loose = end % CHUNK_ROWS;
+    chunk_unpack(table_chunk(table, end), table->layout, loose, values, CHUNK_ROWS);
+    directory_drop_from(&table->chunks, end / CHUNK_ROWS);
     table->end = end;
     table->packed_end = end - loose;
     bool done = loose == 0 || add_chunk(budget, table, values, CHUNK_ROWS, loose);

@@ -15,6 +15,13 @@ enum { TAIL_ROWS = CHUNK_ROWS + CHUNK_ROWS / 4 + 8 };
 Table *table_new(Budget *budget, TableKind kind);
 void table_free(Table *table);
 
+/* Makes a new table's first row that number, which is a multiple of CHUNK_ROWS. */
+static inline void table_start_at(Table *table, uint64_t row)
+{
+    table->first = table->end = table->packed_end = row;
+    table->chunks.first = table->chunks.end = row / CHUNK_ROWS;
+}
+
 /* The place of a value in the tail, which holds one column after another. */
 static inline int64_t *table_cell(const Table *table, uint64_t row, int column)
 {
@@ -60,7 +67,7 @@ static inline bool table_set(Budget *budget, Table *table, uint64_t row, int col
 /* Whether the row is packed, and no packed row has a later time than `ts` in column 0. */
 static inline bool table_is_packed_before(const Table *table, uint64_t row, int64_t ts)
 {
-    return row >= table->first && row < table->packed_end && ts >= vec_last(&table->chunks)->reach;
+    return row >= table->first && row < table->packed_end && ts >= table_reach(table);
 }
 
 /* Sets a column of such a row to the time from its column 0 to `ts`. That spares looking up a row

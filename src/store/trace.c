@@ -36,10 +36,23 @@ void trace_release(Trace *trace) /* NOLINT(misc-no-recursion) */
     for (size_t i = 0; i < trace->tables.count; i++)
         table_free(trace->tables.items[i]);
     strings_free(&trace->strings);
+    running_stats_release(&trace->running_stats);
+#define X(Type, name) loan_release(trace->loans.name);
+    CODE_ARRAYS(X)
+#undef X
+    segments_free(trace->segments);
     for (size_t i = 0; i < trace->sources.count; i++)
         trace_release(trace->sources.items[i]);
-    mapping_close(trace->image);
+    mapping_close(trace->cache_file);
     budget_release(trace->budget);
+}
+
+bool trace_check(const Trace *trace, Error *error) /* NOLINT(misc-no-recursion): as above */
+{
+    for (size_t i = 0; i < trace->sources.count; i++)
+        if (!trace_check(trace->sources.items[i], error))
+            return false;
+    return segments_check(trace->segments, error);
 }
 
 void *trace_blob(const Trace *trace, StringId id, Budget *budget, size_t *size)
@@ -47,6 +60,8 @@ void *trace_blob(const Trace *trace, StringId id, Budget *budget, size_t *size)
     size_t stored_size;
     const char *stored = strings_get(&trace->strings, id, &stored_size);
     uint32_t plain_size = 0;
+    if (stored_size < sizeof plain_size)
+        stored = NULL;
     if (stored)
         memcpy(&plain_size, stored, sizeof plain_size);
     char *plain = mem_alloc(budget, plain_size);

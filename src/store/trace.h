@@ -9,7 +9,7 @@
 
 #include "base/buffer.h"
 #include "store/oddities.h"
-#include "store/stats.h"
+#include "store/running_stats.h"
 #include "store/strings.h"
 #include "store/table.h"
 
@@ -189,16 +189,19 @@ typedef struct {
 } StackFrame;
 
 /* The arrays of plain data in a trace. Call stack 0 is empty and stands for none. */
-#define TRACE_ARRAYS(X) \
+#define TRACE_ARRAYS(X) TRACK_ARRAYS(X) CODE_ARRAYS(X)
+#define TRACK_ARRAYS(X) \
     X(Process, processes) \
     X(Thread, threads) \
-    X(Site, sites) \
     X(FrameSet, frame_sets) \
     X(Plot, plots) \
     X(Pool, pools) \
     X(Lock, locks) \
     X(GpuContext, gpu_contexts) \
-    X(GpuTrack, gpu_tracks) \
+    X(GpuTrack, gpu_tracks)
+/* These can be long, so a snapshot borrows them. A builder's user must not write to them. */
+#define CODE_ARRAYS(X) \
+    X(Site, sites) \
     X(Callstack, callstacks) \
     X(uint32_t, callstack_entries) \
     X(Location, locations) \
@@ -211,21 +214,37 @@ typedef struct Trace {
     VEC(Table *) tables;
     Strings strings;
 
-    ZoneStats stats;   /* of every zone ever added, by site */
-    bool windowed;     /* old events were dropped, so `stats` covers more than the tables do */
+    RunningStats running_stats; /* see trace_stats */
+    bool windowed;     /* old events were dropped, so the statistics cover more than the tables */
     bool partial;      /* the input was cut short */
     char warning[512]; /* for the user, or empty */
 
     atomic_size_t references;
     Budget *budget;
     VEC(struct Trace *) sources; /* whose memory this one shares */
-    struct Mapping *image;       /* if it comes from one: holds its arrays, chunks and strings */
+    struct Mapping *cache_file;  /* if it comes from one: holds its arrays, chunks and strings */
+    Segments *segments;          /* if a builder made it */
+    struct {
+#define X(Type, name) Loan *name;
+        CODE_ARRAYS(X)
+#undef X
+    } loans;
 } Trace;
 
 /* An empty trace, with a budget of its own under `parent`. For builders and views. */
 Trace *trace_new(Budget *parent);
 Trace *trace_retain(Trace *trace);
 void trace_release(Trace *trace); /* accepts NULL */
+
+/* The statistics of every zone ever added, by site. NULL when out of memory, which only a snapshot
+ * of a growing trace can be. */
+static inline const ZoneStats *trace_stats(const Trace *trace)
+{
+    return running_stats_read(trace->budget, &trace->running_stats);
+}
+
+/* Fails if a part that had moved to disk is lost. Answers count only if it succeeds after them. */
+bool trace_check(const Trace *trace, Error *error);
 
 static inline const Table *trace_table(const Trace *trace, TableId id)
 {

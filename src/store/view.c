@@ -142,29 +142,55 @@ static bool share_tables(Trace *view, Trace *source, const Shift *shift, bool un
     return true;
 }
 
-static bool add_member(Trace *view, const ViewMember *member, bool unfinished)
+static bool borrow_code(Trace *view, Trace *source)
 {
-    Budget *budget = view->budget;
-    Trace *source = member->trace;
-    if (!vec_push(budget, &view->sources, source))
-        return false;
-    trace_retain(source);
+    vec_free(&view->callstacks);
+    bool done = running_stats_share(source->budget, &source->running_stats, &view->running_stats);
+#define X(Type, name) \
+    done = done && loan_make(source->budget, &source->loans.name, &source->name, \
+                             &view->loans.name, &view->name);
+    CODE_ARRAYS(X)
+#undef X
+    return done;
+}
 
+#define COPY_ARRAY(Type, name) \
+    shift->name = (uint32_t)view->name.count; \
+    done = done && vec_append(view->budget, &view->name, source->name.items, source->name.count);
+
+static bool copy_code(Trace *view, const Trace *source, Shift *shift)
+{
     /* The first member brings its own call stack 0. */
     if (view->sources.count == 1)
         view->callstacks.count = 0;
-    Shift shift = {.tables = (TableId)view->tables.count, .time = member->offset};
+    const ZoneStats *stats = trace_stats(source);
+    bool done = stats && zone_stats_append(view->budget, &view->running_stats.base, stats);
+    CODE_ARRAYS(COPY_ARRAY)
+    return done;
+}
+
+static bool copy_tracks(Trace *view, const Trace *source, Shift *shift)
+{
     bool done = true;
-#define X(Type, name) \
-    shift.name = (uint32_t)view->name.count; \
-    done = done && vec_append(budget, &view->name, source->name.items, source->name.count);
-    TRACE_ARRAYS(X)
-#undef X
-    if (!done || !strings_share(budget, &view->strings, &source->strings, &shift.strings) ||
-        !zone_stats_append(budget, &view->stats, &source->stats) ||
+    TRACK_ARRAYS(COPY_ARRAY)
+    return done;
+}
+
+static bool add_member(Trace *view, const ViewMember *member, bool unfinished)
+{
+    Trace *source = member->trace;
+    if (!vec_push(view->budget, &view->sources, source))
+        return false;
+    trace_retain(source);
+
+    Shift shift = {.tables = (TableId)view->tables.count, .time = member->offset};
+    if (!copy_tracks(view, source, &shift) ||
+        !(unfinished ? borrow_code(view, source) : copy_code(view, source, &shift)) ||
+        !strings_share(view->budget, &view->strings, &source->strings, &shift.strings) ||
         !share_tables(view, source, &shift, unfinished))
         return false;
-    shift_things(view, &shift, member->thread_numbers);
+    if (!unfinished)
+        shift_things(view, &shift, member->thread_numbers);
 
     view->windowed |= source->windowed;
     view->partial |= source->partial;

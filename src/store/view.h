@@ -1,6 +1,7 @@
 /* Views: traces that share the events of others. A snapshot is a view of one trace, and a group a
- * view of several. Making one copies the small arrays and no events: its tables renumber and shift
- * values as they are read. A view keeps its sources alive. */
+ * view of several. Neither copies events: a group's tables renumber and shift values as they are
+ * read. A group copies sites, call stacks and statistics to renumber them, and a snapshot borrows
+ * them. A view keeps its sources alive, and like any trace needs no lock. */
 #ifndef STORE_VIEW_H
 #define STORE_VIEW_H
 
@@ -17,7 +18,8 @@ typedef struct {
 /* The processes keep the members' order. NULL when out of memory. */
 Trace *view_join(Budget *parent, const ViewMember *members, size_t count);
 
-/* For its writer: a view of a trace that is still being written, with the rules of writing. */
+/* A snapshot of a trace that is still being written. Only its writer may call this. Unlike
+ * builder_snapshot, it lacks the latest texts of open zones and the latest zones' statistics. */
 Trace *view_of_unfinished(Budget *parent, Trace *trace);
 
 #endif

@@ -50,7 +50,7 @@ static bool tally_up_to(ZoneWriter *writer, uint64_t end)
                            table_cell(zones, row, ZONE_REENTRANT)};
     Builder *builder = writer->builder;
     writer->tallied +=
-        zone_stats_add_many(builder->budget, &builder->trace->stats, columns, end - row);
+        running_stats_add(builder->budget, &builder->trace->running_stats, columns, end - row);
     return builder_check(builder, writer->tallied == end);
 }
 
@@ -106,14 +106,13 @@ static inline bool store_end(ZoneWriter *writer, const OpenZone *zone, bool reen
 {
     Builder *builder = writer->builder;
     Table *zones = writer->zones;
-    ZoneStats *stats = &builder->trace->stats;
+    RunningStats *stats = &builder->trace->running_stats;
     int64_t dur = end - zone->start;
     bool is_packed = zone->row < zones->packed_end;
     if (zone->row < writer->tallied) {
         if ((is_packed && !table_reserve_patches(builder->budget, zones, 2)) ||
-            !zone_stats_add(builder->budget, stats, zone->site, dur, self, reentrant))
+            !running_stats_end(builder->budget, stats, zone->site, dur, self, reentrant))
             return builder_check(builder, false);
-        stats->sites.items[zone->site].open_count--;
     }
     if (is_packed) {
         table_add_patch(zones, zone->row, ZONE_DUR, dur);
@@ -225,8 +224,11 @@ static bool leave_ended_zone(ZoneWriter *writer)
     if (self != ending->self &&
         !builder_set(writer->builder, writer->zones, zone->row, ZONE_SELF, self))
         return false;
-    if (zone->row < writer->tallied)
-        writer->builder->trace->stats.sites.items[zone->site].self_ns += self - ending->self;
+    Builder *builder = writer->builder;
+    if (self != ending->self && zone->row < writer->tallied &&
+        !running_stats_add_self(builder->budget, &builder->trace->running_stats, zone->site,
+                                self - ending->self))
+        return builder_check(builder, false);
     ending->self = self;
     if (!leave(writer, MAX(ending->ts, writer->reach)))
         return false;

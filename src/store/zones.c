@@ -3,7 +3,6 @@
 bool zone_locate(const Trace *trace, int64_t id, size_t *thread, uint64_t *row)
 {
     uint64_t number = (uint64_t)id >> ZONE_ROW_BITS;
-    *row = (uint64_t)id % (UINT64_C(1) << ZONE_ROW_BITS);
     *thread = number;
     if (number >= trace->threads.count || trace->threads.items[number].number != number)
         for (*thread = 0; *thread < trace->threads.count; ++*thread)
@@ -12,7 +11,8 @@ bool zone_locate(const Trace *trace, int64_t id, size_t *thread, uint64_t *row)
     if (*thread == trace->threads.count)
         return false;
     const Table *zones = trace_thread_table(trace, *thread, TABLE_ZONES);
-    return *row >= zones->first && *row < zones->end;
+    *row = zones->first + ((uint64_t)id - zones->first) % (UINT64_C(1) << ZONE_ROW_BITS);
+    return *row < zones->end;
 }
 
 static const Table *extras_of(const Trace *trace, size_t thread)
@@ -60,7 +60,7 @@ uint64_t zone_parent(const Table *zones, uint64_t row)
         row--;
         if (table_bounds(zones, row, column).min >= depth) {
             uint64_t number = row / CHUNK_ROWS;
-            uint64_t back = zones->chunks.items[number - zones->dropped_chunks].to_shallower;
+            uint64_t back = directory_at(&zones->chunks, number)->to_shallower;
             row = back ? (number - back + 1) * CHUNK_ROWS : 0;
         } else if (table_get(zones, row, column) < depth) {
             return row;

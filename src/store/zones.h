@@ -7,12 +7,14 @@
 
 #define NO_ROW UINT64_MAX
 
-/* An id is the thread's number above these bits and the row below. */
+/* An id is the thread's number above these bits and the low bits of the row below. Only a window
+ * that has run for a long time has rows beyond them. */
 enum { ZONE_ROW_BITS = 36 };
 
 static inline int64_t zone_id(const Trace *trace, size_t thread, uint64_t row)
 {
-    return (int64_t)((uint64_t)trace->threads.items[thread].number << ZONE_ROW_BITS | row);
+    return (int64_t)((uint64_t)trace->threads.items[thread].number << ZONE_ROW_BITS |
+                     row % (UINT64_C(1) << ZONE_ROW_BITS));
 }
 
 /* Returns whether there is a zone with that id. */

@@ -47,7 +47,7 @@ Trace *call_hold_snapshot(Call *call, const Instance *instance)
     Trace *trace = instance->kind->snapshot(instance->source, call->budget, call->error);
     if (trace)
         call->held_traces.items[call->held_traces.count++] = trace;
-    return trace;
+    return trace && trace_check(trace, call->error) ? trace : NULL;
 }
 
 const Trace *call_hold_trace(Call *call, const char *instance_id)
@@ -123,6 +123,8 @@ static bool run(Call *call)
     thread_set_activity(call->tool->name, arg_string(call, "instance_id"));
     json_object(call->reply, NULL);
     bool done = call->tool->run(call);
+    for (size_t i = 0; i < call->held_traces.count; i++)
+        done &= trace_check(call->held_traces.items[i], call->error);
     if (!done && call->trace && call->error->code == ERROR_NOT_FOUND &&
         instance_state(call->instance) == STATE_WAITING)
         error_append(

@@ -27,26 +27,6 @@ START_TEST(a_budget_charges_its_ancestors_and_frees_what_is_left)
 }
 END_TEST
 
-START_TEST(lasting_blocks_are_refunded_as_their_slabs_empty)
-{
-    enum { BLOCKS = 4000, SIZE = 5001 };
-    static char *blocks[BLOCKS];
-    Budget *budget = budget_new(test_budget, 24 * MIB);
-    for (int i = 0; i < BLOCKS; i++)
-        memset(blocks[i] = mem_alloc_lasting(budget, SIZE), i % 100, SIZE);
-    ck_assert_uint_ge(budget_used(budget), (size_t)BLOCKS * SIZE);
-    for (int i = 0; i < BLOCKS - 1; i++) {
-        ck_assert(blocks[i][0] == i % 100 && blocks[i][SIZE - 1] == i % 100);
-        mem_free(blocks[i]);
-    }
-    ck_assert_uint_eq(budget_used(budget), MIB / 2);
-    while (mem_alloc_lasting(budget, SIZE))
-        ck_assert(budget_used(budget) <= 24 * MIB);
-    budget_release(budget);
-    ck_assert_uint_eq(budget_used(test_budget), 0);
-}
-END_TEST
-
 START_TEST(a_map_agrees_with_an_array)
 {
     uint64_t model[500] = {0};
@@ -128,7 +108,6 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, a_budget_charges_its_ancestors_and_frees_what_is_left);
-    tcase_add_test(tests, lasting_blocks_are_refunded_as_their_slabs_empty);
     tcase_add_test(tests, a_map_agrees_with_an_array);
     tcase_add_test(tests, json_is_exact_and_valid);
     tcase_add_test(tests, printable_text_holds_no_controls);

@@ -75,10 +75,11 @@ static void assert_same_events(const Trace *got, const Trace *want)
     ck_assert_uint_eq(got->sites.count, want->sites.count);
     for (size_t i = 0; i < want->sites.count; i++) {
         ck_assert_str_eq(trace_site_name(got, (int64_t)i), trace_site_name(want, (int64_t)i));
-        ck_assert_int_eq(got->stats.sites.items[i].self_ns, want->stats.sites.items[i].self_ns);
-        if (want->stats.sites.items[i].count)
-            ck_assert_int_eq(zone_stats_percentile(&got->stats, i, 0.9),
-                             zone_stats_percentile(&want->stats, i, 0.9));
+        ck_assert_int_eq(trace_stats(got)->sites.items[i].self_ns,
+                         trace_stats(want)->sites.items[i].self_ns);
+        if (trace_stats(want)->sites.items[i].count)
+            ck_assert_int_eq(zone_stats_percentile(trace_stats(got), i, 0.9),
+                             zone_stats_percentile(trace_stats(want), i, 0.9));
     }
 }
 
@@ -114,7 +115,7 @@ START_TEST(windows_come_back)
     Model *model = model_random(60000, 20, 12);
     builder_drop_before(model->builder, model->now / 2);
     model_finish(model);
-    ck_assert(trace_thread_table(model->trace, 1, TABLE_ZONES)->dropped_chunks > 0);
+    ck_assert(trace_thread_table(model->trace, 1, TABLE_ZONES)->chunks.first > 0);
     model->trace->partial = true;
     model->trace->warning[0] = '!';
     assert_comes_back(model->trace);

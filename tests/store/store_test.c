@@ -226,7 +226,7 @@ START_TEST(zones_and_their_statistics_agree_with_a_naive_model)
             expected.self_ns += counts ? zone->self : 0;
             expected.non_reentrant_ns += counts && !zone->reentrant ? zone->dur : 0;
         }
-        const SiteStats *got = &snapshot->stats.sites.items[site];
+        const SiteStats *got = &trace_stats(snapshot)->sites.items[site];
         ck_assert(got->count == expected.count && got->open_count == expected.open_count &&
                   got->self_ns == expected.self_ns &&
                   got->non_reentrant_ns == expected.non_reentrant_ns);
@@ -347,7 +347,8 @@ START_TEST(any_allocation_may_fail)
         Trace *trace = builder ? builder_finish(builder) : NULL;
         int64_t counted = 0;
         for (size_t i = 0; trace && i < trace->sites.count; i++)
-            counted += trace->stats.sites.items[i].count + trace->stats.sites.items[i].open_count;
+            counted += trace_stats(trace)->sites.items[i].count +
+                       trace_stats(trace)->sites.items[i].open_count;
         ck_assert(!builder || (trace && (uint64_t)counted == trace_count(trace, TABLE_ZONES)));
         builder_free(builder);
         trace_release(trace);

@@ -27,7 +27,7 @@ static void share_random_store(Strings *joined, StringId *ids)
                                  : strings_add_name(test_budget, &writer, bytes, size);
         ck_assert(ids[i]);
     }
-    strings_drop_before(&writer, PER_STORE / 3);
+    strings_drop_before(test_budget, &writer, PER_STORE / 3);
     int64_t bias;
     ck_assert(strings_share(test_budget, joined, &strings, &bias));
     for (size_t i = 0; i < PER_STORE; i++)

@@ -77,12 +77,13 @@ static bool classify_sites(GpuSource *source)
         return false;
     source->sites = mem_zeroed(scope->budget, trace->sites.count + 1, sizeof *source->sites);
     source->is_driver_call = mem_zeroed(scope->budget, source->labels.count, sizeof(bool));
-    if (!source->sites || !source->is_driver_call)
+    const ZoneStats *stats = trace_stats(trace);
+    if (!source->sites || !source->is_driver_call || !stats)
         return scope_out_of_memory(scope);
     for (size_t i = 0; i < trace->sites.count; i++) {
         const char *name = trace_site_name(trace, (int64_t)i);
         source->sites[i].activity = activity_of(trace, (int64_t)i);
-        const SiteStats *on_cpu = &trace->stats.sites.items[i];
+        const SiteStats *on_cpu = &stats->sites.items[i];
         if (!on_cpu->count && !on_cpu->open_count)
             continue;
         source->sites[i].waiting = waiting_of(name);

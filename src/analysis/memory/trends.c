@@ -41,7 +41,7 @@ static void widen_run(TimeRange *run, const Table *events)
 {
     if (table_count(events) == 0)
         return;
-    int64_t first = table_get(events, events->first, 0), last = vec_last(&events->chunks)->reach;
+    int64_t first = table_get(events, events->first, 0), last = table_reach(events);
     run->from = first < run->from ? first : run->from;
     run->to = last >= run->to ? last + 1 : run->to;
 }

@@ -44,7 +44,7 @@ bool schedule_open(const Scope *scope, Schedule *schedule)
             continue;
         }
         if (table_count(slices))
-            horizons[i] = MAX(horizons[i], vec_last(&slices->chunks)->reach + slices->bias[0]);
+            horizons[i] = MAX(horizons[i], table_reach(slices));
         schedule->is_known |= filter_has_process(&scope->filter, i);
     }
     return true;

@@ -282,9 +282,9 @@ static bool site_totals_suffice(const Scope *scope, const GroupQuery *query, con
            zone_keys_follow_sites(keys) && !(query->pick && query->pick->names);
 }
 
-static bool site_counts(const Tally *tally, size_t site)
+static bool site_counts(const Tally *tally, const ZoneStats *source, size_t site)
 {
-    const SiteStats *stats = &tally->keys->trace->stats.sites.items[site];
+    const SiteStats *stats = &source->sites.items[site];
     return (stats->count || stats->open_count) &&
            (!tally->query->pick || tally->query->pick->sites[site]);
 }
@@ -292,12 +292,13 @@ static bool site_counts(const Tally *tally, size_t site)
 /* With `wanted`, only those groups, and with their histograms. */
 static bool add_sites(const Scope *scope, Tally *tally)
 {
-    const ZoneStats *source = &scope->trace->stats;
-    if (!index_open(tally->keys, &tally->index))
+    const ZoneStats *source = trace_stats(scope->trace);
+    if (!source || !index_open(tally->keys, &tally->index))
         return scope_out_of_memory(scope);
     for (size_t site = 0; site < source->sites.count; site++) {
         uint64_t code = zone_keys_of_site(tally->keys, site);
-        if (!site_counts(tally, site) || (tally->wanted && index_find(tally->wanted, code) < 0))
+        if (!site_counts(tally, source, site) ||
+            (tally->wanted && index_find(tally->wanted, code) < 0))
             continue;
         int64_t group = group_of(tally, code);
         if (group < 0 || (tally->has_histograms && !zone_stats_merge(scope->budget, &tally->stats,

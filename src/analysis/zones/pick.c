@@ -29,8 +29,11 @@ static bool find_used_sites(const Scope *scope, TableKind kind, bool *used)
 {
     if (kind == TABLE_GPU_ZONES)
         return zone_scan(scope, kind, mark_sites, used, 0, 1);
+    const ZoneStats *all = trace_stats(scope->trace);
+    if (!all)
+        return scope_out_of_memory(scope);
     for (size_t i = 0; i < scope->trace->sites.count; i++) {
-        const SiteStats *stats = &scope->trace->stats.sites.items[i];
+        const SiteStats *stats = &all->sites.items[i];
         used[i] = stats->count || stats->open_count;
     }
     return true;

@@ -26,7 +26,7 @@ static bool describe_load(Call *call, Instance *instance, bool reused, uint64_t 
     json_string(call->reply, "path", status.path);
     reply_instance_state(call->reply, instance, &status);
     json_bool(call->reply, "already_loaded", reused && trace);
-    json_bool(call->reply, "from_cache", trace && trace->image);
+    json_bool(call->reply, "from_cache", trace && trace->cache_file);
     if (trace)
         reply_summary(call->reply, trace);
     reply_evictions(call, evictions);

@@ -48,11 +48,11 @@ static void write_fields(Json *json, const Track *track, uint64_t row, size_t li
     }
 
     /* In a window, these would count zones that are not here. The trace has none for the GPU. */
-    int64_t peers =
-        trace->windowed || track->is_gpu ? ABSENT : trace->stats.sites.items[index].count;
+    const ZoneStats *stats = trace->windowed || track->is_gpu ? NULL : trace_stats(trace);
+    int64_t peers = stats ? stats->sites.items[index].count : ABSENT;
     json_int_or_null(json, "site_count", peers);
     json_int_or_null(json, "site_p50_ns",
-                     peers > 0 ? zone_stats_percentile(&trace->stats, index, 0.5) : ABSENT);
+                     peers > 0 ? zone_stats_percentile(stats, index, 0.5) : ABSENT);
     json_callstack(json, "callstack", trace, extra.callstack, limit);
 }
 

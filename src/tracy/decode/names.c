@@ -1,18 +1,25 @@
 #include "tracy/decode/names.h"
 
+static Site *site_to_edit(Core *core, uint64_t index)
+{
+    Site *site = builder_edit_site(core->builder, index);
+    require(core, site != NULL);
+    return site;
+}
+
 static void deliver(Names *names, const Waiter *waiter, StringId text)
 {
     Core *core = names->core;
     Trace *trace = decoded_trace(core);
     switch (waiter->purpose) {
     case FOR_SITE_NAME:
-        trace->sites.items[waiter->index].name = text;
+        site_to_edit(core, waiter->index)->name = text;
         break;
     case FOR_SITE_FUNCTION:
-        trace->sites.items[waiter->index].function = text;
+        site_to_edit(core, waiter->index)->function = text;
         break;
     case FOR_SITE_FILE:
-        trace->sites.items[waiter->index].file = text;
+        site_to_edit(core, waiter->index)->file = text;
         break;
     case FOR_MESSAGE:
         store_value(core, decoded_table(core, TABLE_MESSAGES), waiter->index, MESSAGE_TEXT, text);
@@ -88,7 +95,7 @@ void on_site(Names *names, const Event *event)
     uint64_t address = queue_front(&names->queries->sites_asked);
     uint64_t number = value_in(&names->static_sites, address);
     if (number) {
-        Site *site = &decoded_trace(core)->sites.items[number - 1];
+        Site *site = site_to_edit(core, number - 1);
         site->line = fields->line;
         site->color = color_from_wire(fields->color);
         /* Until its name comes, it must not go by its function's. The other two may be null. */

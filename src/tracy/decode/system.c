@@ -55,7 +55,7 @@ static SystemThread *system_thread(Machine *machine, uint64_t tid)
     if (known >= 0)
         adopt_system_thread(machine, (uint32_t)known);
     else
-        require(core, (thread->switches = table_new(core->builder->budget, TABLE_SWITCHES)));
+        require(core, (thread->switches = builder_new_table(core->builder, TABLE_SWITCHES)));
     return thread;
 }
 

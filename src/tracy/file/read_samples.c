@@ -112,9 +112,9 @@ void find_unmarked_wait_stacks(Reader *reader, uint32_t thread)
             add_key(reader, &waits, table_get(switches, row, SWITCH_START));
     sort_keys(&waits);
 
-    Table *on_cpu = table_new(builder->budget, TABLE_SAMPLES);
+    Table *on_cpu = builder_new_table(builder, TABLE_SAMPLES);
     Table *wait_stacks = builder_thread_table(builder, thread, TABLE_SWITCH_SAMPLES);
-    must(reader, builder_check(builder, on_cpu != NULL));
+    must(reader, on_cpu != NULL);
     for (uint64_t row = 0; row < mixed->end; row++) {
         int64_t sample[TABLE_MAX_COLUMNS];
         table_get_row(mixed, row, sample);

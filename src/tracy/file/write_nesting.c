@@ -89,10 +89,11 @@ static void count_cpu_site_uses(Writer *writer)
 {
     const Trace *trace = writer->trace;
     bool is_whole = !trace->windowed && writer->cpu.zones == trace_count(trace, TABLE_ZONES);
-    for (size_t i = 0; is_whole && i < trace->sites.count; i++)
+    const ZoneStats *stats = is_whole ? trace_stats(trace) : NULL;
+    for (size_t i = 0; stats && i < trace->sites.count; i++)
         writer->cpu.site_uses[i] =
-            (uint64_t)(trace->stats.sites.items[i].count + trace->stats.sites.items[i].open_count);
-    for (size_t i = 0; !is_whole && i < trace->threads.count; i++)
+            (uint64_t)(stats->sites.items[i].count + stats->sites.items[i].open_count);
+    for (size_t i = 0; !stats && i < trace->threads.count; i++)
         count_site_uses(writer, &writer->cpu, trace_thread_table(trace, i, TABLE_ZONES),
                         writer->cpu.trees[i].rows);
 }

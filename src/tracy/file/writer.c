@@ -197,7 +197,8 @@ bool tracyfile_save(const Trace *trace, const char *path, const SaveOptions *opt
     AtomicFile file;
     if (!atomic_file_open(&file, path, options->overwrite, error))
         return false;
-    if (tracyfile_write(trace, file.fd, options, parent, progress, report, error))
+    if (tracyfile_write(trace, file.fd, options, parent, progress, report, error) &&
+        trace_check(trace, error))
         return atomic_file_commit(&file, error);
     atomic_file_discard(&file);
     return false;

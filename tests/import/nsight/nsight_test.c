@@ -109,9 +109,10 @@ static void check_export(Trace *trace)
     const Table *marks = trace_process_table(trace, 0, TABLE_MESSAGES);
     ck_assert_str_eq(trace_name(trace, table_get(marks, 0, MESSAGE_TEXT)), "mark");
 
-    for (size_t i = 0; i < trace->strings.count; i++)
-        ck_assert(!memmem(trace->strings.items[i].block->data, trace->strings.items[i].used,
-                          "hunter2", strlen("hunter2")));
+    for (size_t i = 0; i < trace->strings.end; i++)
+        ck_assert(!memmem(directory_at(&trace->strings, i)->data,
+                          sizeof(StringBlock) + strings_block_size(&trace->strings, i), "hunter2",
+                          strlen("hunter2")));
     ck_assert_str_eq(zones_of(trace),
                      "main: aten::add@0+50op_id = 7 .cudaLaunchKernel@10+5 ..read@11+1\n"
                      "worker: cudaLaunchKernel@20+2\n"
