@@ -62,6 +62,9 @@ static void read_status(const Transfer *transfer)
 {
     (curl.curl_easy_getinfo)(transfer->client->handle, CURLINFO_RESPONSE_CODE,
                              &transfer->response->status);
+    const char *type = NULL;
+    (curl.curl_easy_getinfo)(transfer->client->handle, CURLINFO_CONTENT_TYPE, &type);
+    transfer->response->is_event_stream = text_after(type, "text/event-stream") != NULL;
 }
 
 static size_t on_receive(char *data, size_t one, size_t size, void *context)
@@ -71,7 +74,7 @@ static size_t on_receive(char *data, size_t one, size_t size, void *context)
     const HttpRequest *request = transfer->request;
     HttpResponse *response = transfer->response;
     read_status(transfer);
-    if (!http_succeeded(response)) {
+    if (!http_succeeded(response) && !request->receives_refusals) {
         size_t room = sizeof response->refusal - 1 - transfer->refusal_size;
         size_t kept = size < room ? size : room;
         memcpy(response->refusal + transfer->refusal_size, data, kept);
@@ -148,6 +151,7 @@ static bool set_access(CURL *handle, const HttpClient *client, const HttpRequest
     snprintf(signing, sizeof signing, "aws:amz:%s:s3",
              request->s3_region ? request->s3_region : "");
     return SET(PROTOCOLS_STR, "http,https") && SET(SSL_VERIFYPEER, 1L) && SET(SSL_VERIFYHOST, 2L) &&
+           (!client->shuns_proxies || SET(PROXY, "")) &&
            (!client->ca_file || (SET(CAINFO, client->ca_file) && SET(CAPATH, NULL))) &&
            (!request->credentials || (SET(USERPWD, request->credentials) &&
                                       (!request->s3_region || SET(AWS_SIGV4, signing))));

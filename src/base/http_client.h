@@ -24,18 +24,21 @@ typedef struct {
 
     HttpReceiver *receive; /* gets the body of a 2xx response; NULL drops it */
     void *context;
-    int patience_s; /* how long the server may send and take nothing; 0 for no limit */
+    int patience_s;         /* how long the server may send and take nothing; 0 for no limit */
+    bool receives_refusals; /* `receive` gets the body of any other response too */
 } HttpRequest;
 
 typedef struct {
     long status;
-    char refusal[4096]; /* the start of the body, unless the status is 2xx */
+    bool is_event_stream;
+    char refusal[4096]; /* the start of the body, unless `receive` was to get that */
 } HttpResponse;
 
 /* Start one with the fields that are needed, and the rest zeroed. */
 typedef struct {
     const char *ca_file; /* the authorities to trust instead of the system's, or NULL */
     Progress *progress;  /* through which a request is cancelled, or NULL */
+    bool shuns_proxies;  /* whatever http_proxy and its like say */
     void *handle;
 } HttpClient;
 
