@@ -23,8 +23,8 @@ def write_pytorch(path, count):
             out.write(f'{on_cpu}"cat":"cpu_op","name":"op {i % NAMES}","ts":{ts},"dur":10}},\n'
                       f'{on_cpu}"cat":"cuda_runtime","name":"cudaLaunchKernel","ts":{ts + 1},"dur":5,'
                       f'"args":{{"correlation":{i + 1}}}}},\n'
-                      f'{{"ph":"X","pid":0,"tid":{i % 4},"cat":"kernel","name":"kernel {i % NAMES}","ts":{ts + 8},'
-                      f'"dur":10,"args":{{"device":0,"stream":{i % 4},"correlation":{i + 1},'
+                      f'{{"ph":"X","pid":0,"tid":{i % 4},"cat":"kernel","name":"kernel {i % NAMES}",'
+                      f'"ts":{ts + 8},"dur":10,"args":{{"device":0,"stream":{i % 4},"correlation":{i + 1},'
                       f'"grid":[{i % NAMES},1,1]}}}}{"," if i + 1 < count else "]}"}\n')
 
 
@@ -36,10 +36,12 @@ def write_nsight(path, count):
             PRAGMA journal_mode = OFF;
             CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value);
             CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL AS {each} i * 20000 + 8000 AS start,
-                i * 20000 + 8000 + {KERNEL_NS} AS end, {process} AS globalPid, 0 AS deviceId, i % 4 AS streamId,
-                i + 1 AS correlationId, i % {NAMES} AS shortName, i % {NAMES} AS gridX FROM n;
-            CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME AS {each} i * 20000 + 1000 AS start, i * 20000 + 6000 AS end,
-                {process + 9} AS globalTid, i + 1 AS correlationId, {NAMES} AS nameId FROM n;
+                i * 20000 + 8000 + {KERNEL_NS} AS end, {process} AS globalPid, 0 AS deviceId,
+                i % 4 AS streamId, i + 1 AS correlationId, i % {NAMES} AS shortName,
+                i % {NAMES} AS gridX FROM n;
+            CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME AS {each} i * 20000 + 1000 AS start,
+                i * 20000 + 6000 AS end, {process + 9} AS globalTid, i + 1 AS correlationId,
+                {NAMES} AS nameId FROM n;
             CREATE TABLE NVTX_EVENTS AS {each} i * 20000 AS start, (i + {STEP_KERNELS}) * 20000 AS end,
                 {process + 9} AS globalTid, 59 AS eventType, 'ProfilerStep#' || (i / {STEP_KERNELS}) AS text
                 FROM n WHERE i % {STEP_KERNELS} = 0;""")

@@ -133,11 +133,11 @@ static int64_t busy_until(const DeviceReport *device, int64_t ts)
 /* The trace does not say which device a call waits for, so this takes the busiest. */
 static int64_t busy_during(const WaitSearch *search, TimeRange range)
 {
-    int64_t busy_ns = 0;
+    int64_t busy_ns = search->devices.count ? ABSENT : 0;
     for (size_t i = 0; i < search->devices.count; i++) {
         const DeviceReport *device = search->devices.items[i];
         if (!device->device->is_calibrated)
-            return ABSENT;
+            continue;
         int64_t own = busy_until(device, range.to) - busy_until(device, range.from);
         busy_ns = MAX(busy_ns, own);
     }

@@ -132,8 +132,9 @@ void describe_gpu_verdict(Buffer *out, const GpuReport *report, const GpuVerdict
     static const char *const leads[] = {
         [BOUND_GPU] = "The run is bound by the GPU.",
         [BOUND_CPU] = "The run is bound by the CPU side, not the GPU.",
-        [BOUND_DEPENDENCIES] = "The run is bound by what launched GPU work waits for, such as "
-                               "another GPU or process, the display, or work that the trace lacks.",
+        [BOUND_DEPENDENCIES] =
+            ("The run is bound by what launched GPU work waits for, such as "
+             "another GPU or process, the display, or work that the trace lacks."),
         [BOUND_BOTH] = "The run is bound partly by the GPU and partly by the CPU.",
         [BOUND_UNKNOWN_LAUNCHES] = "Too many launches are missing to tell what bounds the run.",
         [BOUND_UNKNOWN_WORK] =
