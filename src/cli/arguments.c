@@ -49,11 +49,12 @@ static bool is_relative(const Tool *tool, const char *path)
     return !(tool->flags & TOOL_OPENS_CAPTURES) || strpbrk(path, "/*?[") || access(path, F_OK) == 0;
 }
 
-static bool add_argument(cJSON *object, const Tool *tool, Argument argument, Error *error)
+static bool add_argument(cJSON *object, const Tool *tool, Argument argument, bool is_remote,
+                         Error *error)
 {
     const Arg *arg = args_find(tool, argument.name);
     char folder[PATH_MAX], path[PATH_MAX];
-    if (arg && arg->is_path && is_relative(tool, argument.value)) {
+    if (arg && arg->is_path && !is_remote && is_relative(tool, argument.value)) {
         if (!getcwd(folder, sizeof folder))
             return fail_errno(error, errno, "cannot tell the current folder");
         if (!path_join(path, folder, argument.value, error))
@@ -69,12 +70,12 @@ static bool add_argument(cJSON *object, const Tool *tool, Argument argument, Err
            fail_memory(error, NULL);
 }
 
-cJSON *arguments_to_json(const Tool *tool, const Argument *list, Error *error)
+static cJSON *to_json(const Tool *tool, const Argument *list, bool is_remote, Error *error)
 {
     cJSON *texts = cJSON_CreateObject();
     bool done = texts || fail_memory(error, NULL);
     for (; done && list->name; list++)
-        done = !list->value || add_argument(texts, tool, *list, error);
+        done = !list->value || add_argument(texts, tool, *list, is_remote, error);
     cJSON *typed = done ? args_check(tool, texts, error) : NULL;
     /* Defaults are the tool's to fill in: it may ask what was given. */
     for (const Arg *arg = tool->args; typed && arg && arg->name; arg++)
@@ -82,4 +83,14 @@ cJSON *arguments_to_json(const Tool *tool, const Argument *list, Error *error)
             cJSON_DeleteItemFromObjectCaseSensitive(typed, arg->name);
     cJSON_Delete(texts);
     return typed;
+}
+
+cJSON *arguments_to_json(const Tool *tool, const Argument *list, Error *error)
+{
+    return to_json(tool, list, false, error);
+}
+
+cJSON *arguments_to_remote_json(const Tool *tool, const Argument *list, Error *error)
+{
+    return to_json(tool, list, true, error);
 }

@@ -22,5 +22,7 @@ const char *arguments_find(const Argument *list, const char *name);
 /* An object with the types that the tool declares. Paths become absolute, and a name that repeats
  * makes a list. The caller deletes it. NULL on failure. */
 cJSON *arguments_to_json(const Tool *tool, const Argument *list, Error *error);
+/* The same for a server on another host, where paths stay as they were typed. */
+cJSON *arguments_to_remote_json(const Tool *tool, const Argument *list, Error *error);
 
 #endif

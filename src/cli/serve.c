@@ -29,9 +29,13 @@ static int run_status(CommandLine *line)
 {
     Client client;
     Error error;
-    ServerState state = client_probe(&client, line->settings.state_dir, &error);
+    const Settings *settings = &line->settings;
+    if (settings->url && !client_at_url(&client, settings->url, settings, &error))
+        return report_error(&error, EXIT_USAGE);
+    ServerState state = settings->url ? client_probe_url(&client, &error)
+                                      : client_probe(&client, settings->state_dir, &error);
     if (state == SERVER_HEALTHY)
-        printf("healthy: pid %d at http://%s\n", client.pid, address_format(&client.address).text);
+        printf("healthy: pid %d at %s\n", client.pid, client.url);
     else
         error_print(stdout, state == SERVER_HUNG ? "hung" : "not running", &error);
     return (int)state;
@@ -43,14 +47,16 @@ const Command status_command = {
     .summary = "Say whether the server is healthy",
     .details = "Exits 0 if it is healthy, 1 if it is alive but not answering, and 3 if it is not\n"
                "running.",
-    .settings = "state-dir",
+    .settings = "state-dir url ca-file",
     .run = run_status,
 };
 
 static int run_mcp(CommandLine *line)
 {
     Error error;
-    return bridge_run(&line->settings, &error) ? EXIT_SUCCESS : report_error(&error, EXIT_FAILURE);
+    if (bridge_run(&line->settings, &error))
+        return EXIT_SUCCESS;
+    return report_error(&error, error.code == ERROR_INVALID_ARGUMENT ? EXIT_USAGE : EXIT_FAILURE);
 }
 
 const Command mcp_command = {
@@ -58,7 +64,8 @@ const Command mcp_command = {
     .usage = "[OPTION...]",
     .summary = "Speak MCP on stdio, through the shared server",
     .details = "If no healthy server uses the state folder, starts one with these options. That\n"
-               "server stays, with its captures, when this command ends.",
+               "server stays, with its captures, when this command ends. With --url it uses that\n"
+               "server instead, and uploads the local files that a call opens.",
     .settings = "*",
     .run = run_mcp,
 };

@@ -5,7 +5,9 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "client/launch.h"
+#include "client/local_files.h"
 #include "server/http/body.h"
+#include "server/mcp/call.h"
 #include "server/mcp/rpc.h"
 #include "server/mcp/wire.h"
 
@@ -24,8 +26,15 @@ typedef struct Errand {
     Budget *budget;
     const char *id; /* as JSON, or NULL */
     bool is_notification;
-    FILE *connection;
-    atomic_bool cancelled;
+    Client client;
+    const char *allowed_dirs;
+    const char *message, *headers[MOST_CLIENT_HEADERS + 1];
+    size_t size, header_count;
+    bool lacks_memory;
+    HttpResponse response;
+    Buffer body;   /* of an event stream, only the line that is not complete yet */
+    bool answered; /* by an event */
+    Progress progress;
     LIST_ENTRY(Errand) link;
 } Errand;
 
@@ -33,6 +42,7 @@ typedef struct Errand {
 typedef struct {
     const Settings *settings;
     char program[PATH_MAX], directory[PATH_MAX];
+    Client remote; /* if the settings have a URL */
     SessionId session;
     const char *version; /* from the handshake, or NULL */
 } Bridge;
@@ -45,14 +55,14 @@ static pthread_mutex_t output_lock = PTHREAD_MUTEX_INITIALIZER;
 static void emit(const Errand *errand, const char *message, size_t size)
 {
     pthread_mutex_lock(&output_lock);
-    if (!errand->cancelled && write_all(STDOUT_FILENO, message, size))
+    if (!errand->progress.cancelled && write_all(STDOUT_FILENO, message, size))
         write_all(STDOUT_FILENO, "\n", 1);
     pthread_mutex_unlock(&output_lock);
 }
 
 static void emit_failure(const Errand *errand, const Error *error)
 {
-    if (errand->cancelled)
+    if (errand->progress.cancelled)
         return;
     error_print(stderr, "tracyd", error);
     Json json = {.out.budget = errand->budget};
@@ -62,54 +72,110 @@ static void emit_failure(const Errand *errand, const Error *error)
 }
 
 /* The server writes each event's data as one line. Only its response has an id at the start. */
-static bool copy_events(const Errand *errand, Error *error)
+static void copy_event(Errand *errand)
 {
-    static const char field[] = "data: ", response[] = "data: {\"jsonrpc\":\"2.0\",\"id\":";
-    char *line = NULL;
-    size_t capacity = 0;
-    bool answered = false;
-    for (ssize_t size; !answered && (size = getline(&line, &capacity, errand->connection)) > 0;) {
-        if (line[size - 1] != '\n' || !text_after(line, field))
-            continue;
-        emit(errand, line + strlen(field), (size_t)size - strlen(field) - 1);
-        answered = text_after(line, response);
+    static const char response[] = "{\"jsonrpc\":\"2.0\",\"id\":";
+    const char *data = text_after(buffer_text(&errand->body), "data: ");
+    if (data) {
+        emit(errand, data, strlen(data));
+        errand->answered |= text_after(data, response) != NULL;
     }
-    free(line);
-    return answered || client_fail_to_read(errand->connection, error);
+    buffer_truncate(&errand->body, 0);
+}
+
+static bool receive(void *context, const void *data, size_t size, Error *error)
+{
+    Errand *errand = context;
+    const char *at = data, *end = at + size, *newline;
+    while (errand->response.is_event_stream && (newline = memchr(at, '\n', (size_t)(end - at)))) {
+        if (!client_keep_body(&errand->body, at, (size_t)(newline - at), error))
+            return false;
+        copy_event(errand);
+        at = newline + 1;
+    }
+    return client_keep_body(&errand->body, at, (size_t)(end - at), error);
 }
 
 static bool copy_answer(const Errand *errand, Error *error)
 {
-    ClientHead head;
-    Buffer body = {.budget = errand->budget};
-    if (!client_read_head(errand->connection, &head, error))
-        return false;
-    if (head.is_event_stream)
-        return copy_events(errand, error);
-    if (!client_read_body(errand->connection, &head, &body, error))
-        return false;
-
-    /* A refusal by the HTTP layer is not JSON-RPC. */
-    cJSON *refusal = head.status >= 400 ? body_parse_json(&body, error) : NULL;
-    bool is_rpc = head.status < 400 || body_member(refusal, "jsonrpc");
-    const char *cause = member_text(body_member(refusal, "error"), "message");
-    if (!is_rpc)
-        error_set(error, ERROR_IO, "HTTP %u: %s", head.status, cause ? cause : "refused");
-    else if (body.size)
-        emit(errand, body.data, body.size);
-    cJSON_Delete(refusal);
-    return is_rpc;
+    const Buffer *body = &errand->body;
+    if (errand->response.is_event_stream)
+        return errand->answered ||
+               fail(error, ERROR_IO, "the server ended its answer before the result");
+    if (body->size == 0 && http_succeeded(&errand->response))
+        return true;
+    /* A refusal by the HTTP layer is not JSON-RPC, and nor is the page of a proxy. */
+    if (text_after(buffer_text(body) + (buffer_text(body)[0] == '['), "{\"jsonrpc\"")) {
+        emit(errand, body->data, body->size);
+        return true;
+    }
+    Error cause;
+    client_read_refusal(errand->response.status, body, &cause);
+    return fail(error, ERROR_IO, "HTTP %ld: %s", errand->response.status, cause.message);
 }
 
-static void finish_errand(void *context)
+/* The agent can mend a file that was not uploaded, so it gets the error as that of the tool. */
+static void emit_tool_failure(const Errand *errand, const cJSON *params, const Error *error)
+{
+    Json json = {.out.budget = errand->budget};
+    mcp_write_tool_failure(&(Rpc){errand->id, .modern = mcp_meta_version(params), .out = &json},
+                           error);
+    if (!json.out.failed)
+        emit(errand, json.out.data, json.out.size);
+}
+
+/* Rewrites a call that opens local files so that it names their uploads. Returns whether the
+ * message is still to be sent. */
+static bool upload_files(Errand *errand)
+{
+    cJSON *message = cJSON_Parse(errand->message);
+    const cJSON *params = body_member(message, "params");
+    const char *method = member_text(message, "method"), *name = member_text(params, "name");
+    Error error;
+    const Tool *tool = errand->id && name && method && strcmp(method, "tools/call") == 0
+                           ? tool_find(name, &error)
+                           : NULL;
+    Uploader uploader = {&errand->client, errand->allowed_dirs, errand->budget, &errand->progress};
+    bool done =
+        !tool || upload_local_files(&uploader, tool,
+                                    cJSON_GetObjectItemCaseSensitive(params, "arguments"), &error);
+    if (done && uploader.count) {
+        char *text = cJSON_PrintUnformatted(message);
+        errand->message = text ? mem_string(errand->budget, text) : NULL;
+        errand->size = text ? strlen(text) : 0;
+        done = errand->message || fail_memory(&error, errand->budget);
+        cJSON_free(text);
+    }
+    if (!done)
+        emit_tool_failure(errand, params, &error);
+    cJSON_Delete(message);
+    return done;
+}
+
+static bool carry(Errand *errand, Error *error)
+{
+    if (errand->client.is_remote && !upload_files(errand))
+        return true;
+    HttpRequest request = {"POST",
+                           "/mcp",
+                           errand->headers,
+                           .body = errand->message,
+                           .body_size = errand->size,
+                           .receive = receive,
+                           .context = errand};
+    if (!client_send(&errand->client, request, &errand->progress, &errand->response, error))
+        return errand->answered;
+    return copy_answer(errand, error);
+}
+
+static void run_errand(void *context)
 {
     Errand *errand = context;
     Error error;
-    if (!copy_answer(errand, &error))
+    if (!carry(errand, &error))
         emit_failure(errand, &error);
     pthread_mutex_lock(&errands_lock);
     LIST_REMOVE(errand, link);
-    fclose(errand->connection);
     budget_release(errand->budget);
     pthread_cond_signal(&errand_ended);
     pthread_mutex_unlock(&errands_lock);
@@ -122,10 +188,8 @@ static void cancel_errands(const char *id)
     Errand *errand;
     pthread_mutex_lock(&errands_lock);
     LIST_FOREACH (errand, &errands, link) {
-        if (!id || (errand->id && strcmp(errand->id, id) == 0)) {
-            errand->cancelled = true;
-            shutdown(fileno(errand->connection), SHUT_RDWR);
-        }
+        if (!id || (errand->id && strcmp(errand->id, id) == 0))
+            progress_cancel(&errand->progress);
     }
     pthread_mutex_unlock(&errands_lock);
 }
@@ -140,33 +204,38 @@ static void wait_for_errands(int64_t patience_ns)
 }
 
 /* A value that no header can carry is left out, and the server then says what it misses. */
-static void add_header(Buffer *out, const char *name, const char *value)
+static void add_header(Errand *errand, const char *name, const char *value)
 {
-    if (value && *value && !strpbrk(value, "\r\n"))
-        buffer_printf(out, "%s: %s\r\n", name, value);
+    if (!value || !*value || strpbrk(value, "\r\n") || errand->header_count == MOST_CLIENT_HEADERS)
+        return;
+    Buffer header = {.budget = errand->budget};
+    buffer_printf(&header, "%s: %s", name, value);
+    errand->headers[errand->header_count++] = header.data;
+    errand->lacks_memory |= header.failed;
 }
 
-static void write_headers(const Bridge *bridge, const Rpc *rpc, Buffer *out)
+static void write_headers(const Bridge *bridge, const Rpc *rpc, Errand *errand)
 {
     const char *modern_version = mcp_meta_version(rpc->params);
-    add_header(out, "Accept", "application/json, text/event-stream");
-    add_header(out, "X-Tracyd-Directory", bridge->directory);
-    add_header(out, "Mcp-Session-Id", bridge->session.text);
-    add_header(out, "MCP-Protocol-Version", modern_version ? modern_version : bridge->version);
+    add_header(errand, "Content-Type", "application/json");
+    add_header(errand, "Accept", "application/json, text/event-stream");
+    add_header(errand, "X-Tracyd-Directory", bridge->directory);
+    add_header(errand, "Mcp-Session-Id", bridge->session.text);
+    add_header(errand, "MCP-Protocol-Version", modern_version ? modern_version : bridge->version);
     if (!modern_version || !rpc->method)
         return;
-    add_header(out, "Mcp-Method", rpc->method);
+    add_header(errand, "Mcp-Method", rpc->method);
     const char *name_member = mcp_name_member(rpc->method);
     const char *name = name_member ? member_text(rpc->params, name_member) : NULL;
-    if (name) {
-        buffer_add_text(out, "Mcp-Name: ");
-        mcp_encode_name(out, name);
-        buffer_add_text(out, "\r\n");
-    }
+    Buffer encoded = {.budget = errand->budget};
+    if (name)
+        mcp_encode_name(&encoded, name);
+    add_header(errand, "Mcp-Name", encoded.data);
+    errand->lacks_memory |= encoded.failed;
 }
 
 /* The server judges the line. We read only what the transport needs, and leniently. */
-static void read_message(Bridge *bridge, const char *line, Errand *errand, Buffer *headers)
+static void read_message(Bridge *bridge, const char *line, Errand *errand)
 {
     cJSON *message = cJSON_Parse(line);
     Rpc rpc = {.method = member_text(message, "method"), .params = body_member(message, "params")};
@@ -177,22 +246,23 @@ static void read_message(Bridge *bridge, const char *line, Errand *errand, Buffe
         bridge->version = mcp_negotiate(rpc.params);
     else if (rpc.method && strcmp(rpc.method, "notifications/cancelled") == 0 && cancelled)
         cancel_errands(cancelled);
-    write_headers(bridge, &rpc, headers);
+    write_headers(bridge, &rpc, errand);
     cJSON_Delete(message);
 }
 
-static bool send_message(Bridge *bridge, const char *line, size_t size, Errand *errand,
-                         Error *error)
+static bool prepare_errand(Bridge *bridge, const char *line, size_t size, Errand *errand,
+                           Error *error)
 {
-    Buffer headers = {.budget = errand->budget};
-    read_message(bridge, line, errand, &headers);
-    if (headers.failed)
+    const Settings *settings = bridge->settings;
+    read_message(bridge, line, errand);
+    errand->message = mem_copy(errand->budget, line, size + 1);
+    errand->size = size;
+    errand->allowed_dirs = settings->allowed_dirs;
+    errand->client = bridge->remote;
+    if (!errand->message || errand->lacks_memory)
         return fail_memory(error, errand->budget);
-    Client client;
-    if (launch_server_if_needed(&client, bridge->program, bridge->settings, error))
-        errand->connection =
-            client_send(&client, &(ClientRequest){"POST", "/mcp", headers.data, line, size}, error);
-    return errand->connection;
+    return settings->url ||
+           launch_server_if_needed(&errand->client, bridge->program, settings, error);
 }
 
 /* Returns false only if it cannot even tell the host what went wrong. */
@@ -202,8 +272,8 @@ static bool start_errand(Bridge *bridge, const char *line, size_t size, Error *e
     Errand *errand = mem_with_own_budget(NULL, sizeof *errand, &budget, error);
     if (!errand)
         return false;
-    errand->budget = budget;
-    if (!send_message(bridge, line, size, errand, error)) {
+    errand->budget = errand->body.budget = budget;
+    if (!prepare_errand(bridge, line, size, errand, error)) {
         emit_failure(errand, error);
         budget_release(budget);
         return true;
@@ -212,10 +282,10 @@ static bool start_errand(Bridge *bridge, const char *line, size_t size, Error *e
     LIST_INSERT_HEAD(&errands, errand, link);
     pthread_mutex_unlock(&errands_lock);
     pthread_t thread;
-    if (thread_start(&thread, "mcp errand", finish_errand, errand, error))
+    if (thread_start(&thread, "mcp errand", run_errand, errand, error))
         pthread_detach(thread);
     else
-        finish_errand(errand);
+        run_errand(errand);
     return true;
 }
 
@@ -224,7 +294,9 @@ bool bridge_run(const Settings *settings, Error *error)
     Bridge bridge = {settings, .session = mcp_new_session()};
     if (!realpath("/proc/self/exe", bridge.program))
         return fail_errno(error, errno, "cannot find this program's own file");
-    if (!getcwd(bridge.directory, sizeof bridge.directory))
+    if (settings->url && !client_at_url(&bridge.remote, settings->url, settings, error))
+        return false;
+    if (settings->url || !getcwd(bridge.directory, sizeof bridge.directory))
         bridge.directory[0] = '\0';
 
     char *line = NULL;
@@ -237,6 +309,6 @@ bool bridge_run(const Settings *settings, Error *error)
 
     wait_for_errands(END_OF_INPUT_GRACE);
     cancel_errands(NULL);
-    wait_for_errands(NS_PER_S);
+    wait_for_errands(3 * NS_PER_S);
     return ok;
 }

@@ -1,193 +1,170 @@
 #include "client/client.h"
 
+#include "base/text.h"
 #include "server/http/body.h"
-#include "server/supervise/pidfile.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/time.h>
-#include <unistd.h>
 
-enum { PING_TIMEOUT_S = 3 };
-
-static bool send_all(int fd, const char *data, size_t size)
+static const char *authority_of(const char *url)
 {
-    while (size > 0) {
-        ssize_t sent = send(fd, data, size, MSG_NOSIGNAL);
-        if (sent < 0 && errno != EINTR)
-            return false;
-        if (sent > 0) {
-            data += sent;
-            size -= (size_t)sent;
-        }
-    }
-    return true;
+    const char *secure = text_after(url, "https://");
+    return secure ? secure : text_after(url, "http://");
 }
 
-/* HTTP/1.0, so that the answer is never in chunks. */
-static bool send_request(int fd, const Client *client, const ClientRequest *request)
+/* A proxy could not reach our loopback, and has no business with a local server's token. */
+static bool is_on_this_host(const Client *client)
 {
-    const char *token = client->token.text;
-    char head[4096];
-    int size = snprintf(head, sizeof head,
-                        "%s %s HTTP/1.0\r\nHost: %s\r\nContent-Type: application/json\r\n"
-                        "Content-Length: %zu\r\n%s%s%s%s\r\n",
-                        request->method, request->path, address_format(&client->address).text,
-                        request->size, *token ? "Authorization: Bearer " : "", token,
-                        *token ? "\r\n" : "", request->headers ? request->headers : "");
-    errno = EMSGSIZE;
-    return (size_t)size < sizeof head && send_all(fd, head, (size_t)size) &&
-           send_all(fd, request->body, request->size);
+    char authority[URL_SIZE];
+    text_copy(authority, sizeof authority, authority_of(client->url));
+    authority[strcspn(authority, "/")] = '\0';
+    Address address;
+    return !client->is_remote ||
+           (address_parse_with_port(&address, authority) && address_is_loopback(&address));
 }
 
-FILE *client_send(const Client *client, const ClientRequest *request, Error *error)
+bool client_send(const Client *client, HttpRequest request, Progress *progress,
+                 HttpResponse *response, Error *error)
 {
-    const Address *address = &client->address;
-    struct timeval timeout = {.tv_sec = request->timeout_s};
-    FILE *connection = NULL;
-    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0 &&
-        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0 &&
-        connect(fd, &address->any, address_size(address)) == 0 && send_request(fd, client, request))
-        connection = fdopen(fd, "r");
-    if (connection)
-        return connection;
-    error_set_errno(error, errno == EINPROGRESS ? ETIMEDOUT : errno, "cannot reach %s",
-                    address_format(address).text);
-    if (fd >= 0)
-        close(fd);
-    return NULL;
+    char url[URL_SIZE + PATH_MAX], authorization[sizeof client->token + 32];
+    snprintf(url, sizeof url, "%s%s", client->url, request.url);
+    snprintf(authorization, sizeof authorization, "Authorization: Bearer %s", client->token.text);
+    const char *headers[MOST_CLIENT_HEADERS + 2] = {0};
+    size_t count = 0;
+    for (; request.headers && request.headers[count] && count < MOST_CLIENT_HEADERS; count++)
+        headers[count] = request.headers[count];
+    if (client->token.text[0])
+        headers[count] = authorization;
+    request.url = url;
+    request.headers = headers;
+    request.receives_refusals = true;
+
+    HttpClient http = {client->ca_file, progress, .shuns_proxies = is_on_this_host(client)};
+    bool answered = http_send(&http, &request, response, error);
+    http_client_close(&http);
+    if (!answered && error->code == ERROR_IO && !client->is_remote)
+        error_append(error,
+                     ". See `tracyd status`, and tracyd.log and crash.log in the state folder");
+    return answered;
 }
 
-bool client_fail_to_read(FILE *connection, Error *error)
+bool client_keep_body(void *buffer, const void *data, size_t size, Error *error)
 {
-    if (ferror(connection) && errno == EAGAIN)
-        return fail(error, ERROR_TIMEOUT, "no answer in time");
-    return fail(error, ERROR_IO,
-                "the server closed the connection before it had answered. See `tracyd status`, and "
-                "tracyd.log and crash.log in the state folder");
+    Buffer *body = buffer;
+    buffer_add(body, data, size);
+    return !body->failed || fail_memory(error, body->budget);
 }
 
-static const char *after(const char *line, const char *prefix)
+void client_read_refusal(long status, const Buffer *body, Error *error)
 {
-    return strncasecmp(line, prefix, strlen(prefix)) == 0 ? line + strlen(prefix) : NULL;
+    cJSON *reply = cJSON_Parse(buffer_text(body));
+    const cJSON *refusal = body_member(reply, "error");
+    const char *code = member_text(refusal, "code"), *message = member_text(refusal, "message");
+    if (!message)
+        error_set(error, ERROR_IO, "the server answered with HTTP status %ld", status);
+    else
+        error_set(error, ERROR_IO, "%s", message);
+#define X(constant, name, http_status) \
+    if (code && strcmp(code, name) == 0) \
+        error->code = constant;
+    ERROR_CODES(X)
+#undef X
+    cJSON_Delete(reply);
 }
 
-bool client_read_head(FILE *connection, ClientHead *head, Error *error)
-{
-    *head = (ClientHead){.length = -1};
-    char line[1024];
-    while (fgets(line, sizeof line, connection)) {
-        const char *length = after(line, "Content-Length:");
-        if (!head->status) {
-            const char *space = after(line, "HTTP/") ? strchr(line, ' ') : NULL;
-            head->status = space ? (unsigned)strtoul(space, NULL, 10) : 0;
-            if (!head->status)
-                return fail(error, ERROR_IO, "the answer is not HTTP");
-        } else if (length) {
-            head->length = strtoll(length, NULL, 10);
-        } else if (after(line, "Content-Type: text/event-stream")) {
-            head->is_event_stream = true;
-        } else if (strcmp(line, "\r\n") == 0) {
-            return true;
-        }
-    }
-    return client_fail_to_read(connection, error);
-}
-
-bool client_read_body(FILE *connection, const ClientHead *head, Buffer *body, Error *error)
-{
-    char block[16384];
-    int64_t total = 0;
-    while (!feof(connection) && !ferror(connection) && !body->failed) {
-        size_t size = fread(block, 1, sizeof block, connection);
-        buffer_add(body, block, size);
-        total += (int64_t)size;
-    }
-    if (body->failed)
-        return fail_memory(error, body->budget);
-    return total == head->length || (head->length < 0 && !ferror(connection)) ||
-           client_fail_to_read(connection, error);
-}
-
-static bool fetch(const Client *client, const ClientRequest *request, Buffer *body,
-                  unsigned *status, Error *error)
-{
-    FILE *connection = client_send(client, request, error);
-    if (!connection)
-        return false;
-    ClientHead head;
-    bool ok = client_read_head(connection, &head, error) &&
-              client_read_body(connection, &head, body, error);
-    fclose(connection);
-    *status = head.status;
-    return ok;
-}
-
-bool client_call(const Client *client, const char *tool, const char *arguments, Buffer *reply,
-                 unsigned *status, Error *error)
+bool client_call(const Client *client, const Tool *tool, const char *arguments, Buffer *reply,
+                 long *status, Error *error)
 {
     char path[128];
-    if (tool[strspn(tool, "abcdefghijklmnopqrstuvwxyz0123456789_")] ||
-        (size_t)snprintf(path, sizeof path, "/tools/%s", tool) >= sizeof path)
-        return fail(error, ERROR_NOT_FOUND, "\"%.100s\" is not the name of a tool", tool);
-    ClientRequest request = {"POST", path, .body = arguments, .size = strlen(arguments)};
-    return fetch(client, &request, reply, status, error);
+    snprintf(path, sizeof path, "/tools/%s", tool->name);
+    HttpRequest request = {"POST",
+                           path,
+                           (const char *const[]){"Content-Type: application/json", NULL},
+                           .body = arguments,
+                           .body_size = strlen(arguments),
+                           .receive = client_keep_body,
+                           .context = reply};
+    HttpResponse response;
+    bool answered = client_send(client, request, NULL, &response, error);
+    *status = response.status;
+    return answered;
 }
 
-static bool check_health(const Client *client, unsigned status, const Buffer *body, Error *error)
+/* Learns the server's pid, unless the client expects a certain one. */
+static bool check_health(Client *client, long status, const Buffer *body, Error *error)
 {
-    cJSON *health = body_parse_json(body, error);
+    cJSON *health = cJSON_Parse(buffer_text(body));
     const cJSON *pid = body_member(health, "pid");
-    const char *cause = member_text(body_member(health, "error"), "message");
-    bool healthy = true;
-    if (!cJSON_IsNumber(pid) || pid->valueint != client->pid)
-        healthy = fail(error, ERROR_NOT_READY, "another program answers on its port");
-    else if (status != 200)
-        healthy = fail(error, ERROR_NOT_READY, "%s", cause ? cause : "it says it is unhealthy");
+    bool is_ours = cJSON_IsNumber(pid) && (!client->pid || pid->valueint == client->pid);
+    if (is_ours)
+        client->pid = pid->valueint;
+    if (status != 200)
+        client_read_refusal(status, body, error);
+    else if (!is_ours)
+        error_set(error, ERROR_NOT_READY, "another program answers on its port");
     cJSON_Delete(health);
-    return healthy;
+    return is_ours && status == 200;
 }
 
-bool client_ping(const Client *client, Error *error)
+static bool ping(Client *client, Error *error)
 {
     Buffer body = {.budget = budget_new(NULL, MIB)};
     if (!body.budget)
         return fail_memory(error, NULL);
-    ClientRequest request = {"GET", "/healthz", .timeout_s = PING_TIMEOUT_S};
-    unsigned status;
-    bool healthy = fetch(client, &request, &body, &status, error) &&
-                   check_health(client, status, &body, error);
+    HttpRequest request = {"GET", "/healthz", .receive = client_keep_body, .context = &body,
+                           .patience_s = client->is_remote ? 3 * PING_TIMEOUT_S : PING_TIMEOUT_S};
+    HttpResponse response;
+    bool healthy = client_send(client, request, NULL, &response, error) &&
+                   check_health(client, response.status, &body, error);
     budget_release(body.budget);
     return healthy;
 }
 
-ServerState client_probe(Client *client, const char *state_dir, Error *error)
+static Client local_client(const LocalServer *server)
 {
-    *client = (Client){0};
-    Error cause;
-    while (pidfile_read(state_dir, &client->pid, &client->address)) {
-        if (client_ping(client, &cause))
-            return SERVER_HEALTHY;
-        /* It may have stopped, or been replaced, while we waited. */
-        Client now = {0};
-        if (pidfile_read(state_dir, &now.pid, &now.address) && now.pid == client->pid) {
-            error_set(error, ERROR_NOT_READY,
-                      "the server with pid %d at http://%s is alive but not answering (%s)",
-                      client->pid, address_format(&client->address).text, cause.message);
-            return SERVER_HUNG;
-        }
-    }
-    error_set(error, ERROR_NOTHING_LISTENING, "no server is running on the state folder %s",
-              state_dir);
-    return SERVER_NOT_RUNNING;
+    Client client = {.pid = server->pid};
+    snprintf(client.url, sizeof client.url, "http://%s", address_format(&server->address).text);
+    return client;
 }
 
-bool client_find(Client *client, const Settings *settings, Error *error)
+static bool ping_local(const LocalServer *server, Error *error)
 {
-    if (client_probe(client, settings->state_dir, error) == SERVER_HEALTHY)
-        return token_read(&client->token, settings, error);
-    error_append(error, ". Start one with `tracyd serve`");
-    return false;
+    Client client = local_client(server);
+    return ping(&client, error);
+}
+
+ServerState client_probe(Client *client, const char *state_dir, Error *error)
+{
+    LocalServer server;
+    ServerState state = ping_recorded_server(state_dir, ping_local, &server, error);
+    *client = state == SERVER_NOT_RUNNING ? (Client){0} : local_client(&server);
+    return state;
+}
+
+bool client_at_url(Client *client, const char *url, const Settings *settings, Error *error)
+{
+    *client = (Client){.is_remote = true, .ca_file = settings->history.ca_file};
+    const char *authority = authority_of(url);
+    /* The URL is not quoted, as it may hold a password. */
+    if (!authority || !*authority || *authority == '/' || strpbrk(url, "@?# \t\r\n") ||
+        !text_copy(client->url, sizeof client->url, url))
+        return fail(error, ERROR_INVALID_ARGUMENT,
+                    "--url (TRACYD_URL) must be like http://HOST:47380, with no user, ? or #. Give "
+                    "the token with --token-file or TRACYD_TOKEN");
+    size_t size = strlen(client->url);
+    while (client->url[size - 1] == '/')
+        client->url[--size] = '\0';
+    /* People copy the address that they gave to an MCP host. */
+    if (text_ends_with(authority_of(client->url), "/mcp"))
+        client->url[size - strlen("/mcp")] = '\0';
+    return token_read(&client->token, settings, error);
+}
+
+ServerState client_probe_url(Client *client, Error *error)
+{
+    Error cause;
+    if (ping(client, &cause))
+        return SERVER_HEALTHY;
+    error_set(error, cause.code, "no healthy tracyd answers at %s (%s)", client->url,
+              cause.message);
+    return client->pid || cause.code == ERROR_TIMEOUT ? SERVER_HUNG : SERVER_NOT_RUNNING;
 }

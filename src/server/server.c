@@ -4,15 +4,16 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "client/client.h"
 #include "server/listener.h"
 #include "server/supervise/crash.h"
 #include "server/supervise/pidfile.h"
+#include "server/supervise/ping.h"
 #include "server/supervise/sweeper.h"
 #include "server/supervise/systemd.h"
 #include "state/storage.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -28,7 +29,7 @@
 typedef struct {
     const Settings *settings;
     Server server;
-    Client self;
+    LocalServer self;
     Sweeper sweeper;
     bool sweeping;
     Http *http;
@@ -78,7 +79,7 @@ static bool start_serving(Daemon *daemon, Error *error)
         return false;
 
     Address *address = &server->access.address;
-    daemon->self = (Client){address_to_reach(address), getpid()};
+    daemon->self = (LocalServer){address_to_reach(address), getpid()};
     snprintf(service->url, sizeof service->url, "http://%s",
              address_format(&daemon->self.address).text);
     service->request_shutdown = request_shutdown;
@@ -107,7 +108,7 @@ static void reclaim_state_folder(Daemon *daemon)
     int turn = pidfile_take_turn(folder, 0);
     if (turn < 0)
         return;
-    Client recorded;
+    LocalServer recorded;
     Error unused;
     int fd = pidfile_read(folder, &recorded.pid, &recorded.address)
                  ? -1
@@ -123,7 +124,7 @@ static void reclaim_state_folder(Daemon *daemon)
 static void ping_self(Daemon *daemon)
 {
     Error error;
-    bool healthy = client_ping(&daemon->self, &error);
+    bool healthy = ping_for_status(&daemon->self, &error);
     daemon->server.health.self_ping_failed = !healthy;
     if (healthy) {
         systemd_notify("WATCHDOG=1");
@@ -232,9 +233,10 @@ bool server_run(const Settings *settings, Error *error)
         return false;
 
     int turn = pidfile_take_turn(settings->state_dir, START_TURN_PATIENCE);
-    Client other;
+    LocalServer other;
     Error finding;
-    ServerState state = client_probe(&other, settings->state_dir, &finding);
+    ServerState state =
+        ping_recorded_server(settings->state_dir, ping_for_status, &other, &finding);
     sigset_t stops = take_over_signals();
     bool started = state != SERVER_HEALTHY && open_logs(settings, error);
     if (started && state == SERVER_HUNG)

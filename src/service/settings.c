@@ -47,6 +47,8 @@ const Setting setting_table[] = {
     {"token-file", "TRACYD_TOKEN_FILE", SETTING_TEXT, AT(token_file), 0, 0, NULL,
      "File with the token that admits other users and hosts"},
     {NULL, "TRACYD_TOKEN", SETTING_SECRET, AT(token), 0, 0, NULL, "The token itself"},
+    {"url", "TRACYD_URL", SETTING_TEXT, AT(url), 0, 0, NULL,
+     "For call, mcp and status: the server to use instead of the state folder's"},
     {"history-dir", "TRACYD_HISTORY_DIR", SETTING_TEXT, AT(history.dir_setting), 0, 0, NULL,
      "Folder for archived runs, outside the quota; by default history in the state folder"},
     {"history-url", "TRACYD_HISTORY_URL", SETTING_TEXT, AT(history.url), 0, 0, NULL,

@@ -16,6 +16,7 @@ typedef struct {
     double delete_after_days, upload_limit_mb;
     const char *captures_dir, *allowed_dirs;
     const char *token, *token_file;
+    const char *url; /* of the server that a command talks to, instead of the state folder's */
     HistorySettings history;
 
     char state_dir[PATH_MAX]; /* absolute */

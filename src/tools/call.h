@@ -84,6 +84,12 @@ bool call_path(Call *call, const char *typed, char resolved[PATH_MAX]);
 /* Likewise, but a missing file is an error, with the nearest name in its folder. */
 bool call_existing_path(Call *call, const char *typed, char resolved[PATH_MAX]);
 
+/* Two steps of that. The first expands ~/ and file://, and starts a relative path at `base`, or at
+ * "." if that is NULL. The second takes a path that is free of links, and colon-separated folders.
+ */
+bool path_make_absolute(const char *base, const char *typed, char path[PATH_MAX], Error *error);
+bool path_is_in_any(const char *path, const char *folders);
+
 #define call_out_of_memory(call) fail_memory((call)->error, (call)->budget)
 
 #endif

@@ -41,7 +41,7 @@ static bool is_url(const char *typed)
     return scheme > 1 && text_after(typed + scheme, "://");
 }
 
-static bool make_absolute(const char *base, const char *typed, char path[PATH_MAX], Error *error)
+bool path_make_absolute(const char *base, const char *typed, char path[PATH_MAX], Error *error)
 {
     if (!text_copy(path, PATH_MAX, typed))
         return fail_errno(error, ENAMETOOLONG, "cannot use %.200s", typed);
@@ -84,20 +84,26 @@ static bool is_inside(const char *path, const char *folder)
     return strncmp(path, real, size) == 0 && (path[size] == '/' || !path[size]);
 }
 
-static bool is_allowed(const Call *call, const char *path)
+bool path_is_in_any(const char *path, const char *folders)
 {
-    const Settings *settings = &call->service->settings;
     char folder[PATH_MAX];
-    for (const char *at = settings->allowed_dirs; at && *at; at += *at == ':') {
+    for (const char *at = folders; *at; at += *at == ':') {
         size_t size = strcspn(at, ":");
         text_copy(folder, size < sizeof folder ? size + 1 : 1, at);
         if (is_inside(path, folder))
             return true;
         at += size;
     }
+    return false;
+}
+
+static bool is_allowed(const Call *call, const char *path)
+{
+    const Settings *settings = &call->service->settings;
+    char folder[PATH_MAX];
     /* Whatever the list says, the server's own recordings can be loaded again. */
     Error unused;
-    return !settings->allowed_dirs ||
+    return !settings->allowed_dirs || path_is_in_any(path, settings->allowed_dirs) ||
            (call->tool->flags & TOOL_OPENS_CAPTURES &&
             path_join(folder, settings->state_dir, RECORDINGS_FOLDER, &unused) &&
             is_inside(path, folder));
@@ -144,7 +150,7 @@ bool call_path(Call *call, const char *typed, char resolved[PATH_MAX])
     const Settings *settings = &call->service->settings;
     char path[PATH_MAX], existing[PATH_MAX], real[PATH_MAX];
     const char *base = settings->captures_dir ? settings->captures_dir : call->directory;
-    if (!make_absolute(base, typed, path, call->error))
+    if (!path_make_absolute(base, typed, path, call->error))
         return false;
     for (size_t size = strlen(path); size > 1 && path[size - 1] == '/';)
         path[--size] = '\0';

@@ -107,7 +107,7 @@ static void write_success(const Rpc *rpc, const Reply *reply)
     rpc_end_result(rpc);
 }
 
-static void write_failure(const Rpc *rpc, const Error *error)
+void mcp_write_tool_failure(const Rpc *rpc, const Error *error)
 {
     Json text = {.out.budget = rpc->out->out.budget};
     write_error_body(&text, error);
@@ -123,7 +123,7 @@ static void write_outcome(ToolCall *call, Json *out)
 {
     call->rpc.out = out;
     if (!call->succeeded) {
-        write_failure(&call->rpc, &call->error);
+        mcp_write_tool_failure(&call->rpc, &call->error);
         return;
     }
     /* The copies of a large reply are held to the server's memory limit. */
@@ -136,7 +136,7 @@ static void write_outcome(ToolCall *call, Json *out)
         json_rewind(out, &before);
         out->out.failed = false;
         budget_explain(budget, &call->error);
-        write_failure(&call->rpc, &call->error);
+        mcp_write_tool_failure(&call->rpc, &call->error);
     }
 }
 
@@ -257,7 +257,7 @@ void mcp_call_tool(Exchange *exchange, const Rpc *rpc, bool may_stream)
     ToolCall *call = new_call(exchange, rpc, tool);
     if (!call) {
         budget_explain(exchange->budget, &error);
-        write_failure(rpc, &error);
+        mcp_write_tool_failure(rpc, &error);
     } else if (!may_stream || !start_stream(call)) {
         run_tool(call);
         write_outcome(call, rpc->out);

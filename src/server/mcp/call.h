@@ -11,5 +11,7 @@ void mcp_call_tool(Exchange *exchange, const Rpc *rpc, bool may_stream);
 
 /* Takes a notifications/cancelled, and stops the call of the same session that it names. */
 void mcp_cancel_call(Exchange *exchange, const Rpc *notification);
+/* Writes the result of a tool that has failed. */
+void mcp_write_tool_failure(const Rpc *rpc, const Error *error);
 
 #endif
