@@ -355,8 +355,8 @@ bool catalog_each_capture(Catalog *catalog, CatalogVisitor *visit, void *context
     sqlite3_stmt *statement =
         prepare(catalog, "SELECT kind, status, path, instance_id, program, host, end_reason, pid,"
                          " started_ns, size_bytes FROM captures"
-                         " ORDER BY iif(kind = 'file', noted_ns, coalesce(started_ns, noted_ns))"
-                         " DESC, key");
+                         " ORDER BY iif(kind IN ('file', 'upload'), noted_ns,"
+                         " coalesce(started_ns, noted_ns)) DESC, key");
     for (bool more = true; more && step(catalog, statement);) {
         CatalogEntry entry = {text_at(statement, 0),
                               text_at(statement, 1),
