@@ -30,10 +30,13 @@ enum { ROUNDS = 4 };
 static uint32_t default_version(const Trace *trace)
 {
     uint32_t newest = TRACYFILE_OLDEST_WRITTEN;
+    bool has_gpu_notes = trace_count(trace, TABLE_GPU_NOTES) > 0;
     for (size_t i = 0; i < trace->processes.count; i++) {
         uint32_t version = trace->processes.items[i].tracy_version;
-        /* An imported trace has no version of its own, and must not lose its sections. */
-        if (!version && table_count(trace_process_table(trace, i, TABLE_SECTIONS)))
+        /* An imported trace has no version of its own, and must not lose its sections, or the
+         * arguments of its GPU work. */
+        if (!version &&
+            (table_count(trace_process_table(trace, i, TABLE_SECTIONS)) || has_gpu_notes))
             version = TRACYFILE_NEWEST;
         newest = version > newest ? version : newest;
     }
