@@ -46,10 +46,10 @@ static bool add_arguments(Buffer *url, const Call *call)
 
 void reply_view_link(Call *call, const char *instance_id, const char *view)
 {
-    if (!call->service->url[0])
+    if (!call->url[0])
         return;
     Buffer url = {.budget = call->budget};
-    buffer_printf(&url, "%s/#/", call->service->url);
+    buffer_printf(&url, "%s/#/", call->url);
     add_escaped(&url, instance_id);
     buffer_printf(&url, "/%s", view);
     /* Without one of its arguments the view would show something else. */
