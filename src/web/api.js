@@ -99,9 +99,14 @@ export const upload = async (file) =>
     await request(`/captures/${encodeURIComponent(file.name)}`, { method: 'PUT', body: file })
   ).json();
 
-/** @type {(instance: string) => Promise<Blob>} */
-export const captureFile = async (instance) =>
-  (await request(`/instances/${encodeURIComponent(instance)}/capture`)).blob();
+/**
+ * An instance as a .tracy file, and what that format could not hold.
+ * @param {string} instance
+ */
+export async function captureFile(instance) {
+  const response = await request(`/instances/${encodeURIComponent(instance)}/capture`);
+  return { file: await response.blob(), lost: response.headers.get('X-Tracyd-Lost') ?? '' };
+}
 
 /**
  * The rows of a table in a reply, each as an object. A table that is missing has none.

@@ -77,7 +77,7 @@ export class Drawing {
     this.pen.font = '12px system-ui, sans-serif';
     this.pen.textBaseline = 'middle';
     this.targets = [];
-    this.outline.hidden = true;
+    this.outline.hidden = !this.cursor;
   }
 
   /** @type {(x: number, y: number, width: number, height: number, fill: string) => void} */

@@ -6,7 +6,7 @@ import { controls, element, fill, finding, link, note } from './dom.js';
 import { amountOf, drawFlame, layOut, TREE_SIZE } from './flame.js';
 import { remarks } from './notices.js';
 import { facts, PAGE_ROWS, section, sectionIfAny } from './tables.js';
-import { figure, heading, plain } from './units.js';
+import { figure, heading, plain, wholeStart } from './units.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
 /** @typedef {import("./views.js").Context} Context */
@@ -136,7 +136,7 @@ function open(root) {
     const inOwnUnit = (name) => (row) => figure(row[name], row.unit);
     /** @param {Reply} row */
     const name = ({ name }) =>
-      reply.subject === 'zones' ? link(beside('calls', { name }), name) : name;
+      reply.subject === 'zones' ? link(beside('calls', { name: wholeStart(name) }), name) : name;
     const swapped = { ...params, base_instance_id: instance, node: null, offset: null };
     const isPlain = BASES.every((base) => !params[base] === (base !== 'base_instance_id'));
     fill(

@@ -5,7 +5,7 @@ import { colourOf, Drawing, GREY, ROW } from './canvas.js';
 import { controls, element, fill, link, note } from './dom.js';
 import { remarks } from './notices.js';
 import { facts, section } from './tables.js';
-import { duration, plain } from './units.js';
+import { duration, plain, wholeStart } from './units.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
 
@@ -117,7 +117,7 @@ function heaviest(tree) {
       {},
       note('· '.repeat(Math.min(depth, 24))),
       tree.source === 'samples' && !name.startsWith('[')
-        ? link(beside('source', { function: name }), name)
+        ? link(beside('source', { function: wholeStart(name) }), name)
         : name,
     );
   return section(

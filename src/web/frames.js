@@ -93,6 +93,15 @@ function explanation(frame, isPaged) {
     ),
     remarks(frame),
     sectionIfAny('Zones against the typical frame', frame, { paged: isPaged && CAUSES }),
+    sectionIfAny('GPU zones against the typical frame', frame.gpu),
+    frame.gpu &&
+      facts(
+        ['GPU busy', frame.gpu.busy_ns, 'ns'],
+        ['typically', frame.gpu.typical_busy_ns, 'ns'],
+        ['CPU waiting for it', frame.gpu.cpu_wait_ns, 'ns'],
+        ['typically', frame.gpu.typical_cpu_wait_ns, 'ns'],
+        ['launched frames earlier', frame.gpu.launched_frames_earlier],
+      ),
     sectionIfAny('Messages', frame.messages),
     sectionIfAny('Lock waits', frame.lock_waits),
   ];

@@ -4,7 +4,7 @@ import { callTool, captureFile, records, upload } from './api.js';
 import { button, controls, element, entry, fill, link, meter, note } from './dom.js';
 import { act, forPeople } from './notices.js';
 import { columnsOf, pager, table } from './tables.js';
-import { baseName, bytes } from './units.js';
+import { baseName, bytes, heading } from './units.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
 
@@ -39,22 +39,34 @@ function untilEviction({ evicted_in_s: left, state }) {
 /** @param {string} instance_id */
 const fileName = (instance_id) => `${instance_id.replace(/[^\p{L}\p{N}.@-]+/gu, '_')}.tracy`;
 
+/** @param {string} lost */
+const leftOut = (lost) => lost && ` The format has no place for some of it: ${lost}.`;
+
 /** @param {string} instance_id */
 function save(instance_id) {
-  const path = prompt('Save on the server as (an absolute path):', fileName(instance_id));
+  const path = prompt(`Save ${instance_id} on the server, under this absolute path:`);
   if (!path) return;
   act(`Saving ${instance_id}`, async () => {
-    const saved = await callTool('save_trace', { instance_id, path, async_mode: false });
-    return { outcome: `Saved as ${saved.path}.` };
+    const write = (/** @type {boolean} */ overwrite) =>
+      callTool('save_trace', { instance_id, path, overwrite, async_mode: false });
+    const saved = await write(false).catch((error) => {
+      if (error.code !== 'already_exists') throw error;
+      return confirm(`${path} exists. Replace it?`) ? write(true) : undefined;
+    });
+    if (!saved) return undefined;
+    const lost = saved.lost.map((/** @type {Reply} */ { count, meaning }) => `${count} ${meaning}`);
+    return { outcome: `Saved as ${saved.path}.${leftOut(lost.join('; '))}` };
   });
 }
 
 /** @param {string} instance_id */
 const download = (instance_id) =>
   act(`Downloading ${instance_id}`, async () => {
-    const href = URL.createObjectURL(await captureFile(instance_id));
+    const { file, lost } = await captureFile(instance_id);
+    const href = URL.createObjectURL(file);
     element('a', { href, download: fileName(instance_id) }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60000);
+    return { outcome: leftOut(heading(lost)) };
   });
 
 /** @type {(text: string, tool: string, args: Reply, question?: string) => void} */

@@ -27,15 +27,15 @@ const AXIS = 24;
 const TITLE = 22;
 const STATES = 9;
 const PLOT = 56;
-/** A wait that is drawn narrower than this gets no line from its waker. */
-const LEAST_WOKEN_PIXELS = 12;
+/** Arrows from wakers that lie closer than this, on average, would hide all else. */
+const PIXELS_A_WAKER = 12;
 
 /** @type {(drawing: Drawing, range: Range, ts: number) => number} */
 const xOf = (drawing, { from, to }, ts) => ((ts - from) / (to - from)) * drawing.width;
 
 /** @type {(drawing: Drawing, range: Range, height: number) => void} */
 function drawAxis(drawing, range, height) {
-  const rough = ((range.to - range.from) / drawing.width) * 130;
+  const rough = ((range.to - range.from) / drawing.width) * 95;
   const power = 10 ** Math.floor(Math.log10(Math.max(rough, 1)));
   const step = power * ([1, 2, 5].find((factor) => power * factor >= rough) ?? 10);
   const decimals = Math.min(9, Math.max(0, 9 - Math.floor(Math.log10(step))));
@@ -96,7 +96,7 @@ function drawLane(drawing, scene, { lane, pieces, states, end, top, zonesTop }) 
   const isThread = 'tid' in lane;
   const name = isThread
     ? threadName({ name: lane.thread, tid: lane.tid })
-    : `GPU › ${lane.queue ?? `queue ${lane.context_id}`}`;
+    : `${/^GPU\b/.test(lane.queue) ? '' : 'GPU: '}${lane.queue ?? `queue ${lane.context_id}`}`;
   const title = inProcess(lane) + name;
   const narrows = isThread && onThread;
   drawTitle(drawing, top - TITLE, title, {
@@ -139,33 +139,30 @@ const laneOf = (lanes, process_id, tid) =>
 
 /** @type {(drawing: Drawing, range: Range, lanes: Lane[]) => void} */
 function drawWakers(drawing, range, lanes) {
-  const stroke = colour('dim');
-  for (const { states, top } of lanes) {
-    for (const { ts, dur, waker_tid, waker_process_id } of states) {
+  const arrows = lanes.flatMap(({ states, top }) =>
+    states.flatMap(({ ts, dur, waker_tid, waker_process_id }) => {
       const waker = waker_tid !== null && laneOf(lanes, waker_process_id, waker_tid);
       const x = xOf(drawing, range, ts + dur);
-      if (!waker || x - xOf(drawing, range, ts) < LEAST_WOKEN_PIXELS) continue;
-      const [from, to] = [waker.top + STATES / 2, top + STATES / 2];
-      const back = from < to ? -5 : 5;
-      drawing.rectangle(x - 2, from - 2, 4, 4, stroke);
-      drawing.line(
-        [
-          [x, from],
-          [x, to],
-        ],
-        stroke,
-        0.6,
-      );
-      drawing.line(
-        [
-          [x - 3, to + back],
-          [x, to],
-          [x + 3, to + back],
-        ],
-        stroke,
-        1.5,
-      );
-    }
+      return waker && x >= 0 && x <= drawing.width
+        ? { x, from: waker.top + STATES / 2, to: top + STATES / 2 }
+        : [];
+    }),
+  );
+  if (arrows.length * PIXELS_A_WAKER > drawing.width) return;
+  const stroke = colour('dim');
+  for (const { x, from, to } of arrows) {
+    const back = from < to ? -5 : 5;
+    drawing.rectangle(x - 2, from - 2, 4, 4, stroke);
+    drawing.rectangle(x - 0.3, from, 0.6, to - from, stroke);
+    drawing.line(
+      [
+        [x - 3, to + back],
+        [x, to],
+        [x + 3, to + back],
+      ],
+      stroke,
+      1.5,
+    );
   }
 }
 
@@ -262,7 +259,7 @@ export function legend({ timelines, path }) {
   const hasStates = timelines.some((reply) => reply.states?.rows.length);
   return [
     ...(hasStates
-      ? [key('running'), key('runnable'), key('blocked'), note('↕ from the waker')]
+      ? [key('running'), key('runnable'), key('blocked'), note('↕ wakers, close up')]
       : []),
     path && key('path', 'critical path'),
   ];

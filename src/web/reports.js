@@ -1,8 +1,10 @@
 // The views that are the tables of one tool.
 import { beside, here, only } from './address.js';
-import { fill, finding, link } from './dom.js';
+import { fill, finding, link, note } from './dom.js';
 import { remarks } from './notices.js';
+import { roster } from './roster.js';
 import { facts, PAGE_ROWS, section, sectionIfAny } from './tables.js';
+import { wholeStart } from './units.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
 
@@ -13,13 +15,13 @@ import { facts, PAGE_ROWS, section, sectionIfAny } from './tables.js';
  * @param {(reply: Reply, params: Reply) => import("./dom.js").Child[]} parts
  * @returns {import("./views.js").View}
  */
-const report = (title, tool, options, parts) => ({
+const report = (title, tool, options, parts, limit = PAGE_ROWS) => ({
   title,
   options: () => options,
   open:
     (root) =>
     async ({ call, params }) => {
-      const reply = await call(tool, { limit: PAGE_ROWS });
+      const reply = await call(tool, { limit });
       fill(
         root,
         reply.summary && finding(false, reply.summary),
@@ -33,7 +35,7 @@ const paged = PAGE_ROWS;
 
 /** @param {Reply} row */
 const toCalls = ({ name }) =>
-  name && link(beside('calls', { name, ...only(here().params, ['gpu']) }), name);
+  name && link(beside('calls', { name: wholeStart(name), ...only(here().params, ['gpu']) }), name);
 
 const ZONE_SORTS = {
   name: 'name',
@@ -121,7 +123,9 @@ export const messages = report(
   (reply) => [section('', reply, { paged })],
 );
 
-export const processes = report(
+const PEER_ROWS = 20;
+
+const peers = report(
   'Processes',
   'compare_processes',
   { program: {}, peers: {} },
@@ -134,7 +138,17 @@ export const processes = report(
       section('Last to arrive at collectives', reply.waited_for, { omit }),
     ];
   },
+  PEER_ROWS,
 );
+
+/** @type {import("./views.js").View} */
+export const processes = {
+  ...peers,
+  open: (root) => async (context) =>
+    roster.processes.length > 1
+      ? peers.open(root)(context)
+      : fill(root, note('This view compares the processes of a group, and this capture has one.')),
+};
 
 /** @type {Record<string, string>} */
 const GPU_TITLES = {

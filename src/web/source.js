@@ -4,7 +4,7 @@ import { records } from './api.js';
 import { element, fill, link, meter, note } from './dom.js';
 import { remarks } from './notices.js';
 import { facts, section, sectionIfAny, table } from './tables.js';
-import { figure } from './units.js';
+import { figure, wholeStart } from './units.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
 
@@ -71,7 +71,7 @@ export const source = {
     async ({ call, params }) => {
       const reply = await call('hot_lines', { limit: LINES, around: params.around ?? AROUND });
       /** @param {Reply} row */
-      const narrowed = (row) => link(changed({ function: row.function }), row.function);
+      const narrowed = (row) => link(changed({ function: wholeStart(row.function) }), row.function);
       const { disassembly } = reply;
       fill(
         root,

@@ -34,12 +34,13 @@ const UNSHOWN = ['callstack_id', 'lock_id', 'largest_tid', 'waiter_tid', 'holder
 
 /** @type {Record<string, string>} */
 const TITLES = {
-  ts: 'start',
+  ts: 'at',
   dur: 'duration',
   self_dur: 'self',
   dur_ns: 'duration',
   process_id: 'process',
   zone_id: 'timeline',
+  doing_ns: 'for',
   woken_by_percent: 'its share',
   slowest_zone_id: 'slowest',
   next_zone_id: 'what ends it',

@@ -16,6 +16,7 @@ import { baseName, duration, plain } from './units.js';
 /** @typedef {import("./views.js").Context} Context */
 
 const LANES = 24;
+const DEEPEST = 1000;
 const PLOTS = 8;
 const SHORTEST_NS = 20;
 const REST_MS = 150;
@@ -111,7 +112,7 @@ async function fetchLanes({ call, params }, zone, pixels) {
     Object.assign(args, rangeParams({ from: zone.ts - length / 2, to: zone.ts + 1.5 * length }));
   }
   if (zone?.depth >= 32 && !params.max_depth)
-    Object.assign(args, { max_depth: Math.min(zone?.depth + 8, 1000) });
+    Object.assign(args, { max_depth: Math.min(zone?.depth + 8, DEEPEST) });
   if (isOn(params.gpu)) return [await call('timeline', args)];
   const threads = await call('timeline', { ...args, states: true });
   const range = threads.lanes.total ? only(threads, ['from_ns', 'to_ns']) : {};
@@ -124,6 +125,21 @@ async function fetchLanes({ call, params }, zone, pixels) {
   return [threads, queues].filter(
     (reply) => reply.lanes.total || (reply === threads && !queues.lanes.total),
   );
+}
+
+/**
+ * The path of the chosen zone or frame, else of the frame in the middle of a chosen range, else of
+ * the longest. It is empty if there is no such frame.
+ * @type {(context: Context, shown: Reply) => Promise<Reply[]>}
+ */
+function fetchPath(context, { from_ns, to_ns }) {
+  const { params } = context;
+  const at_ns = params.from_ns && !params.frame ? Math.round((from_ns + to_ns) / 2) : null;
+  const frame = { ...only(params, ['frame', 'frame_set', 'process_id']), at_ns };
+  return pathSteps(context, params.zone_id ? only(params, ['zone_id']) : frame).catch((error) => {
+    if (error.code !== 'not_found') throw error;
+    return [];
+  });
 }
 
 /** @type {(reply: Reply, params: Reply) => import("./dom.js").Child[]} */
@@ -141,12 +157,16 @@ function lanePager({ lanes }, params) {
   ];
 }
 
-/** @param {Reply[]} timelines */
-function omissions(timelines) {
+/** @type {(scene: import("./lanes.js").Scene, params: Reply) => import("./dom.js").Child[]} */
+function omissions({ timelines, path }, params) {
   const tooDeep = timelines.reduce((sum, reply) => sum + reply.zones_too_deep, 0);
   return [
     !timelines[0].lanes.total && note('There are no zones.'),
-    tooDeep > 0 && button(`Show ${plain(tooDeep)} deeper zones`, () => adjust({ max_depth: 1000 })),
+    path?.length === 0 && note('Click a thread’s zone to see its critical path.'),
+    tooDeep > 0 &&
+      (Number(params.max_depth) === DEEPEST
+        ? note(`${plain(tooDeep)} zones lie too deep to be drawn.`)
+        : button(`Show ${plain(tooDeep)} deeper zones`, () => adjust({ max_depth: DEEPEST }))),
     timelines.some((reply) => reply.truncated || reply.states?.truncated) &&
       note('Not all fits: zoom in.'),
   ];
@@ -200,8 +220,7 @@ function open(root) {
     const zone = params.zone_id && (await callWith('zone_detail', { zone_id: params.zone_id }));
     const timelines = await fetchLanes(context, zone, Math.ceil(drawing.width / 2));
     const shown = only(timelines[0], ['from_ns', 'to_ns']);
-    const start = only(params, zone ? ['zone_id'] : ['frame', 'frame_set', 'process_id']);
-    const path = isOn(params.path) && !zone?.gpu ? await pathSteps(context, start) : undefined;
+    const path = isOn(params.path) ? await fetchPath(context, shown) : undefined;
     const drawn = (scene = {
       ...{ timelines, path, zone: zone?.zone_id, plots: scene?.plots ?? [] },
       range: moved ?? { from: shown.from_ns, to: shown.to_ns },
@@ -220,7 +239,7 @@ function open(root) {
       element('b', {}, duration(shown.to_ns - shown.from_ns)),
       link(beside('zones', { ...shown, gpu: params.gpu }), 'Statistics of this range'),
       ...timelines.flatMap((reply) => lanePager(reply, params)),
-      ...omissions(timelines),
+      ...omissions(scene, params),
       ...legend(scene),
     );
     fill(detail, ...(zone ? zoneDetail(zone, shown) : []));
@@ -250,7 +269,7 @@ export const timeline = {
     path: {
       type: 'boolean',
       label: 'critical path',
-      description: 'Of the chosen zone or frame, else of the longest frame',
+      description: 'Of the chosen zone, else of a frame',
     },
     gpu: { label: 'only GPU queues' },
     no_plots: { type: 'boolean' },

@@ -6,7 +6,7 @@ import { button, controls, element, fill, link, note } from './dom.js';
 import { load } from './home.js';
 import { remarks } from './notices.js';
 import { facts, PAGE_ROWS, section, sectionIfAny } from './tables.js';
-import { figure, readable } from './units.js';
+import { figure, readable, wholeStart } from './units.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
 
@@ -111,7 +111,7 @@ function drawTrend(drawing, reply, name) {
 
 /** @type {Record<string, (row: Reply) => import("./dom.js").Child>} */
 const CELLS = {
-  name: ({ name }) => link(changed({ name }), name),
+  name: ({ name }) => link(changed({ name: wholeStart(name) }), name),
   project: ({ project }) => link(address('', 'history', { project }), project),
   labels: ({ labels }) => labels.join(' '),
   run_id: ({ run_id }) =>
@@ -132,7 +132,7 @@ function open(root) {
 
   return async (/** @type {import("./views.js").Context} */ { params, call }) => {
     const reply = await call('history', { limit: PAGE_ROWS });
-    const name = params.name ?? records(reply.changes)[0]?.name;
+    const name = params.name ?? wholeStart(records(reply.changes)[0]?.name ?? '');
     const trend =
       name && (await call('history', { name, show: 'both', limit: MOST_POINTS, offset: null }));
     fill(

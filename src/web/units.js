@@ -65,3 +65,9 @@ export const heading = (name, unit) =>
 
 /** @param {string} path */
 export const baseName = (path) => path.replace(/^.*[/\\]/s, '');
+
+/**
+ * A name to search by: without the ending with which a reply says that it cut a long one.
+ * @param {string} name
+ */
+export const wholeStart = (name) => name.replace(/\.\.\. \(\d+ bytes\)$/, '');
