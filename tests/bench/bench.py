@@ -361,8 +361,8 @@ def part_gpu(options):
     for form in "pytorch", "nsight":
         few, many = (measure_kernels(options, form, count) for count in counts)
         for step in many:
-            row(form, step, *(f"{figures[step] / MIB:.0f} MiB" if step == "peak memory" else duration(figures[step])
-                              for figures in (few, many)))
+            show = duration if step != "peak memory" else lambda size: f"{size / MIB:.0f} MiB"
+            row(form, step, show(few[step]), show(many[step]))
 
 
 PARTS = {"targets": part_targets, "analyses": part_analyses, "latency": part_latency, "scale": part_scale,
