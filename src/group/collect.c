@@ -235,6 +235,7 @@ Instance *collect_start(Service *service, const CollectOptions *options, Claim *
     }
     collector->group = group;
     collector->options = *options;
+    group->status.event_files = event_files_retain(options->capture.event_files);
     collector->watcher = watcher;
     collector->starts_at = clock_now() + options->capture.start_after_ns;
     note_start_trigger(collector, clock_now());

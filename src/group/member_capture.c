@@ -4,18 +4,15 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "capture/output_file.h"
 #include "capture/release.h"
 #include "service/custody.h"
 #include "service/live_source.h"
 #include "store/view.h"
-#include "tracy/file/writer.h"
 
-#include <ctype.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #define WAIT_SLICE (20 * NS_PER_MS)
-enum { NAME_TRIES = 100 };
 
 static Instance *connect_member(MemberCapture *member_capture, CaptureStatus *status)
 {
@@ -53,34 +50,34 @@ static Instance *connect_member(MemberCapture *member_capture, CaptureStatus *st
     return NULL;
 }
 
+/* The programs of a collection may differ, so the warning goes for good once any has the names. */
+static void note_triggers(Group *group, Capture *capture, CaptureStatus *status)
+{
+    capture_status(capture, status);
+    GroupStatus *shown = &group->status;
+    pthread_mutex_lock(&group->status_lock);
+    shown->triggers_were_seen |= status->triggers_were_seen;
+    if (shown->triggers_were_seen || status->trigger_warning[0])
+        text_copy(shown->trigger_warning, sizeof shown->trigger_warning,
+                  shown->triggers_were_seen ? "" : status->trigger_warning);
+    pthread_mutex_unlock(&group->status_lock);
+}
+
 static Outcome await_outcome(const MemberCapture *member_capture, Capture *capture,
                              CaptureStatus *status)
 {
-    while (!capture_wait(capture, clock_now() + WAIT_SLICE))
+    while (!capture_wait(capture, clock_now() + WAIT_SLICE)) {
         if (member_capture->group->progress.cancelled)
             capture_stop(capture);
-    capture_status(capture, status);
+        note_triggers(member_capture->group, capture, status);
+    }
+    note_triggers(member_capture->group, capture, status);
     Outcome outcome = {status->end_reason, status->exit};
     pid_t pid = member_capture->sighting.local_pid;
     if (outcome.exit.kind == EXIT_UNKNOWN && member_capture->options->find_exit &&
         status->pid == (uint64_t)pid)
         outcome.exit = member_capture->options->find_exit(pid);
     return outcome;
-}
-
-/* PROGRAM-PID-TIMESTAMP. The program chooses its own name, so only plain characters are kept. */
-static void make_file_stem(const CaptureStatus *status, char *stem, size_t capacity)
-{
-    char program[sizeof status->program], stamp[sizeof(TimeText)] = "";
-    text_copy(program, sizeof program, status->program[0] ? status->program : "unnamed");
-    for (char *at = program; *at; at++)
-        if (!isalnum((unsigned char)*at) && (at == program || !strchr("-.+", *at)))
-            *at = '_';
-    TimeText started = format_wall(status->started_wall);
-    for (size_t i = 0, size = 0; started.text[i]; i++)
-        if (isalnum((unsigned char)started.text[i]))
-            stamp[size++] = started.text[i];
-    snprintf(stem, capacity, "%s-%llu-%s", program, (unsigned long long)status->pid, stamp);
 }
 
 static bool save_member(const MemberCapture *member_capture, const PlannedMember *member,
@@ -94,21 +91,10 @@ static bool save_member(const MemberCapture *member_capture, const PlannedMember
         process_apply_outcome(&view->processes.items[i], &member->outcome);
     SaveOptions options = SAVE_DEFAULTS;
     options.compression = (Compression){.lz4 = true, .streams = 1};
-    char stem[200], name[256];
-    make_file_stem(status, stem, sizeof stem);
-
-    /* Two hosts can have the same pid in the same second. */
-    bool saved = false;
+    OutputName name = {member_capture->options->output_dir, status->program, status->pid,
+                       status->started_wall, ""};
     SaveReport report;
-    error->code = ERROR_ALREADY_EXISTS;
-    for (int n = 1; !saved && error->code == ERROR_ALREADY_EXISTS && n <= NAME_TRIES; n++) {
-        if (n == 1)
-            snprintf(name, sizeof name, "%s.tracy", stem);
-        else
-            snprintf(name, sizeof name, "%s-%d.tracy", stem, n);
-        saved = path_join(path, member_capture->options->output_dir, name, error) &&
-                tracyfile_save(view, path, &options, budget, NULL, &report, error);
-    }
+    bool saved = output_file_save(view, name, &options, budget, path, &report, error);
     if (saved && !status->recording_problem[0]) {
         Copy copy = {path_stamp(path)};
         text_copy(copy.path, sizeof copy.path, path);

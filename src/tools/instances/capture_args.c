@@ -1,6 +1,10 @@
 #include "tools/instances/capture_args.h"
 
 #include "base/clock.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <unistd.h>
 
 static bool read_trigger(Call *call, const char *name, Trigger *trigger)
 {
@@ -8,7 +12,36 @@ static bool read_trigger(Call *call, const char *name, Trigger *trigger)
            trigger_parse(name, arg_string(call, name), trigger, call->error);
 }
 
-bool call_capture_options(Call *call, CaptureOptions *options)
+static bool read_output_dir(Call *call, char folder[PATH_MAX])
+{
+    if (!arg_given(call, "output_dir"))
+        return true;
+    return call_path(call, arg_string(call, "output_dir"), folder) &&
+           make_folders(folder, 0777, call->error) &&
+           (access(folder, W_OK) == 0 ||
+            fail_errno(call->error, errno, "cannot write in %s", folder));
+}
+
+static bool read_saving(Call *call, CaptureOptions *options, char output_dir[PATH_MAX])
+{
+    if (!read_trigger(call, "save_on", &options->save_on))
+        return false;
+    if (options->save_on.kind == TRIGGER_NONE)
+        return read_output_dir(call, output_dir);
+    if (options->save_on.kind == TRIGGER_MANUAL)
+        return fail(call->error, ERROR_INVALID_ARGUMENT,
+                    "\"save_on\" needs an event; to save by hand, call save_trace");
+    if (!arg_given(call, "output_dir"))
+        return fail(call->error, ERROR_INVALID_ARGUMENT,
+                    "\"save_on\" needs \"output_dir\", the folder for its files");
+    if (!read_output_dir(call, output_dir))
+        return false;
+    options->event_files = event_files_new(call->service->budget, output_dir,
+                                           (uint64_t)arg_integer(call, "max_saves"), call->error);
+    return options->event_files != NULL;
+}
+
+bool call_capture_options(Call *call, CaptureOptions *options, char output_dir[PATH_MAX])
 {
     double limit_mb = arg_given(call, "memory_limit_mb")
                           ? arg_number(call, "memory_limit_mb")
@@ -28,7 +61,7 @@ bool call_capture_options(Call *call, CaptureOptions *options)
     /* Every capture can be stopped by hand. */
     if (options->stop_on.kind == TRIGGER_MANUAL)
         options->stop_on.kind = TRIGGER_NONE;
-    return true;
+    return read_saving(call, options, output_dir);
 }
 
 bool parse_target(const char *typed, CaptureOptions *options, Error *error)

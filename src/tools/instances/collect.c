@@ -1,14 +1,10 @@
 #include "group/collect.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "service/registry.h"
 #include "tools/instances/capture_args.h"
 #include "tools/instances/group_reply.h"
 #include "tools/instances/instance_reply.h"
 #include "tools/instances/port_range.h"
-
-#include <errno.h>
-#include <unistd.h>
 
 static bool read_hosts(Call *call, WatcherOptions *where)
 {
@@ -49,16 +45,6 @@ static bool read_where(Call *call, WatcherOptions *where)
     return call_port_range(call, &where->ports) && read_hosts(call, where);
 }
 
-static bool read_output_dir(Call *call, char folder[PATH_MAX])
-{
-    if (!arg_given(call, "output_dir"))
-        return true;
-    return call_path(call, arg_string(call, "output_dir"), folder) &&
-           make_folders(folder, 0777, call->error) &&
-           (access(folder, W_OK) == 0 ||
-            fail_errno(call->error, errno, "cannot write in %s", folder));
-}
-
 static bool collect(Call *call)
 {
     CollectOptions options = {.count = (size_t)arg_integer(call, "count"),
@@ -66,10 +52,11 @@ static bool collect(Call *call)
                               .align_on = arg_string(call, "align_on")};
     Claim claim;
     if (!call_claim(call, &claim) || !read_where(call, &options.where) ||
-        !call_capture_options(call, &options.capture) || !read_output_dir(call, options.output_dir))
+        !call_capture_options(call, &options.capture, options.output_dir))
         return false;
     uint64_t evictions = registry_last_eviction(call->service->registry);
     Instance *instance = collect_start(call->service, &options, &claim, call->error);
+    event_files_release(options.capture.event_files);
     if (!instance)
         return false;
     reply_instance(call->reply, instance);
@@ -88,8 +75,8 @@ const Tool collect_tool = {
     "Capture every program that appears",
     "Adopt every Tracy-instrumented program that waits for a profiler, now or later, into one "
     "group "
-    "instance, until stop_capture, duration_s or count. Returns at once. start_on, stop_on and "
-    "keep_last_s apply to each process; the other limits to the whole.",
+    "instance, until stop_capture, duration_s or count. Returns at once. Takes live_connect's "
+    "arguments: triggers and keep_last_s apply to each process, the other limits to the whole.",
     TOOL_CHANGES_STATE | TOOL_OPEN_WORLD,
     (const Arg[]){
         {"hosts", ARG_STRINGS, .help = "HOST or HOST:PORT; by default only localhost"},
@@ -102,7 +89,7 @@ const Tool collect_tool = {
          .is_path = true},
         ARG_ALIGN_ON,
         ARGS_ALIAS,
-        ARGS_CAPTURE,
+        ARGS_CAPTURE(BRIEF_NAME_ONLY),
         {0},
     },
     collect,

@@ -46,6 +46,22 @@ static void write_load_state(Json *json, const Instance *instance, const SourceS
         error_write_json(&error, json, "load_error");
 }
 
+static void write_triggers(Json *json, const char *warning, EventFiles *files)
+{
+    if (warning[0])
+        json_string(json, "trigger_warning", warning);
+    if (files)
+        event_files_describe(files, json);
+}
+
+static void write_group_state(Json *json, const Instance *instance)
+{
+    reply_group_state(json, instance);
+    GroupStatus group;
+    group_status(instance, &group);
+    write_triggers(json, group.trigger_warning, group.event_files);
+}
+
 static void write_live_state(Json *json, const Instance *instance)
 {
     CaptureStatus capture;
@@ -68,6 +84,7 @@ static void write_live_state(Json *json, const Instance *instance)
         json_printf(json, "recording_problem",
                     "%s. The rest is in memory, and is written out before an eviction or a stop",
                     capture.recording_problem);
+    write_triggers(json, capture.trigger_warning, capture.event_files);
 }
 
 void reply_instance_state(Json *json, const Instance *instance, const SourceStatus *status)
@@ -77,7 +94,7 @@ void reply_instance_state(Json *json, const Instance *instance, const SourceStat
     json_int(json, "memory_bytes", (int64_t)status->memory_bytes);
     write_load_state(json, instance, status);
     if (instance_has(instance, SOURCE_HAS_MEMBERS))
-        reply_group_state(json, instance);
+        write_group_state(json, instance);
     else if (instance_has(instance, SOURCE_IS_CAPTURE))
         write_live_state(json, instance);
     if (instance->cannot_be_kept)

@@ -29,13 +29,19 @@ static bool live_connect(Call *call)
 {
     CaptureOptions options = {0};
     Claim claim;
+    char output_dir[PATH_MAX];
+    if (arg_given(call, "output_dir") && !arg_given(call, "save_on"))
+        return fail(call->error, ERROR_INVALID_ARGUMENT,
+                    "\"output_dir\" is for the files of \"save_on\"; give that too, or call "
+                    "save_trace");
     if (!call_claim(call, &claim) || !read_target(call, &options) ||
-        !call_capture_options(call, &options))
+        !call_capture_options(call, &options, output_dir))
         return false;
     uint64_t evictions = registry_last_eviction(call->service->registry);
     bool reused;
     Instance *instance =
         live_instance_open(call->service, options, &claim, call->progress, &reused, call->error);
+    event_files_release(options.event_files);
     if (!instance)
         return false;
     instance_touch(instance);
@@ -63,7 +69,8 @@ const Tool live_connect_tool = {
         ARGS_ALIAS,
         {"wait_s", ARG_NUMBER, "Keep trying this long while nothing listens", .fallback = "0",
          .max = 1e9},
-        ARGS_CAPTURE,
+        ARGS_CAPTURE(BRIEF_WITH_HELP),
+        {"output_dir", ARG_STRING, "The folder for save_on", .is_path = true},
         {0},
     },
     live_connect,
