@@ -1,5 +1,6 @@
 /* One connection to a running program, from the handshake to its end. A capture's own thread
- * receives, records and decodes. Every function here may be called from any thread. */
+ * receives, records and decodes; its ring and its saves have threads of their own. Every function
+ * here may be called from any thread. */
 #ifndef CAPTURE_CAPTURE_H
 #define CAPTURE_CAPTURE_H
 
@@ -19,7 +20,7 @@ typedef struct {
     size_t memory_limit;
     size_t memory_ceiling;    /* the server's own bound on one capture */
     Budget *data_parent;      /* for its events, if not the parent of its buffers */
-    RecordingPlace recording; /* when that is full, the capture goes on in memory alone */
+    RecordingPlace recording; /* if it runs out of room, the capture still goes on */
 
     bool fetch_source; /* ask the program for its source files */
     Trigger start_on, stop_on;

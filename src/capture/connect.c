@@ -14,7 +14,7 @@
 #define RETRY_PAUSE (5 * NS_PER_MS)
 #define FIRST_LOOK NS_PER_S /* after this much silence, the kernel is asked for the cause */
 #define PATIENCE (5 * NS_PER_S)
-/* Leaving a client that is merely slow would spend its one connection. */
+/* Some clients accept one connection in their life, so a slow one is waited for a long time. */
 #define PATIENCE_WITH_CLIENT (60 * NS_PER_S)
 
 enum { POLL_MS = 50, MOST_PEERS = 8 };
@@ -235,7 +235,8 @@ static size_t order_protocols(uint32_t hint, uint32_t numbers[PROTOCOL_COUNT])
     return count;
 }
 
-/* A client does not say which protocol it wants, but a wrong guess costs it nothing. */
+/* A client does not say which protocol it wants, so each is tried. It goes on listening after a
+ * wrong one. */
 static bool try_protocols(Attempt *attempt, const Peer *peer, uint32_t hint)
 {
     Connection *connection = attempt->connection;

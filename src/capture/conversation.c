@@ -15,8 +15,8 @@
 #include <unistd.h>
 
 #define LOOK_INTERVAL (20 * NS_PER_MS)
-/* How long the end is put off. A program that is exiting may be slow with its first symbol, so that
- * wait starts again with each answer. */
+/* How long the end waits for names that were asked for. A program that is exiting may be slow with
+ * its first symbol, so that wait starts again with each answer. */
 #define WAIT_FOR_ANSWERS_ON_STOP (3 * NS_PER_S)
 #define WAIT_FOR_ANSWERS_ON_EXIT (10 * NS_PER_S)
 #define WAIT_FOR_OPEN_ZONES (200 * NS_PER_MS)
@@ -29,6 +29,8 @@ enum { LOOKS_PER_COST = 10 };
 static void publish(Capture *capture, CaptureState state, uint64_t zones)
 {
     CaptureStatus *status = &capture->status;
+    if (capture->ring)
+        ring_problem(capture->ring, capture->recorder.problem, sizeof capture->recorder.problem);
     pthread_mutex_lock(&capture->status_lock);
     if (status->received_bytes != capture->received)
         capture->heard_at = clock_now();
@@ -58,7 +60,7 @@ static void record_range(Capture *capture, TimeRange range)
     capture->recorded_range = range;
 }
 
-/* The first reason stands. */
+/* A reason that is known already is kept. */
 static void end_with(Capture *capture, EndReason reason)
 {
     if (capture->reason == END_NONE)
@@ -103,6 +105,8 @@ static void look(Capture *capture, bool is_tight)
     capture->dropped_zones = decoder_status(capture->decoder)->zones -
                              trace_count(decoder_builder(capture->decoder)->trace, TABLE_ZONES);
     capture_unlock(capture);
+    if (is_tight && capture->ring)
+        ring_hurry(capture->ring);
     size_t used = budget_used(capture->data), limit = tight_limit(capture);
     size_t step = used < limit ? (limit - used) / 8 : 0;
     if (is_tight || used + step < capture->tight_above)
@@ -361,30 +365,31 @@ static void save_last_burst(Capture *capture, Trace *whole)
         event_files_save(capture->saver.files, whole, &burst);
 }
 
-/* Needs the lock. Sets the capture's trace, and returns a view of it from before it was cut to the
- * window, if that is needed. The view is outside the server's budget, which may be full. */
-static Trace *finish_trace(Capture *capture)
+/* Needs the lock. Sets the capture's trace. The ring and the last burst each get a view of it from
+ * before it was cut to the window. Those are outside the server's budget, which may be full. */
+static void finish_trace(Capture *capture, RingState *for_ring, Trace **for_burst)
 {
     TimeRange kept = window_kept(&capture->window);
+    *for_ring = (RingState){NULL, kept, decoder_status(capture->decoder)->now};
     Trace *trace = decoder_finish(capture->decoder, ALL_TIME, capture->reason, &capture->breach);
     decoder_free(capture->decoder);
     capture->decoder = NULL;
     if (!trace)
-        return NULL;
+        return;
     if (capture->reason == END_PROTOCOL_ERROR) {
         trace->partial = true;
         text_copy(trace->warning, sizeof trace->warning, capture->breach.message);
     }
     trace->processes.items[0].exit = capture->exit;
     budget_allow_overdraft(trace->budget, true);
-    Trace *whole = capture->saver.files ? view_of_unfinished(NULL, trace) : NULL;
+    for_ring->snapshot = capture->ring ? view_of_unfinished(NULL, trace) : NULL;
+    *for_burst = capture->saver.files ? view_of_unfinished(NULL, trace) : NULL;
     bool is_cut = trace_cut(trace, kept) || fail_memory(&capture->breach, trace->budget);
     budget_allow_overdraft(trace->budget, false);
     if (is_cut)
         capture->trace = trace;
     else
         trace_release(trace);
-    return whole;
 }
 
 static void finish(Capture *capture)
@@ -397,14 +402,22 @@ static void finish(Capture *capture)
     process_watch_close(&capture->process);
     settle_reason(capture);
     record_range(capture, window_chosen(&capture->window));
-    recorder_close(&capture->recorder, capture->reason);
+    if (capture->ring)
+        ring_stop(capture->ring);
     mem_free(capture->inbox);
 
     capture_lock(capture);
-    Trace *whole = finish_trace(capture);
+    RingState last;
+    Trace *whole = NULL;
+    finish_trace(capture, &last, &whole);
     capture_unlock(capture);
+    if (capture->ring)
+        ring_close(capture->ring, last, capture->recorder.problem,
+                   sizeof capture->recorder.problem);
+    capture->ring = NULL;
+    recorder_close(&capture->recorder, capture->reason);
     event_saver_wait(&capture->saver);
-    if (whole && capture->saver.files)
+    if (whole)
         save_last_burst(capture, whole);
     trace_release(whole);
 
@@ -414,11 +427,33 @@ static void finish(Capture *capture)
     publish(capture, CAPTURE_ENDED, capture->trace ? trace_count(capture->trace, TABLE_ZONES) : 0);
 }
 
+static bool take_ring_state(void *context, RingState *state)
+{
+    Capture *capture = context;
+    capture_lock(capture);
+    *state = (RingState){builder_snapshot(decoder_builder(capture->decoder), capture->own),
+                         window_kept(&capture->window), decoder_status(capture->decoder)->now};
+    capture_unlock(capture);
+    return state->snapshot != NULL;
+}
+
+static void start_ring(Capture *capture)
+{
+    Recorder *recorder = &capture->recorder;
+    Error error;
+    if (!recorder->is_ring || recorder->fd < 0)
+        return;
+    capture->ring = ring_start(recorder, take_ring_state, capture, capture->own, &error);
+    if (!capture->ring)
+        text_copy(recorder->problem, sizeof recorder->problem, error.message);
+}
+
 void conversation_run(void *context)
 {
     Capture *capture = context;
     budget_set_urgent(true);
     thread_set_activity("capture", capture->status.program);
+    start_ring(capture);
     converse(capture);
     finish(capture);
 }

@@ -5,6 +5,7 @@
 
 #include "capture/capture.h"
 #include "capture/event_saver.h"
+#include "capture/ring.h"
 #include "capture/window.h"
 #include "discover/local_process.h"
 
@@ -13,7 +14,7 @@
 enum { INBOX_SIZE = 2 * PACKED_FRAME_LIMIT, OUTBOX_QUERIES = 256 };
 
 struct Capture {
-    Budget *own, *data;    /* for this and its buffers; and what counts against the limit */
+    Budget *own, *data; /* for this struct and its buffers; and for the events, with their limit */
     size_t memory_ceiling; /* as in its options */
     pthread_t thread;
     int wake; /* an eventfd */
@@ -32,9 +33,10 @@ struct Capture {
     Window window;
     Trace *trace; /* after the end, unless memory was refused */
 
-    /* The thread's own. */
+    /* Only the capture's thread uses the rest. */
     int fd;
     Recorder recorder;
+    Ring *ring; /* NULL unless the recording is one */
     EventSaver saver;
     TimeRange recorded_range;
     bool recorded_stop;
@@ -47,7 +49,7 @@ struct Capture {
     ExitStatus exit;
     uint64_t received, answered, dropped_zones;
     int64_t look_at, terminated_at, leave_at;
-    size_t tight_above; /* the memory that brings the next look forward */
+    size_t tight_above; /* with more memory in use than this, the next look comes at once */
     uint8_t *inbox;
     size_t inbox_size;
     Query outbox[OUTBOX_QUERIES];

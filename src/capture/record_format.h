@@ -1,5 +1,6 @@
-/* The layout of a recording, shared by its writer and its reader. docs/stored-formats.md describes
- * it: a change needs a new version, and a reader for the old one. */
+/* The layout of a recording of version 1, shared by its writer and its reader; a ring begins in the
+ * same way. docs/stored-formats.md describes it: a change needs a new version, and a reader for the
+ * old one. */
 #ifndef CAPTURE_RECORD_FORMAT_H
 #define CAPTURE_RECORD_FORMAT_H
 

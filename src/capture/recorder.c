@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "capture/recording.h"
+#include "capture/ring_format.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -53,13 +54,14 @@ static void write_behind(Recorder *recorder)
 
 void recorder_add(Recorder *recorder, RecordType type, const void *data, size_t size)
 {
-    if (recorder->fd < 0 || recorder->problem[0])
+    if (recorder->fd < 0 || recorder->problem[0] ||
+        (recorder->is_ring && type != RECORD_HELLO && type != RECORD_END))
         return;
     RecordHeader header = {type, (uint32_t)size, record_checksum(type, data, size, recorder->size)};
     const RecordingPlace *place = &recorder->place;
-    if (place->limit && recorder->size + sizeof header + size > place->limit)
-        give_up(recorder, "it has had its share of the disk quota, TRACYD_DISK_QUOTA_MB");
-    else if (place->grow && !place->grow(place->context, recorder->size, sizeof header + size))
+    /* A ring's last record goes into a page that it has already. */
+    bool grows = !recorder->is_ring || type != RECORD_END;
+    if (grows && place->grow && !place->grow(place->context, recorder->size, sizeof header + size))
         give_up(recorder, "the disk quota, TRACYD_DISK_QUOTA_MB, is full");
     else if (!write_both(recorder->fd, &header, data, size))
         give_up(recorder, strerror(errno));
@@ -84,9 +86,10 @@ static bool make_path(char path[PATH_MAX], const char *folder, const Greeting *g
 
 void recorder_open(Recorder *recorder, const RecordingPlace *place, const Hello *hello)
 {
-    RecordingHeader header = {.version = RECORDING_VERSION};
+    bool is_ring = hello->keep_last_ns > 0;
+    RecordingHeader header = {.version = is_ring ? RING_VERSION : RECORDING_VERSION};
     memcpy(header.magic, RECORDING_MAGIC, sizeof header.magic);
-    *recorder = (Recorder){.fd = -1, .place = *place};
+    *recorder = (Recorder){.fd = -1, .place = *place, .is_ring = is_ring};
     if (!place->folder)
         return;
     if (make_path(recorder->path, place->folder, &hello->greeting))

@@ -1,5 +1,8 @@
 /* Writes a recording. Each record goes to the kernel at once, so a killed server loses none. After
- * a failure `problem` says why, and later records are passed over. One thread uses a Recorder. */
+ * a failure `problem` says why, and later records are passed over. One thread uses a Recorder.
+ *
+ * With keep_last_ns the file is a ring: the Recorder writes only its first and last record, and
+ * ring.h fills the pages that follow. */
 #ifndef CAPTURE_RECORDER_H
 #define CAPTURE_RECORDER_H
 
@@ -8,7 +11,6 @@
 /* Where a recording goes, and how far it may grow. A zeroed one records nothing. */
 typedef struct {
     const char *folder; /* read only during recorder_open */
-    uint64_t limit;     /* of this recording, in bytes; 0 for none */
     /* Optional. Asks the quota that all recordings share for `more` bytes. */
     bool (*grow)(void *context, uint64_t size, uint64_t more);
     void *context;
@@ -19,7 +21,7 @@ typedef struct {
     RecordingPlace place;
     uint64_t size, handed_to_disk;
     uint64_t stamp; /* of the file, once it is closed */
-    bool is_disk_slow;
+    bool is_ring, is_disk_slow;
     char path[PATH_MAX]; /* empty if there is no file */
     char problem[256];
 } Recorder;

@@ -4,6 +4,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/record_format.h"
+#include "capture/ring_format.h"
+#include "capture/ring_reader.h"
 #include "store/cut.h"
 
 #include <errno.h>
@@ -18,7 +20,10 @@ enum { MEMORY_PER_BYTE = 1024 };
 #define DROP_INTERVAL (4 * MIB)
 
 #define WINDOW_SIZE MIB
-enum { FIRST_RECORD = sizeof(RecordingHeader) };
+enum {
+    FIRST_RECORD = sizeof(RecordingHeader),
+    SECOND_RECORD = FIRST_RECORD + sizeof(RecordHeader) + sizeof(Hello)
+};
 
 bool recording_probe(const uint8_t *head, size_t size)
 {
@@ -36,7 +41,7 @@ static bool read_fixed(int fd, uint64_t offset, RecordType type, void *data, siz
            header.checksum == record_checksum(type, data, size, offset);
 }
 
-static bool read_hello(int fd, Hello *hello, uint64_t *size, Error *error)
+static bool read_hello(int fd, Hello *hello, uint64_t *size, bool *is_ring, Error *error)
 {
     struct stat status;
     RecordingHeader header;
@@ -44,10 +49,11 @@ static bool read_hello(int fd, Hello *hello, uint64_t *size, Error *error)
     if (got < 0)
         return fail_errno(error, errno, "cannot read the recording");
     *size = (uint64_t)status.st_size;
-    if (got == sizeof header && header.version != RECORDING_VERSION)
+    *is_ring = got == sizeof header && header.version == RING_VERSION;
+    if (got == sizeof header && header.version != RECORDING_VERSION && !*is_ring)
         return fail(error, ERROR_UNSUPPORTED_VERSION,
-                    "the recording has format %u, and this tracyd reads format %u. Upgrade it",
-                    header.version, RECORDING_VERSION);
+                    "the recording has format %u, and this tracyd reads up to %u. Upgrade it",
+                    header.version, RING_VERSION);
     if (!read_fixed(fd, FIRST_RECORD, RECORD_HELLO, hello, sizeof *hello) ||
         !welcome_check(&hello->greeting.welcome))
         return fail(error, ERROR_DAMAGED,
@@ -64,15 +70,16 @@ bool recording_summarize(int fd, RecordingSummary *summary, Error *error)
 {
     Hello hello;
     uint64_t size;
-    if (!read_hello(fd, &hello, &size, error))
+    bool is_ring;
+    if (!read_hello(fd, &hello, &size, &is_ring, error))
         return false;
     const Welcome *welcome = &hello.greeting.welcome;
     *summary = (RecordingSummary){.pid = welcome->pid, .started_wall = hello.greeting.wall_ns};
     text_copy(summary->program, sizeof summary->program, welcome->program);
     host_in(welcome->host_info, summary->host, sizeof summary->host);
     uint32_t reason;
-    if (read_fixed(fd, size - sizeof(RecordHeader) - sizeof reason, RECORD_END, &reason,
-                   sizeof reason))
+    uint64_t last_record = is_ring ? SECOND_RECORD : size - sizeof(RecordHeader) - sizeof reason;
+    if (read_fixed(fd, last_record, RECORD_END, &reason, sizeof reason))
         summary->end_reason = known_reason(reason);
     return true;
 }
@@ -95,7 +102,7 @@ typedef struct {
     Error breach; /* its message is empty unless the stream broke the protocol */
 } Replay;
 
-/* NULL beyond the end. The bytes last until the next call. */
+/* The next `size` bytes of the file, until the next call; NULL if it ends before them. */
 static const uint8_t *view(Replay *replay, size_t size)
 {
     if (replay->offset + size > replay->window_offset + replay->window_size) {
@@ -259,9 +266,12 @@ static bool never_started(int fd, uint64_t size)
 Trace *recording_load(int fd, Budget *parent, Progress *progress, Error *error)
 {
     Hello hello;
-    Replay replay = {fd, FIRST_RECORD + sizeof(RecordHeader) + sizeof hello, .kept = ALL_TIME};
-    if (!read_hello(fd, &hello, &replay.size, error))
+    Replay replay = {fd, SECOND_RECORD, .kept = ALL_TIME};
+    bool is_ring;
+    if (!read_hello(fd, &hello, &replay.size, &is_ring, error))
         return NULL;
+    if (is_ring)
+        return ring_load(fd, FREE_MEMORY + replay.size * MEMORY_PER_BYTE, parent, progress, error);
     replay.ignores_triggers = never_started(fd, replay.size);
     Trace *trace = replay_file(replay, &hello.greeting, parent, progress, error);
     if (trace || error->code != ERROR_OUT_OF_MEMORY || hello.keep_last_ns <= 0)

@@ -11,7 +11,8 @@
 /* Whether a file that begins with these bytes is a recording. */
 bool recording_probe(const uint8_t *head, size_t size);
 
-/* Replays it up to the last whole record. `fd` stays the caller's. NULL on failure. */
+/* Replays a stream up to its last whole record, or opens the window of a ring. `fd` stays the
+ * caller's. NULL on failure. */
 Trace *recording_load(int fd, Budget *parent, Progress *progress, Error *error);
 
 typedef struct {

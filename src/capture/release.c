@@ -7,7 +7,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-/* Releases are under 100 so far. This leaves room for forks that pick a number well clear. */
+/* Tracy's protocol numbers are under 100 so far. Forks may pick much higher ones. */
 enum { HIGHEST_PROTOCOL = 4096, PATIENCE_S = 5 };
 
 /* Returns a HandshakeStatus, or 0 if there was no answer. */

@@ -102,7 +102,7 @@ bool trigger_parse(const char *what, const char *text, Trigger *trigger, Error *
                             what, text);
 }
 
-/* The part of time in which an earlier one may still be found. */
+/* The range in which an occurrence would be earlier than `first`. */
 static TimeRange before(Occurrence first, int64_t from)
 {
     return (TimeRange){from, first.ts == ABSENT ? INT64_MAX : first.ts};

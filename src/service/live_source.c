@@ -10,10 +10,6 @@
 #include <arpa/inet.h>
 #include <netdb.h>
 
-/* A capture that keeps only a window may run for weeks, so it records only this part of the quota.
- */
-#define WINDOW_SHARE_OF_QUOTA 0.125
-
 static void live_status(void *source, SourceStatus *status)
 {
     static const InstanceState states[] = {[CAPTURE_WAITING] = STATE_WAITING,
@@ -102,10 +98,8 @@ static bool grow_recording(void *storage, uint64_t size, uint64_t more)
 
 void live_set_server_options(Service *service, CaptureOptions *options)
 {
-    double share = options->keep_last_ns ? WINDOW_SHARE_OF_QUOTA : 0;
-    options->recording = (RecordingPlace){storage_recordings_dir(service->storage),
-                                          (uint64_t)(service->settings.disk_quota_mb * share * MIB),
-                                          grow_recording, service->storage};
+    options->recording = (RecordingPlace){storage_recordings_dir(service->storage), grow_recording,
+                                          service->storage};
     options->memory_ceiling = service->capture_ceiling;
 }
 
@@ -136,7 +130,7 @@ void live_instance_cache(Service *service, Instance *instance)
         return;
     Error unused;
     Trace *trace = capture_snapshot(instance->source, service->budget, &unused);
-    /* A recording holds more than a window does. */
+    /* A recording may hold more than the part that triggers chose. */
     if (trace && !trace->windowed)
         instance->cache_job = cache_job_start(service->storage, &identity, trace);
     trace_release(trace);

@@ -55,7 +55,7 @@ attach window '"memory_limit_mb": 4, "keep_last_s": 0.001'
 # Its last millisecond may hold no zone at all; replays.sh checks what a window holds.
 equal "a window stays under that limit" "$(ending window)" exited
 load "$(field window recording)" window-again
-equal "and its recording has everything" "$(rows window-again 'SELECT count(*) FROM zones')" '[[3000000]]'
+equal "and its recording has that window" "$(rows window-again 'SELECT count(*), max(ts) FROM zones')" "$(rows window 'SELECT count(*), max(ts) FROM zones')"
 
 start_target workload-0.13.1 flood 3000000
 attach never '"memory_limit_mb": 4, "start_on": "zone:never"'

@@ -175,7 +175,7 @@ START_TEST(a_cut_or_damaged_recording_opens_up_to_its_last_whole_record)
     ck_assert_uint_eq(before, 259);
 
     ck_assert(!load_bytes(&bytes, greeting_end - 1, &error) && error.code == ERROR_DAMAGED);
-    bytes.data[strlen(RECORDING_MAGIC)] = 2;
+    bytes.data[strlen(RECORDING_MAGIC)] = 3;
     ck_assert(!load_bytes(&bytes, bytes.size, &error) && error.code == ERROR_UNSUPPORTED_VERSION);
 }
 END_TEST

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "capture/record_format.h"
 #include "capture/recording.h"
+#include "capture/ring_format.h"
 #include "fuzz/save_check.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -20,12 +21,22 @@ static void mend_checksums(uint8_t *data, size_t size)
     }
 }
 
+static void mend_pages(uint8_t *data, size_t size)
+{
+    for (size_t at = RING_PAGE_SIZE; at + RING_PAGE_SIZE <= size; at += RING_PAGE_SIZE) {
+        RingPage *page = (RingPage *)(data + at);
+        page->checksum = ring_page_checksum(page);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     Budget *budget = budget_new(NULL, 512 * MIB);
     uint8_t *copy = mem_copy(budget, data, size);
     if (copy && size % 16 != 0)
         mend_checksums(copy, size);
+    else if (copy && size > RING_PAGE_SIZE && ((RecordingHeader *)copy)->version == RING_VERSION)
+        mend_pages(copy, size);
     int input = memfd_create("input", 0);
     if (!copy || input < 0 || !write_all(input, copy, size))
         abort();
