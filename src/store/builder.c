@@ -1,5 +1,6 @@
 #include "store/builder.h"
 
+#include "store/recycle.h"
 #include "store/view.h"
 #include "store/zone_writer.h"
 
@@ -42,6 +43,10 @@ void builder_free(Builder *builder)
     for (size_t i = 0; i < builder->threads_by_tid.count; i++)
         map_free(&builder->threads_by_tid.items[i]);
     vec_free(&builder->zone_writers);
+    vec_free(&builder->retired.sites);
+    vec_free(&builder->retired.threads);
+    vec_free(&builder->retired.callstacks);
+    vec_free(&builder->retired.locks);
     vec_free(&builder->threads_by_tid);
     map_free(&builder->strings.names);
     Trace *trace = builder->trace;
@@ -86,7 +91,7 @@ void builder_drop_before(Builder *builder, int64_t ts)
     for (size_t i = 0; i < trace->tables.count; i++)
         if (trace->tables.items[i]->layout->types[0] == COLUMN_TIME)
             table_drop_before(trace->tables.items[i], ts);
-    strings_drop_before(builder->budget, &builder->strings, ts);
+    recycle_texts(builder, ts);
     for (size_t i = 0; i < trace->processes.count; i++)
         if (trace->processes.items[i].first_time < ts)
             trace->processes.items[i].first_time = ts;
@@ -105,6 +110,12 @@ StringId builder_text(Builder *builder, const char *text, size_t size, int64_t t
     StringId id = strings_add_text(builder->budget, &builder->strings, text, size, ts);
     builder_check(builder, id != 0);
     return id;
+}
+
+StringId builder_label(Builder *builder, const char *text, size_t size, int64_t ts)
+{
+    return builder->trace->windowed ? builder_text(builder, text, size, ts)
+                                    : builder_name(builder, text, size);
 }
 
 StringId builder_blob(Builder *builder, const void *data, size_t size, int64_t ts)
@@ -159,6 +170,16 @@ int64_t builder_add_process(Builder *builder, Process process)
 int64_t builder_add_site(Builder *builder, Site site)
 {
     Trace *trace = builder->trace;
+    FreePlaces *places = &builder->retired.sites;
+    builder->retired.added++;
+    if (places->count) {
+        Site *place = builder_edit_site(builder, *vec_last(places));
+        if (!place)
+            return -1;
+        site.generation = place->generation + 1;
+        *place = site;
+        return places->items[--places->count];
+    }
     bool has_room =
         PREPARE_TO_ADD(builder, sites, 1) && vec_reserve(builder->budget, &trace->sites, 1) &&
         running_stats_cover(builder->budget, &trace->running_stats, trace->sites.count + 1);
@@ -188,6 +209,13 @@ int64_t builder_add_pool(Builder *builder, Pool pool)
 
 int64_t builder_add_lock(Builder *builder, Lock lock)
 {
+    FreePlaces *places = &builder->retired.locks;
+    if (places->count) {
+        Lock *place = &builder->trace->locks.items[*vec_last(places)];
+        lock.events = place->events;
+        *place = lock;
+        return places->items[--places->count];
+    }
     return add_table(builder, TABLE_LOCK_EVENTS, &lock.events) ? ADD(builder, locks, lock) : -1;
 }
 
@@ -216,12 +244,18 @@ int64_t builder_add_callstack(Builder *builder, uint32_t process, const uint32_t
     Trace *trace = builder->trace;
     Callstack callstack = {process, (uint32_t)trace->callstack_entries.count, (uint32_t)count};
     if (!PREPARE_TO_ADD(builder, callstack_entries, count) ||
-        !PREPARE_TO_ADD(builder, callstacks, 1) ||
         !builder_check(
             builder, trace->callstack_entries.count + count < UINT32_MAX &&
                          vec_append(builder->budget, &trace->callstack_entries, locations, count)))
         return -1;
-    return ADD(builder, callstacks, callstack);
+    FreePlaces *places = &builder->retired.callstacks;
+    builder->retired.added++;
+    if (places->count == 0)
+        return PREPARE_TO_ADD(builder, callstacks, 1) ? ADD(builder, callstacks, callstack) : -1;
+    if (!PREPARE(builder, callstacks, *vec_last(places), 0))
+        return -1;
+    trace->callstacks.items[*vec_last(places)] = callstack;
+    return places->items[--places->count];
 }
 
 bool builder_resolve_location(Builder *builder, uint32_t location, StringId image,
@@ -243,7 +277,18 @@ bool builder_resolve_location(Builder *builder, uint32_t location, StringId imag
 int64_t builder_find_thread(const Builder *builder, uint32_t process, uint64_t tid)
 {
     const uint64_t *number = map_find(&builder->threads_by_tid.items[process], tid);
-    return number ? (int64_t)*number - 1 : -1;
+    return number && *number && !builder->trace->threads.items[*number - 1].is_retired
+               ? (int64_t)*number - 1
+               : -1;
+}
+
+/* A retired thread, or -1. One that comes back gets its own place, so that no id is there twice. */
+static int64_t find_retired_thread(Builder *builder, uint64_t own_number)
+{
+    FreePlaces *places = &builder->retired.threads;
+    while (places->count && !builder->trace->threads.items[*vec_last(places)].is_retired)
+        places->count--;
+    return own_number ? (int64_t)own_number - 1 : places->count ? (int64_t)*vec_last(places) : -1;
 }
 
 int64_t builder_thread(Builder *builder, uint32_t process, uint64_t tid)
@@ -253,9 +298,26 @@ int64_t builder_thread(Builder *builder, uint32_t process, uint64_t tid)
         builder->failed = true;
         return -1;
     }
+    Thread *threads = builder->trace->threads.items;
+    if (*number && !threads[*number - 1].is_retired)
+        return (int64_t)*number - 1;
+    builder->retired.added++;
+    int64_t index = find_retired_thread(builder, *number);
     Thread thread = {
         .process = process, .number = (uint32_t)builder->trace->threads.count, .tid = tid};
-    if (*number == 0 && add_tables(builder, TABLE_ZONES, TABLE_SWITCHES, &thread.tables))
-        *number = (uint64_t)(ADD(builder, threads, thread) + 1);
-    return (int64_t)*number - 1;
+    if (index < 0) {
+        if (add_tables(builder, TABLE_ZONES, TABLE_SWITCHES, &thread.tables))
+            *number = (uint64_t)(ADD(builder, threads, thread) + 1);
+        return (int64_t)*number - 1;
+    }
+    Thread retired = threads[index];
+    thread.number = retired.number;
+    thread.tables = retired.tables;
+    thread.generation = retired.generation + 1;
+    threads[index] = thread;
+    bool is_own = *number != 0;
+    *number = (uint64_t)index + 1;
+    if (!is_own)
+        map_remove(&builder->threads_by_tid.items[retired.process], retired.tid);
+    return index;
 }

@@ -13,6 +13,14 @@
 
 typedef struct ZoneWriter ZoneWriter;
 
+typedef VEC(uint32_t) FreePlaces;
+
+/* See recycle.h. */
+typedef struct {
+    FreePlaces sites, threads, callstacks, locks;
+    size_t added, due_at; /* count sites, threads and call stacks */
+} Retired;
+
 typedef struct {
     Trace *trace;
     Budget *budget; /* the trace's: a decoder's own tables belong here too, so that they count */
@@ -20,6 +28,7 @@ typedef struct {
     StringWriter strings;
     VEC(Map) threads_by_tid;        /* for each process */
     VEC(ZoneWriter *) zone_writers; /* for each thread */
+    Retired retired;
 } Builder;
 
 /* Starts with no process. NULL when out of memory. */
@@ -33,7 +42,7 @@ Trace *builder_finish(Builder *builder);
 /* The trace as it is now. What is not shared is charged to `parent`. NULL when out of memory. */
 Trace *builder_snapshot(Builder *builder, Budget *parent);
 
-/* Forgets the events before `ts`, and their texts. Things, and call stacks, stay. */
+/* Forgets the events before `ts`, and their texts. For things, see recycle.h. */
 void builder_drop_before(Builder *builder, int64_t ts);
 
 /* Passes on `succeeded`, remembering a failure. */
@@ -48,6 +57,9 @@ static inline bool builder_check(Builder *builder, bool succeeded)
 #define BLOB_LIMIT ((size_t)1 << 30)
 StringId builder_name(Builder *builder, const char *text, size_t size);
 StringId builder_text(Builder *builder, const char *text, size_t size, int64_t ts);
+/* A name, unless the trace is a window: then it lasts only while a run-time site, a thread or a
+ * lock has it. `ts` is the present time. */
+StringId builder_label(Builder *builder, const char *text, size_t size, int64_t ts);
 StringId builder_blob(Builder *builder, const void *data, size_t size, int64_t ts);
 
 /* Each returns the new thing's index, or -1, and gives it empty tables. */

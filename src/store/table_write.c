@@ -29,13 +29,22 @@ Table *table_new(Budget *budget, TableKind kind)
     return table;
 }
 
+void table_clear(Table *table, uint64_t row)
+{
+    directory_free(&table->chunks);
+    vec_free(&table->patches);
+    mem_free(table->tail);
+    table->tail = NULL;
+    table->tail_capacity = 0;
+    table->sorted = true;
+    table_start_at(table, row);
+}
+
 void table_free(Table *table)
 {
     if (!table)
         return;
-    directory_free(&table->chunks);
-    vec_free(&table->patches);
-    mem_free(table->tail);
+    table_clear(table, 0);
     mem_free(table);
 }
 

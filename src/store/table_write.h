@@ -22,6 +22,9 @@ static inline void table_start_at(Table *table, uint64_t row)
     table->chunks.first = table->chunks.end = row / CHUNK_ROWS;
 }
 
+/* Drops every row and frees their memory. The next row is as for table_start_at. */
+void table_clear(Table *table, uint64_t row);
+
 /* The place of a value in the tail, which holds one column after another. */
 static inline int64_t *table_cell(const Table *table, uint64_t row, int column)
 {

@@ -96,6 +96,8 @@ typedef struct {
     uint64_t tid;
     StringId name;
     bool is_fiber;
+    bool is_retired;     /* see recycle.h */
+    uint16_t generation; /* changes when a window gives its place to another thread */
     int32_t group_hint;
     uint64_t kernel_samples;
     TableId tables; /* see trace_thread_table */
@@ -105,7 +107,8 @@ typedef struct {
 typedef struct {
     StringId name, function, file;
     uint32_t line, color;
-    bool is_dynamic; /* made at run time */
+    bool is_dynamic;     /* made at run time */
+    uint32_t generation; /* changes when a window gives its place to another site */
 } Site;
 
 /* A process's default set has no name, and comes before its others. */

@@ -111,11 +111,16 @@ void stream_second_text(const char *text)
     add_data(text, is_short ? 1 : 2);
 }
 
+void stream_staged(EventType type, const void *data, size_t size)
+{
+    STREAM(type, 0);
+    buffer_add(&events, &(uint16_t){(uint16_t)size}, sizeof(uint16_t));
+    buffer_add(&events, data, size);
+}
+
 void stream_stack(const uint64_t *addresses, size_t count)
 {
-    STREAM(EVENT_STAGED_STACK, 0);
-    buffer_add(&events, &(uint16_t){(uint16_t)(count * sizeof *addresses)}, sizeof(uint16_t));
-    buffer_add(&events, addresses, count * sizeof *addresses);
+    stream_staged(EVENT_STAGED_STACK, addresses, count * sizeof *addresses);
 }
 
 void stream_message(int64_t ts, const char *text)

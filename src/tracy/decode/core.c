@@ -36,6 +36,13 @@ StringId store_name(Core *core, const char *text, size_t size)
     return name;
 }
 
+StringId store_label(Core *core, const char *text, size_t size)
+{
+    StringId label = builder_label(core->builder, text, size, core->status.now);
+    require(core, label != 0);
+    return label;
+}
+
 StringId unknown_name(Core *core)
 {
     return store_name(core, UNKNOWN_NAME, strlen(UNKNOWN_NAME));

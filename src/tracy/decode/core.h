@@ -199,6 +199,8 @@ static inline uint64_t key_of(const Event *event)
 }
 
 StringId store_name(Core *core, const char *text, size_t size);
+/* For the name of a run-time site, a thread or a lock: see builder_label. */
+StringId store_label(Core *core, const char *text, size_t size);
 StringId unknown_name(Core *core);
 /* The staged text, stored for good, or for as long as events of time `ts` are kept. */
 StringId staged_name(Core *core);

@@ -2,6 +2,7 @@
 #include "tracy/decode/decoder.h"
 
 #include "store/cut.h"
+#include "tracy/decode/forget.h"
 #include "tracy/decode/gpu.h"
 #include "tracy/decode/locks.h"
 #include "tracy/decode/messages.h"
@@ -522,6 +523,7 @@ void decoder_drop_before(Decoder *decoder, int64_t ts)
 {
     builder_drop_before(decoder->core.builder, ts);
     drop_system_switches(&decoder->machine, ts);
+    forget_unused_things(&decoder->locks, &decoder->stacks, ts);
 }
 
 static bool settle_names(Decoder *decoder)

@@ -55,7 +55,7 @@ void decoder_note_sent(Decoder *decoder, const Query *queries, size_t count);
 void decoder_stop_storing(Decoder *decoder, uint64_t decoded);
 /* Puts a measured start in place of the one that the program told. */
 void decoder_set_start(Decoder *decoder, int64_t wall_ns, int64_t error_ns);
-/* Forgets the events before `ts`. */
+/* Forgets the events before `ts`, and in time the things that only they used. */
 void decoder_drop_before(Decoder *decoder, int64_t ts);
 
 /* A reference to the finished trace, with the events that began in `kept`. The decoder is then

@@ -45,7 +45,8 @@ void on_lock_terminate(Locks *locks, const Event *event)
 
 void on_lock_name(Locks *locks, const Event *event)
 {
-    StringId name = staged_name(locks->core);
+    StringId name =
+        store_label(locks->core, buffer_text(&locks->core->text), locks->core->text.size);
     lock_of(locks, lock_at(locks, id_of(event)))->name = name;
 }
 

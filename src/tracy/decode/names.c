@@ -123,9 +123,9 @@ static Site parse_dynamic_site(Names *names, const char *data, size_t size)
         decode_broken(core, "a source location lacks its function or file");
     size_t name_size = (size_t)(end - file_end) - 1;
     return (Site){
-        .name = name_size ? store_name(core, file_end + 1, name_size) : 0,
-        .function = store_name(core, function, (size_t)(function_end - function)),
-        .file = store_name(core, function_end + 1, (size_t)(file_end - function_end) - 1),
+        .name = name_size ? store_label(core, file_end + 1, name_size) : 0,
+        .function = store_label(core, function, (size_t)(function_end - function)),
+        .file = store_label(core, function_end + 1, (size_t)(file_end - function_end) - 1),
         .line = head->line,
         .color = color_from_wire(head->color),
         .is_dynamic = true,

@@ -36,6 +36,16 @@ void adopt_system_thread(Machine *machine, uint32_t index)
     thread->is_ours = true;
 }
 
+void disown_system_thread(Machine *machine, uint32_t index)
+{
+    SystemThread *thread =
+        find_system_thread(machine, decoded_trace(machine->core)->threads.items[index].tid);
+    if (thread && thread->is_ours) {
+        thread->switches = NULL;
+        thread->is_ours = false;
+    }
+}
+
 static SystemThread *system_thread(Machine *machine, uint64_t tid)
 {
     Core *core = machine->core;

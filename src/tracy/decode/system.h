@@ -28,6 +28,8 @@ typedef struct {
 
 /* Gives a thread that is new to the trace the switches that it has had so far. */
 void adopt_system_thread(Machine *machine, uint32_t index);
+/* Undoes that for a thread that the trace has retired. */
+void disown_system_thread(Machine *machine, uint32_t index);
 /* These two are about the switches of threads that are not in the trace. */
 void drop_system_switches(Machine *machine, int64_t ts);
 void forget_system_switches(Machine *machine);

@@ -61,7 +61,7 @@ static void name_thread(Threads *threads, int64_t index, const Event *event)
 {
     if (index >= 0 && !thread_at(threads, (uint32_t)index)->name)
         thread_at(threads, (uint32_t)index)->name =
-            store_name(threads->core, event->data, event->size);
+            store_label(threads->core, event->data, event->size);
 }
 
 void on_thread_name(Threads *threads, const Event *event)
