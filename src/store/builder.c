@@ -63,10 +63,23 @@ static bool publish_zone_writers(Builder *builder, bool is_final)
     return true;
 }
 
+static bool name_hosts(Builder *builder)
+{
+    for (size_t i = 0; i < builder->trace->processes.count; i++) {
+        Process *process = &builder->trace->processes.items[i];
+        char host[128];
+        process_host(builder->trace, process, host, sizeof host);
+        process->host = *host ? builder_name(builder, host, strlen(host)) : 0;
+        if (*host && !process->host)
+            return false;
+    }
+    return true;
+}
+
 Trace *builder_finish(Builder *builder)
 {
     budget_allow_overdraft(builder->budget, true);
-    bool done = publish_zone_writers(builder, true) &&
+    bool done = name_hosts(builder) && publish_zone_writers(builder, true) &&
                 running_stats_settle(builder->budget, &builder->trace->running_stats);
     for (size_t i = 0; done && i < builder->trace->tables.count; i++)
         done = table_seal(builder->budget, builder->trace->tables.items[i]);
@@ -79,8 +92,9 @@ Trace *builder_snapshot(Builder *builder, Budget *parent)
 {
     /* A reader's bad luck with memory loses no event, so it must not end the capture. */
     bool failed = builder->failed;
-    Trace *view =
-        publish_zone_writers(builder, false) ? view_of_unfinished(parent, builder->trace) : NULL;
+    Trace *view = name_hosts(builder) && publish_zone_writers(builder, false)
+                      ? view_of_unfinished(parent, builder->trace)
+                      : NULL;
     builder->failed = failed;
     return view;
 }

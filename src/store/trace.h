@@ -65,7 +65,10 @@ typedef enum { ORIGIN_TRACY, ORIGIN_CHROME, ORIGIN_NSIGHT } Origin;
 typedef struct {
     uint64_t pid;
     StringId program, capture_name, host_info;
-    StringId label; /* tells it from other processes of its program; may be 0 */
+    StringId label;      /* tells it from other processes of its program; may be 0 */
+    StringId host;       /* the name in host_info, which the builder sets for readers; may be 0 */
+    StringId command;    /* as much of its command line as was kept; may be 0 */
+    uint64_t parent_pid; /* 0 if it is not known */
     Origin origin;
     uint32_t tracy_version; /* of the file, or the release that speaks the protocol; 0 if neither */
     uint32_t protocol;      /* 0 unless it was captured live */

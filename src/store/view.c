@@ -33,6 +33,8 @@ static void shift_process(Process *process, const Shift *shift)
     shift_string(&process->capture_name, shift);
     shift_string(&process->host_info, shift);
     shift_string(&process->label, shift);
+    shift_string(&process->host, shift);
+    shift_string(&process->command, shift);
     shift_string(&process->anchor.boot_id, shift);
     process->first_time += shift->time;
     process->last_time += shift->time;
