@@ -19,7 +19,7 @@ void stream_begin(int64_t ts, uint64_t site);
 void stream_end(int64_t ts);
 void stream_text(const char *text); /* for the next event */
 void stream_second_text(const char *text);
-void stream_stack(const uint64_t *addresses, size_t count); /* likewise */
+void stream_stack(const uint64_t *addresses, size_t count);        /* likewise */
 void stream_staged(EventType type, const void *data, size_t size); /* such as a run-time site */
 void stream_message(int64_t ts, const char *text);
 void stream_frame(int64_t ts);
