@@ -23,8 +23,13 @@ typedef struct {
 typedef struct {
     Cursor zones;
     VEC(SentZone) open;
-    int64_t clock; /* a profiler wants each zone to begin after those before it have ended */
+    uint16_t generation; /* of the thread that `zones.key` stands for */
+    int64_t clock;       /* a profiler wants each zone to begin after those before it have ended */
 } ThreadSender;
+
+typedef struct {
+    uint32_t key, generation;
+} SentSite;
 
 typedef struct {
     uint64_t next_message;
@@ -37,7 +42,7 @@ struct Sender {
     int64_t offset;
     VEC(ProcessSender) processes;
     VEC(ThreadSender) threads;
-    VEC(uint32_t) sites;
+    VEC(SentSite) sites;
     VEC(Cursor) plots, frame_sets;
     uint32_t spare_site; /* stands for those that the profiler has no room for */
     Buffer text;
@@ -109,6 +114,9 @@ static bool choose_thread(Sender *sender, size_t index)
 {
     const Thread *thread = &sender->trace->threads.items[index];
     uint32_t *key = &sender->threads.items[index].zones.key;
+    if (sender->threads.items[index].generation != thread->generation)
+        *key = 0;
+    sender->threads.items[index].generation = thread->generation;
     if (!*key && (thread->name || sender->is_final))
         *key =
             relay_wire_add_thread(sender->wire, labelled(sender, thread->process,
@@ -121,11 +129,13 @@ static bool choose_thread(Sender *sender, size_t index)
 /* 0 while its names have yet to come. */
 static uint32_t site_key(Sender *sender, int64_t index)
 {
-    uint32_t *key = &sender->sites.items[index];
-    if (*key)
-        return *key;
     const Trace *trace = sender->trace;
     const Site *site = &trace->sites.items[index];
+    if (sender->sites.items[index].generation != site->generation)
+        sender->sites.items[index] = (SentSite){0, site->generation};
+    uint32_t *key = &sender->sites.items[index].key;
+    if (*key)
+        return *key;
     bool lacks_name = site->name && strcmp(trace_name(trace, site->name), UNKNOWN_NAME) == 0;
     if (!sender->is_final && (lacks_name || !site->function || !site->file))
         return 0;
@@ -156,7 +166,7 @@ static int64_t thread_time(const Sender *sender, ThreadSender *thread, int64_t t
 static void annotate(Sender *sender, size_t thread, const Table *zones, uint64_t row)
 {
     int64_t site = table_get(zones, row, ZONE_SITE), number = table_get(zones, row, ZONE_EXTRA);
-    bool lacks_site = sender->sites.items[site] == sender->spare_site;
+    bool lacks_site = sender->sites.items[site].key == sender->spare_site;
     if (!number && !lacks_site)
         return;
     ZoneExtra extra = zone_extra(sender->trace, thread, number);
