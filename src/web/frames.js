@@ -65,7 +65,9 @@ function setChooser(stats) {
         label,
       );
     });
-  return sets.length > 1 && controls(note('frame set'), ...links);
+  const more =
+    stats.other_sets?.truncated && note('and more: choose a process, or a set under More');
+  return sets.length > 1 && controls(note('frame set'), ...links, more);
 }
 
 /** @type {(frame: Reply, isPaged: boolean) => import("./dom.js").Child[]} */

@@ -9,7 +9,7 @@ CHROMIUM=${CHROMIUM:-$(command -v chromium || true)}
 [[ -d $TEST_DEPS/node/node_modules/playwright-core ]] || skip "no Playwright: install micromamba or Node 20, then run tests/run.sh"
 need_targets
 
-MARKUP='<img src=x onerror="document.title=1">'
+export MARKUP='<img src=x onerror="document.title=1">'
 jq -n --arg tag "$MARKUP" '[{ph: "X", name: $tag, ts: 0, dur: 900, pid: 1, tid: 1, args: {text: $tag}},
     {ph: "M", name: "thread_name", pid: 1, tid: 1, args: {name: $tag}}]' >"$SCRATCH/markup.json"
 # Forty threads, a crowd of short zones on the first, and a long log.
@@ -35,7 +35,7 @@ equal "one that waits" "$(ask live_connect "{\"port\": $TARGET_PORT, \"alias\": 
 contains "the policy" "$(curl -sI "$URL/")" "default-src 'none'"
 equal "a foreign host is refused" "$(curl -s -o /dev/null -w '%{http_code}' -H 'Host: example.org' "$URL/")" 403
 
-export CHROMIUM URL SCRATCH MARKUP NODE_PATH=$TEST_DEPS/node/node_modules
+export CHROMIUM URL SCRATCH NODE_PATH=$TEST_DEPS/node/node_modules
 check "the page works" node "$TESTS_DIR/web/page.js" "${ONLY:-}"
 stop_server
 finish
