@@ -159,7 +159,7 @@ static const Clue library_clues[] = {
     {"lock_contended", WAIT_LOCK},
     {"lock_slow", WAIT_LOCK},
     {"pthread_cond_", WAIT_CONDITION},
-    {"futex_abstimed_wait", WAIT_CONDITION},
+    {"futex_abstimed_wait", WAIT_FUTEX}, /* glibc's reader-writer locks wait here too */
     {"_M_futex_wait", WAIT_CONDITION},
     {"sem_wait", WAIT_CONDITION},
     {"pthread_barrier", WAIT_CONDITION},

@@ -23,7 +23,7 @@ load "$DATA/game-0.14.0.tracy" game
 equal "self time by state, in ms, and the wakers" "$(on p wait_report '' '[.rows[] |
     select(.name | IN("commit", "fetch", "shard")) |
     [.name, (.cpu_ns, .runnable_ns, .blocked_ns | . / 1e6 | round), .woken_by, .reason]]')" \
-    '[["shard",984,994,0,null,null],["fetch",1,1,207,"decoder","condition"],["commit",3,1,160,"flusher","lock"]]'
+    '[["shard",984,994,0,null,null],["fetch",1,1,207,"decoder","lock or condition"],["commit",3,1,160,"flusher","lock"]]'
 equal "a thread's states are the same in SQL" \
     "$(on p wait_report '"group_by":"thread","thread":"decoder"' '.rows[0] | [.cpu_ns, .runnable_ns, .blocked_ns]')" \
     "$(value p "SELECT sum(dur * (state = 'running')) a, sum(dur * (state = 'runnable')) b,
