@@ -44,8 +44,9 @@ typedef struct {
     Call *call;
     Scope scope;
     bool is_recording;
-    int64_t working_ns; /* the time that frames span, or without frames the scope does */
-    Buffer summary;     /* of the next finding */
+    int64_t working_ns;  /* the time that frames span, or without frames the scope does */
+    int64_t frame_count; /* 0 if there are too few to judge */
+    Buffer summary;      /* of the next finding */
     Json findings[FINDING_KIND_COUNT];
     int64_t costs_ns[FINDING_KIND_COUNT]; /* 0 if it has none */
     const struct WaitFindings *waits;     /* from find_waits */

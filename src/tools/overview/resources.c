@@ -7,6 +7,7 @@
 #include "tools/phrases.h"
 
 enum { FEWEST_IN_A_LEAK = 5, LEAST_GROWTH = 16 * 1024 /* bytes */ };
+enum { LEAST_CHURN_A_FRAME = 50 };
 enum { LEAST_CHURN = 1000 /* in all, and in a second */, ALLOCATION_NS = 50 /* with its free */ };
 #define STUCK_NS (500 * NS_PER_MS)
 
@@ -80,7 +81,10 @@ static bool write_growth(Overview *overview, const MemoryTrends *growing, bool h
 static void write_churn(Overview *overview, const MemoryTrend *trend)
 {
     double rate = trend_churn_per_second(trend);
-    if (trend->short_count < LEAST_CHURN || rate < LEAST_CHURN)
+    /* A slow program has a low rate, however much it allocates in each frame. */
+    bool fills_frames =
+        overview->frame_count && trend->short_count / overview->frame_count >= LEAST_CHURN_A_FRAME;
+    if (trend->short_count < LEAST_CHURN || (rate < LEAST_CHURN && !fills_frames))
         return;
     int64_t cost = trend->short_count * ALLOCATION_NS;
     finding_say(overview, "Churn: %s (%.0f a second)",

@@ -6,7 +6,12 @@
 #include "tools/gpu/gpu_words.h"
 #include "tools/overview/findings.h"
 
-enum { TOP_NAMES = 3, FEWEST_FRAMES_TO_JUDGE = 4, LEAST_TEXT_PERCENT = 10 };
+enum {
+    TOP_NAMES = 3,
+    FEWEST_FRAMES_TO_JUDGE = 4,
+    LEAST_TEXT_PERCENT = 10,
+    RULING_TEXT_PERCENT = 50
+};
 
 static void next_for_set(Overview *overview, Json *json, const char *tool, size_t set)
 {
@@ -106,8 +111,10 @@ bool find_frames(Overview *overview)
             vec_free(&stats.frames);
         }
     }
-    if (chosen.frames.count >= FEWEST_FRAMES_TO_JUDGE)
+    if (chosen.frames.count >= FEWEST_FRAMES_TO_JUDGE) {
         overview->working_ns = longest_span;
+        overview->frame_count = (int64_t)chosen.frames.count;
+    }
     if (worst_excess(&chosen))
         return write_hitch(overview, &chosen);
     if (chosen.frames.count)
@@ -161,28 +168,42 @@ static void say_top_zones(Overview *overview, const ZoneGroups *groups)
     finding_say(overview, ".");
 }
 
-/* Compilers and interpreters put what they work on in a zone's text. Sets `*name` to the hottest
- * zone's if a few texts stand out in it. */
-static bool say_heavy_texts(Overview *overview, const ZoneGroups *groups, const char **name)
+/* Compilers and interpreters put what they work on in a zone's text. Sets `*name` to the zone's if
+ * a few texts stand out in it, the first with more than `least_percent` of its time. */
+static bool say_texts_of(Overview *overview, const ZoneGroups *groups, const ZoneGroup *zone,
+                         int least_percent, const char **name)
 {
-    const ZoneGroup *hottest = &groups->rows.items[0];
     HeavyTexts texts;
     if (!zone_heavy_texts(&overview->scope, &groups->keys.labellers[LABEL_NAME],
-                          (uint32_t)hottest->code, &texts))
+                          (uint32_t)zone->code, &texts))
         return false;
     for (size_t i = 0; i < texts.count && i < TOP_NAMES; i++) {
-        if (texts.items[i].self_ns <= hottest->stats.self_ns / 100 * LEAST_TEXT_PERCENT)
+        if (texts.items[i].self_ns <=
+            zone->stats.self_ns / 100 * (i ? LEAST_TEXT_PERCENT : least_percent))
             break;
         if (text_is_bookkeeping(texts.items[i].text))
             break;
-        *name = zone_key_name(&groups->keys, hottest->code);
+        *name = zone_key_name(&groups->keys, zone->code);
         if (i == 0)
             finding_say(overview, " Within %s, by its text:", phrase_quoted(*name).text);
         finding_say(overview, "%s %s (%s)", i ? "," : "", phrase_quoted(texts.items[i].text).text,
-                    phrase_share(texts.items[i].self_ns, hottest->stats.self_ns).text);
+                    phrase_share(texts.items[i].self_ns, zone->stats.self_ns).text);
     }
     if (*name)
         finding_say(overview, ".");
+    return true;
+}
+
+/* The longest zone may only be waiting, so the next ones count too, if one text rules them. */
+static bool say_heavy_texts(Overview *overview, const ZoneGroups *groups, const char **name)
+{
+    for (size_t i = 0; i < groups->rows.count && !*name; i++) {
+        const ZoneGroup *zone = &groups->rows.items[i];
+        if ((i == 0 || zone->stats.count > 1) &&
+            !say_texts_of(overview, groups, zone, i ? RULING_TEXT_PERCENT : LEAST_TEXT_PERCENT,
+                          name))
+            return false;
+    }
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "service/instance.h"
 #include "store/view.h"
+#include "store/zone_writer.h"
 #include "support/zone_model.h"
 #include "tools/args.h"
 #include "tools/call.h"
@@ -163,6 +164,43 @@ START_TEST(a_trace_with_no_process_has_answers)
     }
 }
 
+START_TEST(a_text_that_rules_the_second_zone_is_named)
+{
+    Model *model = program(10 * MS);
+    uint32_t script = model_site(model, "script", 2);
+    for (int i = 0; i < 4; i++) {
+        const char *text = i == 2 ? "weather" : "door";
+        model_begin(model, script);
+        ck_assert(zone_writer_add_text(builder_zone_writer(model->builder, model->thread), text,
+                                       strlen(text)));
+        model->now += i == 2 ? 70 * MS : 10 * MS;
+        model_end(model);
+    }
+    model->builder->trace->processes.items[0].last_time = model->now;
+    assert_says(overview_of(model_finish(model).trace),
+                "Within 'script', by its text: 'weather' (70%)");
+}
+
+/* Ten frames a second, so neither rate is high. */
+START_TEST(churn_in_a_slow_program_is_judged_by_its_frames)
+{
+    int64_t in_a_frame = _i ? 60 : 30;
+    Model *model = model_new();
+    Builder *builder = model->builder;
+    builder_add_pool(builder, (Pool){.is_default = true});
+    Table *allocations = builder_table(builder, builder->trace->pools.items[0].allocations);
+    uint32_t work = model_site(model, "work", 1);
+    model_frame(model);
+    for (int frame = 0; frame < 100; frame++) {
+        for (int64_t i = 0; i < in_a_frame; i++)
+            builder_add_row(builder, allocations, model->now + i * MS, 100, 8, 100, 0, 0, 0);
+        model_zone(model, work, 100 * MS);
+        model_frame(model);
+    }
+    builder->trace->processes.items[0].last_time = model->now;
+    ck_assert_int_eq(strstr(overview_of(model_finish(model).trace), "Churn") != NULL, _i);
+}
+
 START_TEST(a_failed_allocation_is_an_error_or_harmless)
 {
     int fd = open(data_path("game-0.11.1.tracy"), O_RDONLY);
@@ -185,5 +223,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_group_names_the_member_at_fault);
     tcase_add_test(tests, a_crash_names_its_zone_even_if_its_time_is_too_early);
     tcase_add_test(tests, a_trace_with_no_process_has_answers);
+    tcase_add_test(tests, a_text_that_rules_the_second_zone_is_named);
+    tcase_add_loop_test(tests, churn_in_a_slow_program_is_judged_by_its_frames, 0, 2);
     tcase_add_loop_test(tests, a_failed_allocation_is_an_error_or_harmless, 0, COUNT_OF(tools));
 }
