@@ -12,6 +12,7 @@ rpc() {
 start_server --max-instances 7 --disconnected-ttl-s 1234.5 --file-idle-ttl-s 987
 load "$DATA/game-0.11.1.tracy" game
 load "$DATA/game-slow.tracy" before
+load "$DATA/waits/pipeline.tracy" traced
 guide=$(rpc resources/read '{"uri":"tracy://guide"}' '.result.contents[0].text')
 
 check "the guide is short" test "$(wc -c <<<"$guide")" -lt 11000
@@ -28,8 +29,10 @@ done
 has_rows='if .rows[0] then "rows" else . end'
 examples=0
 while read -r tool arguments; do
-    equal "$tool $arguments" \
-        "$(ask "$tool" "$(jq -c '.instance_id = "game"' <<<"$arguments")" "$has_rows")" rows
+    instance=game
+    [[ $tool != wait_report && $arguments != *growth* && $arguments != *churn* ]] || instance=traced
+    equal "$tool $arguments" "$(ask "$tool" \
+        "$(jq -c --arg id $instance '.instance_id = $id' <<<"$arguments")" "$has_rows")" rows
     examples=$((examples + 1))
 done < <(sed -n '/^## Worked calls/,/^$/s/^- .*? .\(.*\).$/\1/p' <<<"$guide")
 while read -r sql; do
