@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 /* A small file must not claim much memory or time. LZ4 packs at most 255 bytes into one, and real
  * events take about as much room in memory as on the wire, so real streams stay far below this. */
@@ -59,6 +60,19 @@ static bool read_hello(int fd, Hello *hello, uint64_t *size, bool *is_ring, Erro
         return fail(error, ERROR_DAMAGED,
                     "the recording's greeting, at offset %u, is cut or damaged", FIRST_RECORD);
     return true;
+}
+
+bool recording_is_ring(const char *path)
+{
+    Error unused;
+    int fd = file_open_regular(path, &(struct stat){0}, &unused);
+    if (fd < 0)
+        return false;
+    RecordingHeader header;
+    bool is_whole = read_at(fd, &header, sizeof header, 0) == sizeof header;
+    close(fd);
+    return is_whole && recording_probe((const uint8_t *)&header, sizeof header) &&
+           header.version == RING_VERSION;
 }
 
 static EndReason known_reason(uint32_t number)

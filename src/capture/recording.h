@@ -15,6 +15,9 @@ bool recording_probe(const uint8_t *head, size_t size);
  * caller's. NULL on failure. */
 Trace *recording_load(int fd, Budget *parent, Progress *progress, Error *error);
 
+/* Whether the file is a ring, and so holds no more than the window that it gives. */
+bool recording_is_ring(const char *path);
+
 typedef struct {
     char program[128], host[128];
     uint64_t pid;

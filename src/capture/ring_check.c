@@ -26,21 +26,27 @@ bool ring_value_fits(const RingField *field, int64_t value)
     }
 }
 
-/* A reference is below this. */
-static uint64_t reference_end(const Trace *trace, FieldType type)
+/* A reference is from `first` to before `end`. */
+typedef struct {
+    uint64_t first, end;
+} Targets;
+
+static Targets targets_of(const Trace *trace, FieldType type)
 {
-    if (type == FIELD_EXTRA || type == FIELD_IMAGE)
-        return 1 + trace_process_table(trace, 0, type == FIELD_EXTRA ? TABLE_EXTRAS : TABLE_IMAGES)
-                       ->end;
-    return type == FIELD_CALLSTACK ? trace->callstacks.count
-           : type >= FIELD_THREAD  ? trace->threads.count
-                                   : trace->sites.count;
+    if (type == FIELD_EXTRA || type == FIELD_IMAGE) {
+        const Table *rows =
+            trace_process_table(trace, 0, type == FIELD_EXTRA ? TABLE_EXTRAS : TABLE_IMAGES);
+        return (Targets){1 + rows->first, 1 + rows->end};
+    }
+    return (Targets){0, type == FIELD_CALLSTACK ? trace->callstacks.count
+                        : type >= FIELD_THREAD  ? trace->threads.count
+                                                : trace->sites.count};
 }
 
 static bool check_references(Trace *trace, Table *table, const RingField *field, Error *error)
 {
     int column = (int)field->place;
-    uint64_t end = reference_end(trace, field->type);
+    Targets targets = targets_of(trace, field->type);
     bool may_be_absent = field->type == FIELD_SITE_OR_NONE || field->type == FIELD_THREAD_OR_NONE;
     bool is_row = field->type == FIELD_EXTRA || field->type == FIELD_IMAGE;
     for (uint64_t row = table->first - table->first % CHUNK_ROWS;
@@ -49,7 +55,8 @@ static bool check_references(Trace *trace, Table *table, const RingField *field,
         int64_t values[CHUNK_ROWS];
         table_read(table, span, column, values);
         for (size_t i = 0; i < span.count; i++, row++) {
-            if ((uint64_t)values[i] < end || (values[i] == ABSENT && may_be_absent))
+            if ((uint64_t)values[i] - targets.first < targets.end - targets.first ||
+                (values[i] == ABSENT && may_be_absent) || (values[i] == 0 && is_row))
                 continue;
             if (row >= table->first && !is_row)
                 return fail(error, ERROR_DAMAGED,
@@ -103,11 +110,12 @@ static bool are_ends_whole(const Table *table)
 
 bool ring_check_tables(Trace *trace, int64_t from, Error *error)
 {
+    for (size_t i = 0; i < trace->tables.count; i++)
+        if (trace->tables.items[i]->layout->types[0] == COLUMN_TIME)
+            table_drop_before(trace->tables.items[i], from);
     for (const RingTable *layout = ring_tables; layout < ring_tables + RING_TABLE_KINDS; layout++) {
         Table *table;
         for (size_t owner = 0; (table = ring_table_in(trace, layout, owner)); owner++) {
-            if (ring_log_of(layout) == RING_EVENTS)
-                table_drop_before(table, from);
             for (const RingField *field = layout->fields; field->type; field++)
                 if (field->type >= FIELD_SITE && !check_references(trace, table, field, error))
                     return false;

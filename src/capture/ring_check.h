@@ -10,6 +10,7 @@ bool ring_value_fits(const RingField *field, int64_t value);
 
 /* Checks the references and the nesting in a trace whose tables are sealed. It drops the rows
  * before `from` first: they may refer to things that have gone, and those references are cleared.
+ * So are links to dropped rows.
  */
 bool ring_check_tables(Trace *trace, int64_t from, Error *error);
 

@@ -182,7 +182,8 @@ END_TEST
 
 START_TEST(each_refused_allocation_is_an_error_or_does_no_harm)
 {
-    const char *path = stream_path(_i ? "game" : "rare", 82, RECORDING_SUFFIX);
+    const char *path = _i == 2 ? data_path("streams/ring-rare" RECORDING_SUFFIX)
+                               : stream_path(_i ? "game" : "rare", 82, RECORDING_SUFFIX);
     Trace *whole = must_load(path);
     Budget *budget = budget_new(NULL, 0);
     int fd = open(path, O_RDONLY);
@@ -217,5 +218,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_recording_keeps_the_part_that_its_triggers_chose);
     tcase_add_test(tests, a_recording_keeps_its_exit_status_and_its_measured_start);
     tcase_add_test(tests, a_cut_or_damaged_recording_opens_up_to_its_last_whole_record);
-    tcase_add_loop_test(tests, each_refused_allocation_is_an_error_or_does_no_harm, 0, 2);
+    tcase_add_loop_test(tests, each_refused_allocation_is_an_error_or_does_no_harm, 0, 3);
 }

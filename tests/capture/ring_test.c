@@ -333,7 +333,7 @@ START_TEST(changed_steps_give_an_error_or_a_trace_that_works)
         buffer_add(&logs[log], &(RingStep){RING_END}, sizeof(RingStep));
     }
     RingHead head = {INT64_MIN, INT64_MAX, 0, trace->processes.items[0].last_time};
-    int rounds = getenv("RING_ROUNDS") ? atoi(getenv("RING_ROUNDS")) : 150, accepted = 0;
+    int rounds = 150, accepted = 0;
     for (int round = 0; round < rounds; round++) {
         Buffer *log = &logs[random_below(RING_LOGS)];
         char *byte = log->data + random_below(log->size), old = *byte;
@@ -346,33 +346,12 @@ START_TEST(changed_steps_give_an_error_or_a_trace_that_works)
         accepted++;
         trace_release(save_and_load(decoded, SAVE_DEFAULTS, NULL));
         mem_free(trace_text(decoded));
+        answer(decoded, "SELECT total(parent_id), total(length(text)), total(self_dur), (SELECT "
+                        "total(total_ns) FROM zone_stats) FROM zones");
         trace_release(decoded);
     }
     ck_assert(accepted > 0 && accepted < rounds);
     trace_release(trace);
-}
-END_TEST
-
-START_TEST(each_refused_allocation_is_an_error)
-{
-    int fd = open(data_path("streams/ring-rare.tracyrec"), O_RDONLY);
-    Trace *whole = must_load(data_path("streams/ring-rare.tracyrec"));
-    Budget *budget = budget_new(NULL, 0);
-    for (uint64_t nth = 1, left = 0; left == 0; nth++) {
-        Error error;
-        budget_fail_nth(nth);
-        Trace *trace = recording_load(fd, budget, NULL, &error);
-        left = budget_fail_nth(0);
-        if (trace)
-            assert_same_trace(trace, whole);
-        else
-            ck_assert_msg(error.code == ERROR_OUT_OF_MEMORY, "%s", error.message);
-        trace_release(trace);
-        ck_assert_uint_eq(budget_used(budget), 0);
-    }
-    close(fd);
-    budget_release(budget);
-    trace_release(whole);
 }
 END_TEST
 
@@ -407,6 +386,5 @@ void add_tests(TCase *tests)
                         2);
     tcase_add_loop_test(tests, every_kind_of_event_comes_back, 1, 4);
     tcase_add_loop_test(tests, changed_steps_give_an_error_or_a_trace_that_works, 1, 4);
-    tcase_add_test(tests, each_refused_allocation_is_an_error);
     tcase_add_loop_test(tests, the_samples_of_version_2_open, 0, 2);
 }
