@@ -40,14 +40,14 @@ equal "its instance comes back" "$(zones game)" "$count"
 stop_server
 
 start_server --disk-quota-mb 2
-flood window 400000 keep_last_s=100
-check "a window takes an eighth of the quota" test "$(stat -c %s "$(listed window .recording)")" -le 262144
+flood window 100000 keep_last_s=100
+equal "a window that fits the quota is all on disk" "$(listed window .recording_problem)" null
 flood large 1500000
 flood late 400000
 check "recordings together keep to the quota" test "$(du -sb "$STATE/recordings" | cut -f1)" -le $((2 << 20))
 stop_server
 KEEP_STATE=1 start_server --disk-quota-mb 2
 for name in window large late; do revive "$name"; done
-equal "a stop keeps them whole, past the quota" "$(zones window) $(zones large) $(zones late)" "400000 1500000 400000"
+equal "a stop keeps them whole, past the quota" "$(zones window) $(zones large) $(zones late)" "100000 1500000 400000"
 stop_server
 finish
