@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "capture/recording.h"
 #include "state/cache.h"
 
 #include <ctype.h>
@@ -151,8 +152,8 @@ static bool gives_same_answers(const Trace *trace, const SaveReport *report)
 void custody_note_trace_save(Storage *storage, const char *stored, const Trace *trace,
                              const Copy *saved, const SaveReport *report)
 {
-    /* A recording holds more than the window that was cut from it. */
-    if (gives_same_answers(trace, report) && !trace->windowed &&
+    /* The recording of a stream holds more than the window that was cut from it. */
+    if (gives_same_answers(trace, report) && (!trace->windowed || recording_is_ring(stored)) &&
         stored_is_capture(storage_kind_of(storage, stored)))
         copy_note_saved(stored, saved);
 }
