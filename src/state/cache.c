@@ -39,7 +39,7 @@ static bool make_key(const FileIdentity *file, uint64_t *key)
     return true;
 }
 
-/* The name stays when the file changes, so that a new image replaces the old. */
+/* The name stays when the file changes, so that a new cache file replaces the old. */
 static bool find_entry(const Storage *storage, const FileIdentity *file, Entry *entry)
 {
     char name[64];
@@ -49,7 +49,7 @@ static bool find_entry(const Storage *storage, const FileIdentity *file, Entry *
            path_join(entry->path, storage_cache_dir(storage), name, &unused);
 }
 
-/* An image is trusted like memory, so only one in the state folder is ever mapped. */
+/* A cache file is trusted like memory, so only one in the state folder is ever mapped. */
 static bool find_exact_entry(const Storage *storage, const char *path, const FileIdentity *file,
                              Entry *entry)
 {
@@ -118,7 +118,7 @@ void cache_forget(Storage *storage, const char *path)
         unlink(entry.path);
 }
 
-static bool write_image(CacheJob *job, Error *error)
+static bool write_cache_file(CacheJob *job, Error *error)
 {
     return storage_make_room_for_cache(job->storage, cache_file_size(job->trace), error) &&
            write_entry(&job->entry, job->trace, &job->progress, error);
@@ -129,11 +129,11 @@ static void run(void *context)
     CacheJob *job = context;
     thread_set_activity("cache", job->entry.path);
     Error error;
-    if (!write_image(job, &error) && error.code != ERROR_CANCELLED)
+    if (!write_cache_file(job, &error) && error.code != ERROR_CANCELLED)
         log_line("cached no image: %s", error.message);
 }
 
-static bool deserves_image(const Trace *trace)
+static bool deserves_cache_file(const Trace *trace)
 {
     /* Reading the file again may give more than a partial trace has, or than a window has that was
      * cut for want of memory. Such a window is told by its warning. A cache file is
@@ -144,7 +144,7 @@ static bool deserves_image(const Trace *trace)
 
 CacheJob *cache_job_start(Storage *storage, const FileIdentity *file, Trace *trace)
 {
-    CacheJob *job = storage && deserves_image(trace) ? calloc(1, sizeof *job) : NULL;
+    CacheJob *job = storage && deserves_cache_file(trace) ? calloc(1, sizeof *job) : NULL;
     if (!job)
         return NULL;
     job->storage = storage;

@@ -3,7 +3,8 @@
  *
  * One thread writes. It may set the fields of things in TRACK_ARRAYS directly. Taking a snapshot
  * counts as writing, so threads that share a builder need a lock of their own.
- * After a refused allocation `failed` stays set: the event is lost, the trace stays
+ *
+ * After a refused allocation `failed` stays set: that event is lost, the trace stays
  * consistent, and the decoder should stop soon. Zones are in zone_writer.h. */
 #ifndef STORE_BUILDER_H
 #define STORE_BUILDER_H

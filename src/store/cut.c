@@ -114,7 +114,7 @@ bool trace_cut(Trace *trace, TimeRange kept)
         cut_process(&trace->processes.items[i], kept);
     for (size_t i = 0; i < trace->tables.count; i++) {
         Table **table = &trace->tables.items[i];
-        /* Other rows refer to extras and images by number, and only those make them show. */
+        /* Extras and frame images are reached only through other rows, so they can stay. */
         if ((*table)->layout->types[0] != COLUMN_TIME || (*table)->kind == TABLE_EXTRAS ||
             (*table)->kind == TABLE_IMAGES)
             continue;

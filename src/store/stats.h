@@ -5,8 +5,8 @@
 
 #include "base/vec.h"
 
-/* Each doubling of the duration is cut into 32 buckets, and a percentile is its bucket's middle:
- * off by at most 1/64 of its value, and exact below 64 ns. */
+/* Each octave, or doubling of the duration, is cut into 32 buckets, and a percentile is its
+ * bucket's middle: off by at most 1/64 of its value, and exact below 64 ns. */
 enum { BUCKET_BITS = 5, OCTAVE_BUCKETS = 1 << BUCKET_BITS, OCTAVES = 64 - BUCKET_BITS };
 #define PERCENTILE_ERROR (1.0 / (2 * OCTAVE_BUCKETS))
 
@@ -15,8 +15,8 @@ typedef struct {
     int64_t total_ns, self_ns;
     int64_t non_reentrant_count, non_reentrant_ns;
     int64_t min_ns, max_ns; /* when count > 0 */
-    /* 0 while all durations are equal. Else 1 + the place in `buckets` of a directory that gives,
-     * for each octave in use, the distance from the directory to its counters. */
+    /* 0 while all durations are equal, since no histogram is needed then. Otherwise 1 + a place in
+     * `buckets`, where each octave has one item: the distance to its counters, or 0 for none. */
     size_t histogram;
 } SiteStats;
 

@@ -1,8 +1,9 @@
-/* The strings and blobs of a trace, in blocks that only grow. A snapshot shares the blocks and
- * never looks at what is added after it. One thread writes; any may read a snapshot.
+/* The strings and blobs of a trace, in blocks that are only appended to. A snapshot shares the
+ * blocks, and has no id of anything added after it. One thread writes; any may read a snapshot.
  *
- * Names last as long as the trace and are stored once, so equal names of one builder have equal
- * ids. Texts (messages, zone text) can be dropped with their events, and may repeat. */
+ * There are two kinds. A name lasts as long as the trace and is stored once, so equal names of one
+ * builder have equal ids. A text, such as a message's, may be stored many times, and is dropped
+ * with its event when a window moves on. */
 #ifndef STORE_STRINGS_H
 #define STORE_STRINGS_H
 

@@ -1,8 +1,9 @@
 /* A table of rows in packed chunks, and how to read it. Every kind of event is stored this way.
  *
- * Rows keep their number for good, and run from `first` to before `end`; `first` is above 0 only
- * after old rows were dropped. The tables of a finished trace or a snapshot never change, so any
- * number of threads may read them. Writing is in table_write.h. */
+ * A row's number never changes. Rows run from `first` to before `end`, and `first` is above 0 only
+ * after a window has dropped old rows. A table belongs to its trace. The tables of a finished trace
+ * or a snapshot never change, so any number of threads may read them without a lock, whether their
+ * chunks are in memory or on disk. Writing is in table_write.h. */
 #ifndef STORE_TABLE_H
 #define STORE_TABLE_H
 

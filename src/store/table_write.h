@@ -1,5 +1,6 @@
-/* Writing a table. New rows wait unpacked in its tail, where most late values (a zone's end, a
- * free) still find them. Later ones become patches, applied in batches by packing the chunk anew.
+/* Writes a table. New rows wait unpacked in its tail. A value that arrives after its row, such as a
+ * zone's end or the time of a free, is written there if the row has not been packed yet. Otherwise
+ * it waits in a list of patches, which are applied in batches by packing their chunks anew.
  *
  * One thread writes. The functions of table.h work on a table once it is sealed or shared. Where
  * memory is refused, a function returns false or NULL and leaves the table whole. */
@@ -8,8 +9,8 @@
 
 #include "store/table.h"
 
-/* A tail grows to more than a chunk before that is packed, so that few rows need a patch. The odd 8
- * keep its columns from competing for the same places in the cache. */
+/* A tail holds more rows than a chunk, so that a row is rarely packed before its late values come.
+ * The last 8 rows keep its columns from falling on the same sets of the processor's cache. */
 enum { TAIL_ROWS = CHUNK_ROWS + CHUNK_ROWS / 4 + 8 };
 
 Table *table_new(Budget *budget, TableKind kind);

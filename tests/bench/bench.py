@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from bigger import measure_bigger
 from gpu import measure_kernels
 from harness import (Server, Target, median_of, timed, upstream_capture, upstream_load, upstream_save,
                      wait_until, yardstick)
@@ -365,8 +366,14 @@ def part_gpu(options):
             row(form, step, show(few[step]), show(many[step]))
 
 
+def part_bigger(options):
+    """a billion zones in 1 GiB of memory; it needs 16 GB of disk, and is not among all"""
+    measure_bigger(options, 1000 * MILLION)
+
+
 PARTS = {"targets": part_targets, "analyses": part_analyses, "latency": part_latency, "scale": part_scale,
-         "grouping": part_grouping, "shapes": part_shapes, "live": part_live, "gpu": part_gpu}
+         "grouping": part_grouping, "shapes": part_shapes, "live": part_live, "gpu": part_gpu,
+         "bigger": part_bigger}
 
 
 def parse_options():
@@ -400,8 +407,9 @@ def main():
     options = parse_options()
     with tempfile.TemporaryDirectory(prefix="tracyd-bench-", dir=options.folder) as folder:
         options.folder, options.floods = Path(folder).resolve(), {}
-        for name in PARTS if "all" in options.parts else options.parts:
-            PARTS[name](options)
+        for name in PARTS:
+            if name in options.parts or ("all" in options.parts and name != "bigger"):
+                PARTS[name](options)
 
 
 if __name__ == "__main__":

@@ -84,10 +84,10 @@ class Process(subprocess.Popen):
 class Server(Process):
     """A fresh tracyd with an empty state folder, so that it has nothing cached."""
 
-    def __init__(self, options):
+    def __init__(self, options, **variables):
         self.port, self.state = next(ports), Path(tempfile.mkdtemp(dir=options.folder))
         start = time.perf_counter()
-        super().__init__([options.tracyd, "serve", "--port", self.port, "--state-dir", self.state])
+        super().__init__([options.tracyd, "serve", "--port", self.port, "--state-dir", self.state], **variables)
         wait_until(self.is_healthy, 0.0005, 30)
         self.startup_seconds = time.perf_counter() - start
 

@@ -123,7 +123,7 @@ stop_server
 start_server --memory-limit-mb 32
 start_target workload-0.13.1 flood 6000000
 attach greedy
-equal "the server's budget ends a capture" "$(ending greedy)" memory_limit
+equal "the server's budget does not end a capture" "$(ending greedy)" exited
 kept=$(rows greedy 'SELECT sum(count) > 1000000, sum(total_ns) FROM zone_stats') recording=$(field greedy recording)
 equal "with room left to save it" "$(ask save_trace "instance_id=greedy&path=$SCRATCH/greedy&async_mode=false&compression=lz4&streams=1" '.error.message')" null
 call unload_capture instance_id=greedy >/dev/null

@@ -1,4 +1,4 @@
-/* Images: what is mapped equals what was written, and nothing else is ever taken for an image. */
+/* Cache files: what is mapped equals what was written, and no other file is taken for one. */
 #include "base/file.h"
 #include "import/open/formats.h"
 #include "store/cache_file.h"
@@ -25,7 +25,7 @@ static Trace *load(const char *name)
 
 static const char *write_image(const Trace *trace)
 {
-    const char *path = scratch_path("image");
+    const char *path = scratch_path("cached");
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
     assert_ok(cache_file_write(trace, KEY, fd, NULL, &error), &error);
     ck_assert_int_eq(lseek(fd, 0, SEEK_END), cache_file_size(trace));
@@ -127,7 +127,7 @@ START_TEST(a_mapped_trace_joins_a_view_that_outlives_it)
     Trace *mapped = map(write_image(game));
     Trace *view = view_join(test_budget, (ViewMember[]){{crash}, {mapped, 500}}, 2);
     trace_release(mapped);
-    unlink(scratch_path("image"));
+    unlink(scratch_path("cached"));
     Trace *plain = view_join(test_budget, (ViewMember[]){{crash}, {game, 500}}, 2);
     assert_same_events(release_with_test(view), release_with_test(plain));
     assert_comes_back(view);
@@ -203,7 +203,7 @@ START_TEST(pieces_must_lie_inside_the_image)
     for (size -= 16; size >= 32; size -= 40) {
         uint64_t checksum = XXH3_64bits(bytes, size);
         ck_assert(pwrite(fd, &checksum, 8, (off_t)size) == 8 && !ftruncate(fd, (off_t)size + 8));
-        ck_assert(!map(scratch_path("image")));
+        ck_assert(!map(scratch_path("cached")));
         ck_assert_str_eq(error.message, "its pieces do not fit together");
     }
     close(fd);

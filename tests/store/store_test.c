@@ -132,34 +132,34 @@ static Builder *start_builder(const char *program)
 }
 
 /* As decoders do: in a run, unless that declines. */
-static bool begin_zone(ZoneWriter *timeline, int64_t ts, uint32_t site)
+static bool begin_zone(ZoneWriter *writer, int64_t ts, uint32_t site)
 {
     ZoneRun run;
-    if (!zone_run_start(&run, timeline, timeline->reach) || !zone_run_begin(&run, ts, site, 0))
-        return zone_writer_begin(timeline, ts, site, 0);
+    if (!zone_run_start(&run, writer, writer->reach) || !zone_run_begin(&run, ts, site, 0))
+        return zone_writer_begin(writer, ts, site, 0);
     zone_run_finish(&run, ts);
     return true;
 }
 
-static void end_zone(ZoneWriter *timeline, int64_t ts)
+static void end_zone(ZoneWriter *writer, int64_t ts)
 {
     ZoneRun run;
-    if (zone_run_start(&run, timeline, timeline->reach) && zone_run_end(&run, ts))
+    if (zone_run_start(&run, writer, writer->reach) && zone_run_end(&run, ts))
         zone_run_finish(&run, ts);
     else
-        zone_writer_end(timeline, ts);
+        zone_writer_end(writer, ts);
 }
 
 /* Writes random zones, each tenth with its row number as text, and notes them in `zones`. */
 static void write_zones(Builder *builder)
 {
-    ZoneWriter *timeline = builder->failed ? NULL : builder_zone_writer(builder, 0);
+    ZoneWriter *writer = builder->failed ? NULL : builder_zone_writer(builder, 0);
     uint64_t open = NO_ROW;
     int64_t now = 0;
-    for (uint64_t row = 0; row < ZONES && timeline && !builder->failed;) {
+    for (uint64_t row = 0; row < ZONES && writer && !builder->failed;) {
         now += (int64_t)random_below(random_below(50) ? 100 : 100000);
         if (open != NO_ROW && random_below(100) < 49) {
-            end_zone(timeline, now);
+            end_zone(writer, now);
             zones[open].dur = now - zones[open].ts;
             zones[open].self += zones[open].dur;
             if (zones[open].parent != NO_ROW)
@@ -171,10 +171,9 @@ static void write_zones(Builder *builder)
         for (uint64_t above = open; above != NO_ROW; above = zones[above].parent)
             zones[row].reentrant |= zones[above].site == zones[row].site;
         char text[24];
-        if (begin_zone(timeline, now, zones[row].site) && row % 10 == 0 &&
-            zone_writer_add_text(timeline, "row", 3))
-            zone_writer_add_text(timeline, text,
-                                 (size_t)snprintf(text, sizeof text, "%d", (int)row));
+        if (begin_zone(writer, now, zones[row].site) && row % 10 == 0 &&
+            zone_writer_add_text(writer, "row", 3))
+            zone_writer_add_text(writer, text, (size_t)snprintf(text, sizeof text, "%d", (int)row));
         open = row++;
         if (row % 2500 == 0)
             trace_release(builder_snapshot(builder, test_budget));

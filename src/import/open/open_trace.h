@@ -8,7 +8,7 @@
 typedef struct {
     Trace *trace;        /* a reference; NULL on failure */
     uint64_t stamp;      /* of the file when its reading began */
-    CacheJob *cache_job; /* which writes an image for the next time; or NULL */
+    CacheJob *cache_job; /* which writes a cache file for the next time; or NULL */
 } OpenedTrace;
 
 /* `storage` may be NULL. The caller releases the trace, and ends the job when it does. */
