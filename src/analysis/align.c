@@ -103,7 +103,7 @@ static void align_by_ticks(AlignMember *members, size_t count, Timer *timers, si
     size_t shared_count = 0;
     for (size_t i = 0; i < count; i++) {
         const Process *process = process_of(&members[i]);
-        members[i].result = (Alignment){ALIGN_NONE, 0, i, ABSENT};
+        members[i].result = (Alignment){ALIGN_NONE, 0, i, ABSENT, ABSENT};
         timers[i].leader = i;
         if (!process)
             continue;
@@ -164,6 +164,13 @@ static void place_members(AlignMember *members, size_t count, const Timer *timer
             member->result = by_wall_clock(members, &timers[first_dated], &timers[i]);
         if (llabs(member->result.offset) > TIME_LIMIT) /* years apart, so not of one run */
             member->result = (Alignment){ALIGN_NONE, 0, i, ABSENT};
+        int64_t own = member->result.error_ns;
+        int64_t inherited = member->result.reference == i
+                                ? 0
+                                : members[member->result.reference].result.group_error_ns;
+        member->result.group_error_ns = own == ABSENT || inherited == ABSENT
+                                            ? ABSENT
+                                            : to_time((double)own + (double)inherited);
         first = first < count ? first : i;
         if (first_marked == count && member->marker_ts != ABSENT)
             first_marked = i;

@@ -17,8 +17,9 @@ typedef enum {
 typedef struct {
     AlignMethod method;
     int64_t offset;
-    size_t reference; /* the member that it was aligned to */
-    int64_t error_ns; /* a bound over its whole life, against that member; may be ABSENT */
+    size_t reference;       /* the member that it was aligned to */
+    int64_t error_ns;       /* a bound over its whole life, against that member; may be ABSENT */
+    int64_t group_error_ns; /* likewise against the timeline, by way of that member */
 } Alignment;
 
 typedef struct {

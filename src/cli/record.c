@@ -26,7 +26,7 @@ typedef struct {
     Service *service;
     Instance *collection;
     GroupStatus status;
-    bool fetches_source;
+    bool fetches_source, keeps_arguments;
 } Watch;
 
 typedef struct {
@@ -63,6 +63,7 @@ static bool watch_start(Watch *watch, const Settings *settings, TriggerKind star
         .max_parallel = MOST_PARALLEL,
         .find_exit = children_find_exit,
         .releases_unreadable = true,
+        .keeps_arguments = watch->keeps_arguments,
     };
     watch->collection = collect_start(watch->service, &options, &(Claim){0}, error);
     return watch->collection != NULL;
@@ -260,6 +261,7 @@ static int run_record(CommandLine *line)
     block_stop_signals(&mask);
     Session session = {line, seconds_to_ns(linger_s), .passed_on = -1};
     session.capturing.fetches_source = flag_value(line, "fetch-source") != NULL;
+    session.capturing.keeps_arguments = flag_value(line, "keep-arguments") != NULL;
     int status = record_in_child(&session, &mask, budget);
     watch_free(&session.capturing, session.is_saved);
     watch_free(&session.releasing, false);
@@ -279,6 +281,8 @@ const Command record_command = {
             FLAG_OVERWRITE,
             {"fetch-source",
              .help = "Ask the programs for their source files, and keep them in the output"},
+            {"keep-arguments", .help = "Keep whole command lines, which may hold secrets, and not "
+                                       "only the files in them"},
             {"linger", 0, "SECONDS",
              "How long to wait for what the command leaves running, while none of "
              "it is instrumented (default 2)"},

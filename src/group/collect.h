@@ -24,6 +24,7 @@ typedef struct {
     /* For the caller's own children, which wait for a profiler at their exit: one whose protocol is
      * unknown is let go. */
     bool releases_unreadable;
+    bool keeps_arguments; /* see identity_of_process */
 } CollectOptions;
 
 /* Returns a reference to the new group instance. */

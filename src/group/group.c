@@ -116,9 +116,11 @@ int64_t group_add_member(Group *group, const PlannedMember *plan)
     Member member = {*plan, .in_memory = plan->instance || plan->trace};
     member.plan.instance = NULL;
     member.plan.path = plan->path ? mem_string(group->budget, plan->path) : NULL;
+    bool has_identity = identity_copy(&member.plan.identity, group->budget);
     pthread_mutex_lock(&group->lock);
     int64_t index = -1;
-    if ((member.plan.path || !plan->path) && vec_push(group->budget, &group->members, member)) {
+    if ((member.plan.path || !plan->path) && has_identity &&
+        vec_push(group->budget, &group->members, member)) {
         index = (int64_t)group->members.count - 1;
         note_change(group);
         pthread_mutex_lock(&group->status_lock);

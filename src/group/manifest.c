@@ -1,6 +1,7 @@
 #include "group/manifest.h"
 
 #include "base/text.h"
+#include "tracy/file/anchor.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -12,23 +13,13 @@
 #define BLANKS " \t\r"
 enum { MANIFEST_VERSION = 1 };
 
-static void add_escaped(Buffer *out, const char *key, const char *text)
-{
-    buffer_printf(out, " %s=", key);
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-        if (*at <= ' ' || *at == '%' || *at == 0x7f)
-            buffer_printf(out, "%%%02x", *at);
-        else
-            buffer_add(out, at, 1);
-}
-
 void manifest_add_header(Buffer *out, const char *align_on)
 {
     buffer_printf(out, MAGIC "%d\n", MANIFEST_VERSION);
     if (!*align_on)
         return;
     buffer_add_text(out, "align");
-    add_escaped(out, "on", align_on);
+    anchor_add_text(out, "on", align_on);
     buffer_add_text(out, "\n");
 }
 
@@ -36,8 +27,7 @@ void manifest_add_member(Buffer *out, const PlannedMember *member)
 {
     const Outcome *outcome = &member->outcome;
     buffer_add_text(out, "member");
-    if (member->path)
-        add_escaped(out, "path", member->path);
+    anchor_add_text(out, "path", member->path);
     if (member->stamp)
         buffer_printf(out, " stamp=%" PRIx64, member->stamp);
     if (outcome->end_reason != END_NONE)
@@ -47,6 +37,10 @@ void manifest_add_member(Buffer *out, const PlannedMember *member)
                       outcome->exit.number);
     if (member->given_offset != ABSENT)
         buffer_printf(out, " offset_ns=%" PRId64, member->given_offset);
+    anchor_add_text(out, "label", member->identity.label);
+    anchor_add_text(out, "command", member->identity.command);
+    if (member->identity.parent_pid)
+        buffer_printf(out, " parent_pid=%" PRIu64, member->identity.parent_pid);
     buffer_add_text(out, "\n");
 }
 
@@ -76,6 +70,12 @@ static bool set_field(PlannedMember *member, const char *key, const char *value)
 {
     if (strcmp(key, "path") == 0)
         member->path = value;
+    if (strcmp(key, "label") == 0)
+        member->identity.label = value;
+    if (strcmp(key, "command") == 0)
+        member->identity.command = value;
+    if (strcmp(key, "parent_pid") == 0)
+        member->identity.parent_pid = strtoull(value, NULL, 10);
     if (strcmp(key, "stamp") == 0)
         member->stamp = strtoull(value, NULL, 16);
     for (EndReason reason = END_EXITED; reason <= END_PROTOCOL_ERROR; reason++)

@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "group/identity.h"
 #include "service/instance.h"
 #include "state/inventory.h"
 
@@ -25,6 +26,7 @@ typedef struct {
     Outcome outcome;
     int64_t given_offset; /* may be ABSENT */
     uint64_t stamp;       /* of `path`, as in state/copy.h; 0 takes the file as it is */
+    Identity identity;
 } PlannedMember;
 
 typedef struct {

@@ -10,6 +10,8 @@
 #include "service/live_source.h"
 #include "store/view.h"
 
+#include <ctype.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #define WAIT_SLICE (20 * NS_PER_MS)
@@ -80,19 +82,39 @@ static Outcome await_outcome(const MemberCapture *member_capture, Capture *captu
     return outcome;
 }
 
+/* "-HOST" for a file's name, or nothing. The program tells it, so only plain characters are kept.
+ */
+static void name_host(const Trace *trace, char *ending, size_t capacity)
+{
+    const char *host =
+        trace->processes.count ? trace_string(trace, trace->processes.items->host) : NULL;
+    snprintf(ending, capacity, "%s%s", host ? "-" : "", host ? host : "");
+    for (char *at = ending; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("-.", *at))
+            *at = '_';
+}
+
 static bool save_member(const MemberCapture *member_capture, const PlannedMember *member,
                         const CaptureStatus *status, char path[PATH_MAX], Error *error)
 {
     Budget *budget = member_capture->group->budget;
     Trace *view = view_join(budget, &(ViewMember){member->trace}, 1);
-    if (!view)
-        return fail_memory(error, budget);
-    for (size_t i = 0; i < view->processes.count; i++)
+    bool is_whole = view != NULL;
+    for (size_t i = 0; is_whole && i < view->processes.count; i++) {
         process_apply_outcome(&view->processes.items[i], &member->outcome);
+        is_whole = identity_apply(&member->identity, &(StringWriter){&view->strings}, view->budget,
+                                  &view->processes.items[i]);
+    }
+    if (!is_whole) {
+        trace_release(view);
+        return fail_memory(error, budget);
+    }
     SaveOptions options = SAVE_DEFAULTS;
     options.compression = (Compression){.lz4 = true, .streams = 1};
+    char host[40];
+    name_host(view, host, sizeof host);
     OutputName name = {member_capture->options->output_dir, status->program, status->pid,
-                       status->started_wall, ""};
+                       status->started_wall, host};
     SaveReport report;
     bool saved = output_file_save(view, name, &options, budget, path, &report, error);
     if (saved && !status->recording_problem[0]) {
@@ -112,7 +134,8 @@ static const char *capture_problem(const CaptureStatus *status)
     return status->recording_problem[0] ? status->recording_problem : NULL;
 }
 
-static void see_to_end(MemberCapture *member_capture, Capture *capture, CaptureStatus *status)
+static void see_to_end(MemberCapture *member_capture, Capture *capture, CaptureStatus *status,
+                       Identity identity)
 {
     Group *group = member_capture->group;
     Outcome outcome = await_outcome(member_capture, capture, status);
@@ -123,6 +146,7 @@ static void see_to_end(MemberCapture *member_capture, Capture *capture, CaptureS
         .only_in_memory = status->recording_problem[0],
         .outcome = outcome,
         .stamp = status->recording_stamp,
+        .identity = identity,
     };
     const char *problem = member.trace ? capture_problem(status) : error->message;
     char path[PATH_MAX];
@@ -147,11 +171,15 @@ void member_capture_run(void *context)
     Group *group = member_capture->group;
     thread_set_activity("collect", group->id);
     CaptureStatus status;
+    /* This comes first, as a program that has ended goes as soon as it is captured. */
+    IdentityTexts texts;
+    Identity identity = identity_of_process(member_capture->sighting.local_pid,
+                                            member_capture->options->keeps_arguments, &texts);
     Instance *instance = connect_member(member_capture, &status);
     member_capture->member = -1;
     if (instance) {
         PlannedMember plan = {instance, .path = status.recording[0] ? status.recording : NULL,
-                              .given_offset = ABSENT};
+                              .given_offset = ABSENT, .identity = identity};
         member_capture->member = group_add_member(group, &plan);
         if (member_capture->member < 0)
             budget_explain(group->budget, &member_capture->error);
@@ -161,7 +189,7 @@ void member_capture_run(void *context)
         member_capture->pid = status.pid;
         log_line("%s adopted %s, pid %llu, at %s port %u", group->id, status.program,
                  (unsigned long long)status.pid, status.address, status.port);
-        see_to_end(member_capture, instance->source, &status);
+        see_to_end(member_capture, instance->source, &status, identity);
     }
     instance_release(instance);
     member_capture->done = true;

@@ -22,6 +22,8 @@ Trace *trace_stand_in(Budget *parent, const Trace *original, const char *name)
         name = trace_string(original, process.program);
         process.host_info = copy_name(builder, trace_string(original, process.host_info));
         process.anchor.boot_id = copy_name(builder, trace_string(original, process.anchor.boot_id));
+        process.label = copy_name(builder, trace_string(original, process.label));
+        process.command = copy_name(builder, trace_string(original, process.command));
         process.capture_name = 0;
         process.crash = (Crash){0};
     }
@@ -97,6 +99,18 @@ static bool prepare_member(Group *group, Member *member, ViewMember *part, Align
     return true;
 }
 
+static bool identify_members(const Group *group, Trace *view)
+{
+    StringWriter strings = {&view->strings};
+    Process *process = view->processes.items;
+    for (size_t i = 0; i < group->members.count; i++)
+        for (size_t k = 0; k < group->members.items[i].process_count; k++)
+            if (!identity_apply(&group->members.items[i].plan.identity, &strings, view->budget,
+                                process++))
+                return false;
+    return true;
+}
+
 static void annotate(const Group *group, Trace *view)
 {
     size_t process = 0, absent = 0;
@@ -134,6 +148,10 @@ static Trace *join(Group *group, Joining *joining, Error *error)
         joining->parts[i].offset = joining->clocks[i].result.offset;
     }
     Trace *view = done ? view_join(group->budget, joining->parts, count) : NULL;
+    if (view && !identify_members(group, view)) {
+        trace_release(view);
+        view = NULL;
+    }
     if (view)
         annotate(group, view);
     else

@@ -54,6 +54,10 @@ static const SqlColumn process_columns[] = {
     OUTCOME_COLUMNS,
     {"label", "What tells it from other processes of its program", &as_string,
      FIELD(Process, label)},
+    {"host", "The machine's name", &as_string, FIELD(Process, host)},
+    {"command", "The program and the files among its arguments, if collected on its host",
+     &as_string, FIELD(Process, command)},
+    {"parent_pid", "The pid that started it, likewise", &as_known, FIELD(Process, parent_pid)},
     {0},
 };
 

@@ -25,8 +25,8 @@ await_welcomes() { echo "until [ \$(ss -Htin | grep -c 'bytes_received:[0-9]\{4\
 equal "the command's status" "$(record sh -c "seq 30 | xargs -P 6 -I@ $NEW short; $OLD short; echo built; exit 7")" 7
 equal "every descendant is there" "$(zones compile)" "[3100,31]"
 equal "stdout is the command's alone" "$(<"$SCRATCH/printed")" built
-contains "threads show their process" "$(saved "SELECT max(threads.name) FROM threads JOIN zones USING (tid)")" "workload-0.13.1 ("
-equal "and the file lists their outcomes" "$(saved "SELECT count(*) FROM app_info WHERE text LIKE '%exited%'")" "[31]"
+equal "they load again as processes, with their outcomes" \
+    "$(saved "SELECT count(DISTINCT pid), sum(end_reason = 'exited'), count(DISTINCT parent_pid) FROM processes")" "[31,31,2]"
 contains "a file is not replaced unasked" "$("$TRACYD" record -o "$file" touch "$SCRATCH/ran" 2>&1)" "--overwrite"
 check "and the command is not run then" test ! -e "$SCRATCH/ran"
 
@@ -36,7 +36,15 @@ check "processes align within 50 us" test "$(saved "$MISALIGNMENT" | jq '.[0]')"
 
 record sh -c "for i in \$(seq 24); do $NEW late 60 & all=\"\$all \$!\"; done
     $(await_welcomes 24); kill \$all" >/dev/null
-equal "more at once than Tracy has ports" "$(saved "SELECT count(*) FROM app_info WHERE text LIKE '%connection_lost%'")" "[24]"
+equal "more at once than Tracy has ports" "$(saved "SELECT count(*) FROM processes WHERE end_reason = 'connection_lost'")" "[24]"
+
+touch "$SCRATCH/a b.c" "$SCRATCH/flags"
+build="cd $SCRATCH; RANK=3 $NEW short 'a b.c' --token=sesame hunter2 --with=flags; TRACYD_LABEL=linker $NEW short"
+record sh -c "$build" >/dev/null
+equal "a command keeps only its files" "$(saved "SELECT json_group_array(json_array(label, command)) FROM processes" | jq -r '.[0]')" \
+    '[["rank 3","workload-0.13.1 a b.c flags"],["linker","workload-0.13.1"]]'
+record --keep-arguments sh -c "$build" >/dev/null
+contains "or all of it, if asked" "$(saved "SELECT command FROM processes")" "short a b.c --token=sesame hunter2"
 
 equal "a crash" "$(record "$NEW" crash)" 134
 equal "is kept with its signal" "$(saved 'SELECT end_reason, signal FROM processes')" '["crashed",6]'

@@ -64,7 +64,7 @@ call collect "{\"alias\": \"saved\", \"count\": 40, \"max_parallel\": 3, \"outpu
     \"align_on\": \"zone:compile\"}" >/dev/null
 seq 40 | xargs -P 5 -I@ "$NEW" short
 equal "short processes that reuse ports" "$(ends saved)" exited
-equal "each is saved" "$(find "$SCRATCH/out" -regex '.*/workload-0.13.1-[0-9]+-[0-9]+T[0-9]+Z.tracy' | wc -l)" 40
+equal "each is saved" "$(find "$SCRATCH/out" -regex '.*/workload-0.13.1-[0-9]+-[0-9]+T[0-9]+Z-[^/]+.tracy' | wc -l)" 40
 check "and some have left memory" test "$(listed saved .members_on_disk_only)" -gt 0
 equal "which answers mention" "$(ask zone_stats '{"instance_id": "saved"}' .partial_capture)" true
 equal "they keep their marker" "$(members saved method | jq -c unique)" '[["marker"],["reference"]]'

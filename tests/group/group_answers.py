@@ -11,7 +11,7 @@ import urllib.request
 URL, GROUP, *MEMBERS = sys.argv[1:]
 # A group numbers these anew, and words the others differently.
 RENUMBERED = {"id", "parent_id", "site_id", "callstack_id", "zone_id", "process_id", "process"}
-UNCOMPARED = RENUMBERED | {"clock_offset_ns", "view", "next", "summary", "note"}
+UNCOMPARED = RENUMBERED | {"clock_offset_ns", "view", "next", "summary", "note", "capture"}
 TOOLS = [("zone_stats", {}), ("zone_stats", {"gpu": True}), ("find_zones", {"limit": 50}), ("call_tree", {}),
          ("frame_stats", {}), ("explain_frame", {"frame": 38}), ("memory_report", {}), ("lock_report", {}),
          ("messages", {}), ("plots", {}), ("plots", {"name": "entities"})]

@@ -42,7 +42,7 @@ equal "a pattern over folders" "$(names "\"$runs/host*/a.tracy\"")" "host 1/a.tr
 equal "equal ids stay apart" "$(rows named 'SELECT count(DISTINCT tid), count(DISTINCT process_id), count(*) FROM zones')" '[[1,2,6]]'
 call save_trace "{\"instance_id\": \"named\", \"path\": \"$SCRATCH/merged.tracy\", \"async_mode\": false}" >/dev/null
 load "$SCRATCH/merged.tracy" merged
-equal "and get their own in a merged file" "$(rows merged 'SELECT count(DISTINCT tid), count(*) FROM zones')" '[[2,6]]'
+equal "also through a save" "$(rows merged 'SELECT count(DISTINCT tid), count(DISTINCT process_id), count(*) FROM zones')" '[[1,2,6]]'
 contains "formats mix" "$(names '["run2.tracy", "*.json"]')" run2.tracy,kinds.chrome.json
 contains "an empty folder" "$(names '"empty"')" "there is no capture at"
 contains "a missing file" "$(names '["run2.tracy", "run3.tracy"]')" "run3.tracy: No such file"

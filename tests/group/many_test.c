@@ -65,7 +65,11 @@ START_TEST(other_machines_go_by_the_wall_clock_and_take_their_neighbours_along)
     expect(&members[1], ALIGN_WALL_CLOCK, 0, NS_PER_S);
     ck_assert_int_ge(members[1].result.error_ns, 2 * NS_PER_MS);
     expect(&members[2], ALIGN_TICKS, 1, 2 * NS_PER_S);
+    ck_assert_int_lt(members[2].result.error_ns, 1000);
+    ck_assert_int_eq(members[2].result.group_error_ns,
+                     members[1].result.error_ns + members[2].result.error_ns);
     expect(&members[3], ALIGN_NONE, 3, 0);
+    ck_assert_int_eq(members[3].result.group_error_ns, ABSENT);
     ck_assert_int_eq(members[3].result.error_ns, ABSENT);
 }
 END_TEST

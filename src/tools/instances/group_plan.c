@@ -76,6 +76,29 @@ static bool add_files(Planner *planner, const char *typed)
     return done;
 }
 
+static bool check_member(const Planner *planner, const char *argument, long long index)
+{
+    return (index >= 0 && (size_t)index < planner->plan.members.count) ||
+           fail(planner->call->error, ERROR_INVALID_ARGUMENT,
+                "\"%s\" names member %lld, and the members are 0 to %zu", argument, index,
+                planner->plan.members.count - 1);
+}
+
+static bool set_label(Planner *planner, const char *typed)
+{
+    char *equals;
+    long long index = strtoll(typed, &equals, 10);
+    if (equals == typed || *equals != '=' || !equals[1] || strlen(equals + 1) > LONGEST_LABEL)
+        return fail(planner->call->error, ERROR_INVALID_ARGUMENT,
+                    "\"labels\" holds \"%.100s\"; write MEMBER=TEXT, such as 1=rank 1, with a text "
+                    "of up to %d bytes",
+                    typed, LONGEST_LABEL);
+    if (!check_member(planner, "labels", index))
+        return false;
+    planner->plan.members.items[index].identity.label = equals + 1;
+    return true;
+}
+
 static bool set_offset(Planner *planner, const char *typed)
 {
     Error *error = planner->call->error;
@@ -87,10 +110,8 @@ static bool set_offset(Planner *planner, const char *typed)
         return fail(error, ERROR_INVALID_ARGUMENT,
                     "\"offsets_ns\" holds \"%.100s\"; write MEMBER=NANOSECONDS, such as 1=-2500000",
                     typed);
-    if (index < 0 || (size_t)index >= planner->plan.members.count)
-        return fail(error, ERROR_INVALID_ARGUMENT,
-                    "\"offsets_ns\" names member %lld, and the members are 0 to %zu", index,
-                    planner->plan.members.count - 1);
+    if (!check_member(planner, "offsets_ns", index))
+        return false;
     planner->plan.members.items[index].given_offset = offset;
     return true;
 }
@@ -118,7 +139,8 @@ static bool make_plan(Planner *planner)
         return fail(call->error, ERROR_INVALID_ARGUMENT,
                     "a group needs members: give \"instance_ids\", or \"paths\" with files, a "
                     "folder or a pattern such as /runs/*.tracy");
-    return apply_to_each(planner, "offsets_ns", set_offset);
+    return apply_to_each(planner, "offsets_ns", set_offset) &&
+           apply_to_each(planner, "labels", set_label);
 }
 
 Instance *call_open_group(Call *call, Claim *claim)

@@ -58,6 +58,8 @@ static void write_process(Rows *rows, const Trace *trace, size_t index, const Me
     rows_int(rows, alignment->error_ns);
     rows_text(rows, member->plan.path);
     rows_text(rows, member->problem);
+    rows_int(rows, alignment->group_error_ns);
+    rows_text(rows, trace_string(trace, process->label));
 }
 
 void reply_members(Call *call, const GroupReport *report)
@@ -77,6 +79,8 @@ void reply_members(Call *call, const GroupReport *report)
         {"error_ns", CELL_INTEGER, UNIT_NS},
         {"path", CELL_TEXT, UNIT_PATH},
         {"problem", CELL_TEXT},
+        {"group_error_ns", CELL_INTEGER, UNIT_NS},
+        {"label", CELL_TEXT},
     };
     Rows rows = rows_begin(call, columns, COUNT_OF(columns));
     for (size_t i = 0; i < report->members.count && !rows.truncated; i++) {
@@ -90,9 +94,11 @@ void reply_members(Call *call, const GroupReport *report)
     for (size_t i = 0; i < report->members.count; i++) {
         const MemberReport *member = &report->members.items[i];
         const Alignment *alignment = &member->alignment;
-        loose += member->plan.trace &&
-                 (alignment->method == ALIGN_NONE ||
-                  (alignment->method == ALIGN_WALL_CLOCK && alignment->error_ns > LOOSE_ALIGNMENT));
+        loose +=
+            member->plan.trace &&
+            (alignment->method == ALIGN_NONE ||
+             (alignment->method != ALIGN_MARKER && alignment->group_error_ns > LOOSE_ALIGNMENT) ||
+             (alignment->method == ALIGN_WALL_CLOCK && alignment->error_ns > LOOSE_ALIGNMENT));
     }
     if (loose)
         json_printf(call->reply, "note",

@@ -76,6 +76,7 @@ const Tool group_tool = {
         ARG_ALIGN_ON,
         {"offsets_ns", ARG_STRINGS,
          .help = "MEMBER=NS, such as 1=-2500000: add this to the times of that member, from 0"},
+        {"labels", ARG_STRINGS, .help = "MEMBER=TEXT, such as 1=rank 1"},
         ARGS_ALIAS,
         {"wait_s", ARG_NUMBER, "How long to wait for the files, which go on loading afterwards",
          .fallback = "25", .max = 1e9},

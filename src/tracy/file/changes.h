@@ -14,7 +14,7 @@
     X(CHANGE_TIME_CUT, "time_cut", true, \
       "nanoseconds past the first 39 hours are left out; save them with a later from_ns") \
     X(CHANGE_PROCESSES_MERGED, "processes_merged", false, \
-      "processes became one, and names of threads, frames, plots, pools and locks show which") \
+      "processes are one to Tracy, with names that show which; tracyd loads them apart again") \
     X(CHANGE_THREAD_IDS, "thread_ids_changed", false, "threads got a new id, as theirs was taken") \
     X(CHANGE_THREADS_UNNUMBERED, "threads_unnumbered", true, \
       "threads past 65,535 are not named by their allocations, GPU zones and CPU slices") \
@@ -33,7 +33,7 @@
     X(CHANGE_SIZES_CLAMPED, "sizes_clamped", true, "allocations were cut to 128 TiB") \
     X(CHANGE_FRAMES_ADDED, "frames_added", false, "start-up frame marks were added for Tracy") \
     X(CHANGE_STARTUP_MARKS, "startup_marks_removed", false, \
-      "processes after the first lose their start-up marks, so their first frame is 1, not 2") \
+      "start-up marks of later processes are hidden from Tracy, where their first frame is 1") \
     X(CHANGE_IMAGES, "frame_images_dropped", true, "images belong to no frame of the main set") \
     X(CHANGE_LOCKS_SPLIT, "locks_split", false, \
       "locks had over 64 threads, and became one lock of the same name for each 64") \

@@ -233,4 +233,8 @@ typedef struct PACKED {
 _Static_assert(sizeof(FileSection) == 15 && sizeof(FileExtra) == 12 && sizeof(FileSymbol) == 32,
                "bit fields must be packed");
 
+/* The processes of a merged file have different code at the same address. Bits 48 to 60 are free to
+ * tell them apart: the ones above mark the kernel and scripted frames. */
+enum { ADDRESS_TAG_SHIFT = 48, ADDRESS_TAGS = 1 << 13 };
+
 #endif

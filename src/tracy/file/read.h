@@ -74,6 +74,10 @@ typedef struct {
     Map locations; /* an address to 1 + its index */
     uint64_t extra_count;
     uint32_t last_callstack; /* the greatest that was referred to */
+
+    VEC(struct SavedMember) members; /* of a file that was merged from several processes */
+    Map lanes;                       /* the hash of one to its member */
+    Map own_tids;                    /* a tid that the merge changed to what it was */
 } Reader;
 
 _Noreturn void reader_damaged(Reader *reader, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -188,6 +192,11 @@ void read_plots(Reader *reader);
 void read_memory(Reader *reader);
 void read_app_info(Reader *reader);
 void read_images(Reader *reader);
+
+/* Returns whether the text is a member line. */
+bool read_member_line(Reader *reader, const char *text);
+/* The last step, once the whole file has been read. */
+void split_into_members(Reader *reader);
 
 void read_callstacks(Reader *reader);
 void read_switches(Reader *reader);

@@ -118,18 +118,24 @@ static void drop_made_up_marks(Reader *reader)
         marks->first = ON_DEMAND_OPENING_MARKS;
 }
 
+/* A line waits for the next, since the one before a member line only says that in words. */
 void read_app_info(Reader *reader)
 {
+    StringId waiting = 0;
     FOR_LIST (reader, left) {
-        StringId text = to_referred(reader, READ(reader, FileRef));
-        bool is_anchor = anchor_parse(trace_name(reader->builder->trace, text), reader->builder,
-                                      reader_process(reader));
+        StringId id = to_referred(reader, READ(reader, FileRef));
+        const char *text = trace_name(reader->builder->trace, id);
+        bool is_member = read_member_line(reader, text);
+        bool is_anchor = anchor_parse(text, reader->builder, reader_process(reader));
         must(reader, !reader->builder->failed);
         if (is_anchor)
             drop_made_up_marks(reader);
-        else
-            ADD_ROW(reader, reader_table(reader, TABLE_APP_INFO), [APP_INFO_TEXT] = text);
+        if (waiting && !is_member)
+            ADD_ROW(reader, reader_table(reader, TABLE_APP_INFO), [APP_INFO_TEXT] = waiting);
+        waiting = is_member || is_anchor ? 0 : id;
     }
+    if (waiting)
+        ADD_ROW(reader, reader_table(reader, TABLE_APP_INFO), [APP_INFO_TEXT] = waiting);
 }
 
 void read_images(Reader *reader)

@@ -68,6 +68,7 @@ static void read_whole(Reader *reader)
     else if (!at_end)
         snprintf(trace->warning, sizeof trace->warning,
                  "Data after the last section of the file was ignored.");
+    split_into_members(reader);
 }
 
 /* Makes what was read before the cut stand on its own. */

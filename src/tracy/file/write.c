@@ -72,37 +72,6 @@ size_t put_count(Writer *writer)
     return writer->next_list++;
 }
 
-static uint64_t label_key(const Writer *writer, const Process *member)
-{
-    const char *program = trace_name(writer->trace, member->program);
-    return hash_bytes(program, strlen(program)) + member->pid;
-}
-
-void plan_labels(Writer *writer)
-{
-    for (size_t i = 0; i < writer->trace->processes.count; i++) {
-        uint64_t key = label_key(writer, &writer->trace->processes.items[i]);
-        uint64_t *count = map_slot(writer->scratch, &writer->namesakes, key);
-        need(writer, count != NULL);
-        ++*count;
-    }
-}
-
-Text writer_labelled(Writer *writer, uint32_t process, const char *text)
-{
-    if (!writer->is_group)
-        return plain_text(text);
-    const Process *member = &writer->trace->processes.items[process];
-    buffer_truncate(&writer->label, 0);
-    buffer_printf(&writer->label, "%s (%" PRIu64, trace_name(writer->trace, member->program),
-                  member->pid);
-    if (*map_find(&writer->namesakes, label_key(writer, member)) > 1)
-        buffer_printf(&writer->label, ", process %u", process);
-    buffer_printf(&writer->label, "): %s", text);
-    need(writer, !writer->label.failed);
-    return (Text){writer->label.data, writer->label.size};
-}
-
 static uint64_t thread_key(uint32_t process, uint64_t tid)
 {
     const uint64_t both[] = {process, tid};

@@ -107,7 +107,9 @@ typedef struct {
     UsedStrings *used_strings; /* of the current section's round */
     VEC(Name) names;
     Buffer label;
-    Map namesakes; /* a hash of program and pid to how many processes have them */
+    bool spans_hosts;
+    Buffer *member_lines; /* made in the rehearsal */
+    Map namesakes;        /* a hash of program and pid to how many processes have them */
 
     uint64_t *tids;   /* for each thread */
     Map changed_tids; /* a hash of process and tid to its new id */
@@ -269,6 +271,12 @@ size_t group_end(const Entries *entries, size_t first);
 
 /* Preparations, in this order. */
 void plan_labels(Writer *writer);
+/* A member line (see anchor.h) for each process of a group. */
+Buffer *format_members(Writer *writer);
+/* `ns` is where the file's time 0 lies on the process's own clock. */
+void move_anchor(Process *process, int64_t ns);
+/* The set that becomes the file's own default one; or NULL. */
+const FrameSet *main_frame_set(const Trace *trace);
 void plan_threads(Writer *writer);
 void plan_nesting(Writer *writer);
 void plan_sites(Writer *writer);

@@ -98,13 +98,18 @@ static void put_named_frames(Writer *writer, size_t index, Rows rows)
     }
 }
 
+const FrameSet *main_frame_set(const Trace *trace)
+{
+    for (size_t i = 0; i < trace->frame_sets.count; i++)
+        if (!trace->frame_sets.items[i].name && trace->frame_sets.items[i].continuous)
+            return &trace->frame_sets.items[i];
+    return NULL;
+}
+
 void write_frames(Writer *writer)
 {
     const Trace *trace = writer->trace;
-    const FrameSet *main = NULL;
-    for (size_t i = trace->frame_sets.count; i-- > 0;)
-        if (!trace->frame_sets.items[i].name && trace->frame_sets.items[i].continuous)
-            main = &trace->frame_sets.items[i];
+    const FrameSet *main = main_frame_set(trace);
     size_t sets = put_count(writer);
     add_to_count(writer, sets, 1);
     writer->images.count = 0;

@@ -121,8 +121,8 @@ static void put_thread_names(Writer *writer)
         const char *name = trace_string(writer->trace, thread->name);
         if (!name && !writer->is_group)
             continue;
-        char number[24];
-        snprintf(number, sizeof number, "%" PRIu64, thread->tid);
+        char number[32];
+        snprintf(number, sizeof number, UNNAMED_THREAD, thread->tid);
         add_to_count(writer, names, 1);
         PUT(writer, Name, writer->tids[i],
             file_string_number(writer,
@@ -175,7 +175,7 @@ static void put_app_info(Writer *writer, size_t lines, Text text)
     put(writer, &ref, sizeof ref);
 }
 
-/* What a group knows of a member, which the merged header has no room for. */
+/* For people who read the app info. It comes just before the member's line. */
 static Text describe_member(Writer *writer, uint32_t index)
 {
     const Process *member = &writer->trace->processes.items[index];
@@ -184,6 +184,8 @@ static Text describe_member(Writer *writer, uint32_t index)
                   member->first_time + writer->report.time_shift,
                   member->last_time + writer->report.time_shift, member->end_reason ? ", " : "");
     process_describe_end(member, &writer->label);
+    if (member->command)
+        buffer_printf(&writer->label, "; %s", trace_name(writer->trace, member->command));
     need(writer, !writer->label.failed);
     return (Text){writer->label.data, writer->label.size};
 }
@@ -195,8 +197,12 @@ void write_app_info(Writer *writer)
         put_app_info(writer, lines,
                      writer_labelled(writer, sweep.process,
                                      trace_name(writer->trace, sweep.values[APP_INFO_TEXT])));
-    for (uint32_t i = 0; writer->is_group && i < writer->trace->processes.count; i++)
+    if (writer->is_group && !writer->member_lines)
+        writer->member_lines = format_members(writer);
+    for (uint32_t i = 0; writer->is_group && i < writer->trace->processes.count; i++) {
         put_app_info(writer, lines, describe_member(writer, i));
+        put_app_info(writer, lines, plain_text(writer->member_lines[i].data));
+    }
     buffer_truncate(&writer->label, 0);
     anchor_format(&writer->label, writer->trace, &writer->process);
     need(writer, !writer->label.failed);

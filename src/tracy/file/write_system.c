@@ -1,11 +1,9 @@
 /* The sections about code and the machine: call stacks, scheduling, symbols and sources. */
 #include "tracy/file/write.h"
 
-/* Processes have different code at the same address. Bits 48 to 60 are free to tell them apart:
- * the ones above mark the kernel and scripted frames. */
 static uint64_t file_address(uint32_t process, uint64_t address)
 {
-    return address ^ (uint64_t)(process % (1 << 13)) << 48;
+    return address ^ (uint64_t)(process % ADDRESS_TAGS) << ADDRESS_TAG_SHIFT;
 }
 
 /* A symbol of 0 is none. */

@@ -62,8 +62,7 @@ static TimeRange plan_times(Writer *writer)
     return extent;
 }
 
-/* `ns` is where the file's time 0 lies on the process's own clock. */
-static void move_anchor(Process *process, int64_t ns)
+void move_anchor(Process *process, int64_t ns)
 {
     ClockAnchor *anchor = &process->anchor;
     double ticks = process->timer_mul > 0 ? (double)ns / process->timer_mul : 0;
@@ -100,6 +99,8 @@ static void plan_process(Writer *writer, TimeRange extent)
         for (Oddity oddity = 0; oddity < ODDITY_COUNT; oddity++)
             process->oddities[oddity] += member->oddities[oddity];
     }
+    if (writer->is_group) /* The member lines have these. */
+        process->label = process->command = process->parent_pid = 0;
     count_change(writer, CHANGE_PROCESSES_MERGED, writer->is_group ? trace->processes.count : 0);
     move_anchor(process, -writer->report.time_shift - process->clock_offset);
     process->first_time = extent.from + writer->report.time_shift;

@@ -1,5 +1,5 @@
-/* Writing a trace as a .tracy file that Tracy's own tools open. Several processes become one, on
- * their common clock. Thread-safe. */
+/* Writing a trace as a .tracy file that Tracy's own tools open. To those, several processes are
+ * one, on their common clock; our reader tells them apart again. Thread-safe. */
 #ifndef TRACY_FILE_WRITER_H
 #define TRACY_FILE_WRITER_H
 

@@ -269,7 +269,7 @@ START_TEST(a_saved_window_has_no_frames_but_its_own)
 END_TEST
 
 /* All random traces have the same thread ids, and the same addresses with other names. */
-START_TEST(a_group_becomes_one_aligned_process)
+START_TEST(a_saved_group_loads_as_its_processes)
 {
     ViewMember members[3];
     for (size_t i = 0; i < COUNT_OF(members); i++)
@@ -283,10 +283,12 @@ START_TEST(a_group_becomes_one_aligned_process)
     ck_assert_uint_eq(saved->threads.count, 12);
 
     uint64_t crashes = 0;
-    for (size_t i = 0; i < group->processes.count; i++)
+    ck_assert_uint_eq(saved->processes.count, 3);
+    for (size_t i = 0; i < group->processes.count; i++) {
         crashes += group->processes.items[i].crash.happened;
-    ck_assert_uint_eq(saved->processes.items[0].crash.happened + report.changes[CHANGE_CRASHES],
-                      crashes);
+        crashes -= saved->processes.items[i].crash.happened;
+    }
+    ck_assert_uint_eq(report.changes[CHANGE_CRASHES], crashes);
     ck_assert_uint_eq(trace_count(saved, TABLE_MESSAGES), 180 + report.changes[CHANGE_CRASHES]);
     for (size_t i = 0; i < COUNT_OF(events); i++)
         if (!strstr(events[i], "messages") || !report.changes[CHANGE_CRASHES])
@@ -294,19 +296,21 @@ START_TEST(a_group_becomes_one_aligned_process)
     assert_same_rows(saved, group, ALL_TIME, "ts, kind FROM lock_events");
     assert_same_rows(saved, group, ALL_TIME, "ts, dur, cpu FROM context_switches");
     ck_assert_str_eq(answer(saved, "SELECT count(DISTINCT lock_id) FROM lock_events"), "[6]");
-    ck_assert_uint_eq(trace_count(saved, TABLE_FRAMES) + report.changes[CHANGE_STARTUP_MARKS] +
-                          report.changes[CHANGE_FRAMES_ADDED],
-                      trace_count(group, TABLE_FRAMES));
-
-    const Process *last = &group->processes.items[2];
-    char sql[512];
-    snprintf(sql, sizeof sql,
-             "SELECT count(DISTINCT name) FROM (SELECT 't' || name AS name FROM threads UNION "
-             "SELECT 'f' || frame_set FROM frames UNION SELECT 'p' || name FROM plots UNION "
-             "SELECT 'm' || pool FROM allocations UNION SELECT 'l' || name FROM lock_events) "
-             "WHERE name LIKE '_%s (%" PRIu64 "): %%'",
-             trace_name(group, last->program), last->pid);
-    ck_assert_str_eq(answer(saved, sql), "[14]");
+    static const char *const owned[] = {
+        "process_id, tid, name FROM threads",
+        "process_id, tid, ts, text, custom_name FROM zones",
+        "process_id, frame_set, number, ts, dur FROM frames",
+        "process_id, name, ts, value FROM plots",
+        "process_id, pool, ts, address FROM allocations",
+        "process_id, name, ts, tid FROM lock_events",
+        "process_id, ts, dur, category, text FROM sections",
+    };
+    for (size_t i = 0; i < COUNT_OF(owned); i++) {
+        char sql[256];
+        snprintf(sql, sizeof sql, "SELECT %s ORDER BY 1, 2, 3", owned[i]);
+        const char *got = answer(saved, sql), *wanted = answer(group, sql);
+        ck_assert_msg(strcmp(got, wanted) == 0, "%s:\n%.1000s\n%.1000s", sql, got, wanted);
+    }
     trace_release(saved);
     trace_release(group);
     for (size_t i = 0; i < COUNT_OF(members); i++)
@@ -322,10 +326,9 @@ START_TEST(twins_in_a_group_are_told_apart_and_a_negative_offset_is_shifted_away
     SaveReport report;
     Trace *saved = save_and_load(group, SAVE_DEFAULTS, &report);
     ck_assert_int_eq(report.time_shift, 5000);
-    ck_assert_str_eq(answer(saved, "SELECT t.name, z.ts FROM zones z JOIN threads t USING (tid) "
-                                   "WHERE z.name = 'fine' ORDER BY 1"),
-                     "[\"workload (20884, process 0): Main thread\",419554888],"
-                     "[\"workload (20884, process 1): Main thread\",419549888]");
+    ck_assert_str_eq(answer(saved, "SELECT process_id, tid, ts FROM zones "
+                                   "WHERE name = 'fine' ORDER BY 1"),
+                     "[0,20884,419554888],[1,20884,419549888]");
     ck_assert_int_eq(saved->processes.items[0].anchor.wall_ns,
                      trace->processes.items[0].anchor.wall_ns - 5000);
     trace_release(saved);
@@ -452,7 +455,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, messages_of_a_range_are_saved_in_order_of_time, 0, 4);
     tcase_add_loop_test(tests, a_range_holds_what_begins_in_it, 0, 12);
     tcase_add_loop_test(tests, a_range_that_begins_during_start_up_keeps_frames_as_they_are, 0, 2);
-    tcase_add_loop_test(tests, a_group_becomes_one_aligned_process, 0, 8);
+    tcase_add_loop_test(tests, a_saved_group_loads_as_its_processes, 0, 8);
     tcase_add_test(tests, twins_in_a_group_are_told_apart_and_a_negative_offset_is_shifted_away);
     tcase_add_test(tests, a_refused_or_cancelled_save_changes_nothing);
     tcase_add_loop_test(tests, a_full_disk_or_a_kill_leaves_the_earlier_file_whole, 0, 2);
