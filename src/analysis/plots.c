@@ -1,6 +1,9 @@
 #include "analysis/plots.h"
 
+#include "analysis/memory/usage.h"
+
 #include <math.h>
+#include <sys/param.h>
 
 typedef struct {
     bool used;
@@ -10,86 +13,22 @@ typedef struct {
 typedef void PointsVisit(void *context, const Point *points, size_t count);
 
 typedef struct {
-    int64_t ts, size;
-} PendingFree;
-
-/* Replays a pool's allocations and frees in order of time. */
-typedef struct {
-    const Scope *scope;
     PointsVisit *visit;
     void *context;
-    VEC(PendingFree) frees; /* a heap, with the earliest first */
-    int64_t in_use;
-    Point points[CHUNK_ROWS];
-    size_t count;
-} Replay;
+} Visitor;
 
-static void change_use(Replay *replay, int64_t ts, int64_t change)
+static void visit_usages(void *context, const Usage *usages, size_t count)
 {
-    replay->in_use += change;
-    if (ts < replay->scope->filter.range.from)
-        return;
-    replay->points[replay->count++] = (Point){ts, (double)replay->in_use};
-    if (replay->count == CHUNK_ROWS) {
-        replay->visit(replay->context, replay->points, replay->count);
-        replay->count = 0;
-    }
+    const Visitor *visitor = context;
+    Point points[USAGES_AT_ONCE];
+    for (size_t i = 0; i < count; i++)
+        points[i] = (Point){usages[i].ts, (double)usages[i].bytes};
+    visitor->visit(visitor->context, points, count);
 }
 
-/* Fills the hole at `at` by moving it up the heap until `later` fits. */
-static void place_free(PendingFree *heap, size_t at, PendingFree later)
+static const Table *allocations_of(const Trace *trace, size_t plot)
 {
-    for (; at > 0 && heap[(at - 1) / 2].ts > later.ts; at = (at - 1) / 2)
-        heap[at] = heap[(at - 1) / 2];
-    heap[at] = later;
-}
-
-static void free_before(Replay *replay, int64_t ts)
-{
-    PendingFree *heap = replay->frees.items;
-    while (replay->frees.count && heap[0].ts < ts) {
-        change_use(replay, heap[0].ts, -heap[0].size);
-        size_t count = --replay->frees.count, at = 0;
-        for (size_t child; (child = 2 * at + 1) < count; at = child) {
-            child += child + 1 < count && heap[child + 1].ts < heap[child].ts;
-            heap[at] = heap[child];
-        }
-        if (at < count)
-            place_free(heap, at, heap[count]);
-    }
-}
-
-/* What was allocated before the scope's range is in use within it, so the replay starts earlier. */
-static bool pool_usage_visit(const Scope *scope, size_t pool, PointsVisit *visit, void *context)
-{
-    const Table *table = trace_table(scope->trace, scope->trace->pools.items[pool].allocations);
-    Replay replay = {scope, visit, context};
-    uint64_t *order;
-    if (!table_order(table, scope->budget, &order))
-        return scope_out_of_memory(scope);
-    int64_t ts[CHUNK_ROWS], lifetimes[CHUNK_ROWS], sizes[CHUNK_ROWS], end = scope->filter.range.to;
-    Span span;
-    for (Scan scan = table_scan(table, ALL_TIME); scan_next(&scan, &span);) {
-        if (!progress_check(scope->progress, scope->error))
-            return false;
-        if (!vec_reserve(scope->budget, &replay.frees, span.count))
-            return scope_out_of_memory(scope);
-        table_read_ordered(table, order, span, ALLOC_TS, ts);
-        table_read_ordered(table, order, span, ALLOC_LIFETIME, lifetimes);
-        table_read_ordered(table, order, span, ALLOC_SIZE, sizes);
-        for (size_t i = 0; i < span.count && ts[i] < end; i++) {
-            free_before(&replay, ts[i] + 1);
-            change_use(&replay, ts[i], sizes[i]);
-            if (lifetimes[i] != ABSENT)
-                place_free(replay.frees.items, replay.frees.count++,
-                           (PendingFree){ts[i] + lifetimes[i], sizes[i]});
-        }
-    }
-    free_before(&replay, end);
-    visit(context, replay.points, replay.count);
-    mem_free(order);
-    vec_free(&replay.frees);
-    return true;
+    return trace_table(trace, trace->pools.items[plot - trace->plots.count].allocations);
 }
 
 static void widen(Extremes *extremes, Point point)
@@ -111,7 +50,8 @@ static bool visit_points(const Scope *scope, size_t plot, PointsVisit *visit, vo
 {
     const Trace *trace = scope->trace;
     if (plot >= trace->plots.count)
-        return pool_usage_visit(scope, plot - trace->plots.count, visit, context);
+        return usage_replay(scope, allocations_of(trace, plot), USAGE_OF_POOL, visit_usages,
+                            &(Visitor){visit, context});
     const Table *table = trace_table(trace, trace->plots.items[plot].points);
     int64_t ts[CHUNK_ROWS], bits[CHUNK_ROWS];
     Point points[CHUNK_ROWS];
@@ -134,36 +74,72 @@ typedef struct {
     long double sum;
 } Measure;
 
+static const Measure fresh_measure = {.stats = {.first.ts = INT64_MAX, .last.ts = INT64_MIN}};
+
 static void measure_points(void *context, const Point *points, size_t count)
 {
-    Measure *measure = context;
-    PlotStats *stats = &measure->stats;
-    long double sum = measure->sum;
+    Measure measure = *(Measure *)context; /* a copy can stay in registers */
+    PlotStats *stats = &measure.stats;
     for (size_t i = 0; i < count; i++) {
         if (!isfinite(points[i].value)) {
             stats->not_finite++;
             continue;
         }
         stats->count++;
-        sum += points[i].value;
-        widen(&measure->extremes, points[i]);
+        measure.sum += points[i].value;
+        widen(&measure.extremes, points[i]);
         if (points[i].ts < stats->first.ts)
             stats->first = points[i];
         if (points[i].ts >= stats->last.ts)
             stats->last = points[i];
     }
-    measure->sum = sum;
+    *(Measure *)context = measure;
+}
+
+static PlotStats stats_of(const Measure *measure)
+{
+    PlotStats stats = measure->stats;
+    stats.min = measure->extremes.min;
+    stats.max = measure->extremes.max;
+    stats.mean = stats.count ? (double)(measure->sum / stats.count) : 0;
+    return stats;
 }
 
 bool plot_measure(const Scope *scope, size_t plot, PlotStats *stats)
 {
-    Measure measure = {.stats = {.first.ts = INT64_MAX, .last.ts = INT64_MIN}};
+    Measure measure = fresh_measure;
     if (!visit_points(scope, plot, measure_points, &measure))
         return false;
-    *stats = measure.stats;
-    stats->min = measure.extremes.min;
-    stats->max = measure.extremes.max;
-    stats->mean = stats->count ? (double)(measure.sum / stats->count) : 0;
+    *stats = stats_of(&measure);
+    return true;
+}
+
+/* Sets only the count and the first and last time, which for a pool need no replay. */
+static bool outline_pool(const Scope *scope, const Table *table, PlotStats *stats)
+{
+    TimeRange range = scope->filter.range;
+    int64_t ts[CHUNK_ROWS], lifetimes[CHUNK_ROWS];
+    int64_t count = 0, first = INT64_MAX, last = INT64_MIN;
+    Span span;
+    for (Scan scan = table_scan(table, (TimeRange){INT64_MIN, range.to});
+         scan_next(&scan, &span);) {
+        if (!progress_check(scope->progress, scope->error))
+            return false;
+        table_read(table, span, ALLOC_TS, ts);
+        table_read(table, span, ALLOC_LIFETIME, lifetimes);
+        for (size_t i = 0; i < span.count; i++) {
+            const int64_t times[] = {ts[i], lifetimes[i] == ABSENT ? range.to
+                                                                   : ts[i] + MAX(lifetimes[i], 0)};
+            for (size_t j = 0; j < COUNT_OF(times); j++) {
+                if (times[j] < range.from || times[j] >= range.to)
+                    continue;
+                count++;
+                first = MIN(first, times[j]);
+                last = MAX(last, times[j]);
+            }
+        }
+    }
+    *stats = (PlotStats){count, .first.ts = first, .last.ts = last};
     return true;
 }
 
@@ -178,23 +154,33 @@ typedef struct {
     int64_t from;
     uint64_t width; /* 0 when all the points fit, and each has a step of its own */
     size_t seen;
+    Measure *measure; /* NULL if that has been done */
 } Thinner;
 
 static void thin_points(void *context, const Point *points, size_t count)
 {
     Thinner *thinner = context;
-    for (size_t i = 0; i < count; i++) {
+    if (thinner->measure)
+        measure_points(thinner->measure, points, count);
+    uint64_t width = thinner->width;
+    for (size_t i = 0, step = 0; i < count; i++) {
+        if (!isfinite(points[i].value))
+            continue;
+        /* Most points lie in the step of the one before, which saves a division. */
         uint64_t elapsed = (uint64_t)(points[i].ts - thinner->from);
-        if (isfinite(points[i].value))
-            widen(&thinner->steps[thinner->width ? elapsed / thinner->width : thinner->seen++],
-                  points[i]);
+        if (elapsed - step * width >= width)
+            step = width ? elapsed / width : thinner->seen++;
+        widen(&thinner->steps[step], points[i]);
     }
 }
 
-bool plot_thin(const Scope *scope, size_t plot, const PlotStats *stats, size_t limit,
-               Points *thinned)
+bool plot_thin(const Scope *scope, size_t plot, PlotStats *stats, size_t limit, Points *thinned)
 {
     *thinned = (Points){0};
+    bool is_pool = plot >= scope->trace->plots.count;
+    if (!(is_pool ? outline_pool(scope, allocations_of(scope->trace, plot), stats)
+                  : plot_measure(scope, plot, stats)))
+        return false;
     if (stats->count == 0)
         return true;
     bool all_fit = (size_t)stats->count <= limit;
@@ -202,10 +188,13 @@ bool plot_thin(const Scope *scope, size_t plot, const PlotStats *stats, size_t l
     Extremes *steps = mem_zeroed(scope->budget, step_count, sizeof *steps);
     if (!steps || !vec_reserve(scope->budget, thinned, 2 * step_count))
         return scope_out_of_memory(scope);
-    Thinner thinner = {steps, stats->first.ts,
-                       all_fit ? 0 : (uint64_t)(stats->last.ts - stats->first.ts) / step_count + 1};
+    Measure measure = fresh_measure;
+    uint64_t width = all_fit ? 0 : (uint64_t)(stats->last.ts - stats->first.ts) / step_count + 1;
+    Thinner thinner = {steps, stats->first.ts, width, 0, is_pool ? &measure : NULL};
     if (!visit_points(scope, plot, thin_points, &thinner))
         return false;
+    if (is_pool)
+        *stats = stats_of(&measure);
     for (size_t i = 0; i < step_count; i++) {
         if (steps[i].used)
             thinned->items[thinned->count++] = steps[i].min;

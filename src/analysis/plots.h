@@ -30,9 +30,8 @@ uint32_t plot_process(const Trace *trace, size_t plot);
 
 bool plot_measure(const Scope *scope, size_t plot, PlotStats *stats);
 
-/* At most `limit` (2 or more) of the points that `stats` describes, in order of time. If there are
- * more, time is cut into equal steps, and each keeps its lowest and its highest point. */
-bool plot_thin(const Scope *scope, size_t plot, const PlotStats *stats, size_t limit,
-               Points *thinned);
+/* Measures the plot, and gives at most `limit` (2 or more) of its points, in order of time. If it
+ * has more, time is cut into equal steps, and each keeps its lowest and its highest point. */
+bool plot_thin(const Scope *scope, size_t plot, PlotStats *stats, size_t limit, Points *thinned);
 
 #endif

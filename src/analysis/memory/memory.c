@@ -1,5 +1,6 @@
 #include "analysis/memory/memory.h"
 
+#include "analysis/memory/usage.h"
 #include "store/zones.h"
 
 typedef struct {
@@ -10,108 +11,26 @@ typedef struct {
     PoolStats stats;
 } PoolSearch;
 
-typedef struct {
-    int64_t ts, size;
-} Free;
-
-/* A span of allocations in order of time, and the frees that earlier ones have left for it. */
-typedef struct {
-    Span span;
-    VEC(Free) frees;
-} Stretch;
-
-typedef struct {
-    uint64_t *order;
-    VEC(Stretch) stretches;
-    VEC(int64_t) last_times; /* of each stretch */
-    int64_t in_use;
-} PeakSearch;
-
-static bool passes(const Filter *filter, int64_t ts, int64_t thread)
+static void note_peak(void *context, const Usage *usages, size_t count)
 {
-    return ts >= filter->range.from && ts < filter->range.to && filter_has_thread(filter, thread);
-}
-
-/* The first of ts[low] to ts[high] that is at least `wanted`, which ts[high] is. */
-static size_t first_at_least(const int64_t *ts, size_t low, size_t high, int64_t wanted)
-{
-    if (ts[low] >= wanted)
-        return low;
-    /* Without branches, which would be mispredicted half of the time. */
-    for (size_t count = high - low + 1; count > 1; count -= count / 2)
-        low += (count / 2) & -(size_t)(ts[low + count / 2 - 1] < wanted);
-    return low;
-}
-
-/* Hands a free to the first stretch after `index` that reaches its time, if there is one. */
-static bool defer_free(PeakSearch *peak, size_t index, Free later, Budget *budget)
-{
-    size_t last = peak->stretches.count - 1;
-    if (index == last || later.ts > peak->last_times.items[last])
-        return true;
-    size_t taker = first_at_least(peak->last_times.items, index + 1, last, later.ts);
-    return vec_push(budget, &peak->stretches.items[taker].frees, later);
-}
-
-/* Each free is booked just before the first allocation that is not earlier, so that nothing is
- * sorted and only pending frees take memory. */
-static bool sweep_stretch(PoolSearch *search, PeakSearch *peak, size_t index)
-{
-    Stretch *stretch = &peak->stretches.items[index];
-    size_t last = stretch->span.count - 1;
-    int64_t ts[CHUNK_ROWS] = {0}, lifetimes[CHUNK_ROWS] = {0}, sizes[CHUNK_ROWS] = {0};
-    int64_t threads[CHUNK_ROWS] = {0}, freed_before[CHUNK_ROWS] = {0};
-    table_read_ordered(search->table, peak->order, stretch->span, ALLOC_TS, ts);
-    table_read_ordered(search->table, peak->order, stretch->span, ALLOC_LIFETIME, lifetimes);
-    table_read_ordered(search->table, peak->order, stretch->span, ALLOC_SIZE, sizes);
-    table_read_ordered(search->table, peak->order, stretch->span, ALLOC_THREAD, threads);
-    for (size_t i = 0; i < stretch->frees.count; i++)
-        freed_before[first_at_least(ts, 0, last, stretch->frees.items[i].ts)] +=
-            stretch->frees.items[i].size;
-    vec_free(&stretch->frees);
-
-    for (size_t i = 0; i <= last; i++) {
-        peak->in_use -= freed_before[i];
-        if (!passes(&search->scope->filter, ts[i], threads[i]))
-            continue;
-        peak->in_use += sizes[i];
-        if (peak->in_use > search->stats.peak_bytes || search->stats.peak_ts == ABSENT) {
-            search->stats.peak_bytes = peak->in_use;
-            search->stats.peak_ts = ts[i];
+    PoolStats *stats = context;
+    for (size_t i = 0; i < count; i++) {
+        if (usages[i].bytes > stats->peak_bytes || stats->peak_ts == ABSENT) {
+            stats->peak_bytes = usages[i].bytes;
+            stats->peak_ts = usages[i].ts;
         }
-        if (lifetimes[i] == ABSENT)
-            continue;
-        Free later = {ts[i] + lifetimes[i], sizes[i]};
-        if (i < last && later.ts <= ts[last])
-            freed_before[first_at_least(ts, i + 1, last, later.ts)] += later.size;
-        else if (!defer_free(peak, index, later, search->scope->budget))
-            return scope_out_of_memory(search->scope);
     }
-    return progress_check(search->scope->progress, search->scope->error);
 }
 
 static bool find_peak(PoolSearch *search)
 {
-    const Table *table = search->table;
-    PeakSearch peak = {0};
-    if (!table_order(table, search->scope->budget, &peak.order))
-        return scope_out_of_memory(search->scope);
-    Span span;
-    for (Scan scan = table_scan(table, peak.order ? ALL_TIME : search->scope->filter.range);
-         scan_next(&scan, &span);) {
-        uint64_t last = span.first + span.count - 1 - table->first;
-        int64_t last_ts = table_get(table, table_ordered_row(table, peak.order, last), ALLOC_TS);
-        if (!vec_push(search->scope->budget, &peak.stretches, (Stretch){span}) ||
-            !vec_push(search->scope->budget, &peak.last_times, last_ts))
-            return scope_out_of_memory(search->scope);
-    }
-    for (size_t i = 0; i < peak.stretches.count; i++)
-        if (!sweep_stretch(search, &peak, i))
-            return false;
-    mem_free(peak.order);
-    vec_free(&peak.stretches);
-    vec_free(&peak.last_times);
-    return true;
+    if (table_count(search->table) == 0)
+        return true;
+    /* The frees at a program's exit can be many, and the peak is past by then. */
+    Scope scope = *search->scope;
+    if (table_reach(search->table) < scope.filter.range.to)
+        scope.filter.range.to = table_reach(search->table) + 1;
+    return usage_replay(&scope, search->table, USAGE_OF_SCOPE, note_peak, &search->stats);
 }
 
 static bool is_grouped(const PoolSearch *search, int64_t ts, int64_t lifetime)

@@ -74,8 +74,7 @@ static bool write_points(Call *call, const Scope *scope, size_t plot)
 {
     PlotStats stats;
     Points points;
-    if (!plot_measure(scope, plot, &stats) ||
-        !plot_thin(scope, plot, &stats, (size_t)arg_integer(call, "points"), &points))
+    if (!plot_thin(scope, plot, &stats, (size_t)arg_integer(call, "points"), &points))
         return false;
 
     Json *json = call->reply;
