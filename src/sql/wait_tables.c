@@ -6,10 +6,8 @@
 
 typedef struct {
     Waits waits;
-    /* Every column of a row needs its span, so the last is kept. */
-    size_t thread;
-    uint64_t number;
-    StateSpan span;
+    SpanCache spans;
+    StateSpan span; /* the last one asked for */
 } Prepared;
 
 static bool prepare(SqlSource *source, Error *error)
@@ -18,7 +16,6 @@ static bool prepare(SqlSource *source, Error *error)
     Prepared *prepared = source->prepared = mem_zeroed(source->budget, 1, sizeof *prepared);
     if (!prepared)
         return scope_out_of_memory(&scope);
-    prepared->thread = SIZE_MAX;
     return waits_open(&scope, &prepared->waits);
 }
 
@@ -46,14 +43,12 @@ static void seek_states(const SqlRow *row, TimeRange range, uint64_t *first, uin
     *end = MIN(*end, table_seek(switches, range.to) * SPANS_OF_A_SWITCH);
 }
 
-static const StateSpan *span_of(const SqlRow *row)
+static inline const StateSpan *span_of(const SqlRow *row)
 {
-    Prepared *last = row->source->prepared;
-    if (last->thread != row->part_index || last->number != row->number)
-        last->span = schedule_span(&last->waits.schedule, row->part_index, row->number);
-    last->thread = row->part_index;
-    last->number = row->number;
-    return &last->span;
+    Prepared *prepared = row->source->prepared;
+    prepared->span =
+        cached_span(&prepared->spans, &prepared->waits.schedule, row->part_index, row->number);
+    return &prepared->span;
 }
 
 /* A span that is empty or unknown has no time, and so no row. */

@@ -87,19 +87,53 @@ static int64_t horizon_of(const Schedule *schedule, size_t thread)
     return schedule->horizons[schedule->trace->threads.items[thread].process];
 }
 
-static const RunState order_of_states[SPANS_OF_A_SWITCH] = {ON_CPU, BLOCKED, RUNNABLE};
+enum { READ_COLUMNS = 4 };
+
+static void read_switches(const Table *switches, Span span,
+                          int64_t columns[READ_COLUMNS][CHUNK_ROWS])
+{
+    static const int wanted[READ_COLUMNS] = {SWITCH_WAKEUP, SWITCH_START, SWITCH_DUR, SWITCH_STATE};
+    for (size_t i = 0; i < READ_COLUMNS; i++)
+        table_read(switches, span, wanted[i], columns[i]);
+}
+
+static inline Switch switch_in(int64_t columns[READ_COLUMNS][CHUNK_ROWS], size_t i)
+{
+    return (Switch){columns[0][i], columns[1][i], columns[2][i], columns[3][i]};
+}
+
+/* Up to `most` rows, within one chunk. */
+static Span span_from(const Table *switches, uint64_t first, size_t most)
+{
+    return (Span){first, MIN(most, MIN(switches->end - first, CHUNK_ROWS - first % CHUNK_ROWS))};
+}
+
+/* It reads more each time that it is asked to go on, so that a single lookup stays cheap. */
+void span_cache_fill(SpanCache *cache, const Schedule *schedule, size_t thread, uint64_t row)
+{
+    const Table *switches = trace_thread_table(schedule->trace, thread, TABLE_SWITCHES);
+    bool goes_on = cache->thread == thread && row == cache->first_row + cache->count;
+    Span span = span_from(switches, row, FIRST_BATCH + (goes_on ? 4 * cache->count : 0));
+    int64_t columns[READ_COLUMNS][CHUNK_ROWS], horizon = horizon_of(schedule, thread);
+    read_switches(switches, span, columns);
+    for (size_t i = 0; i < span.count; i++) {
+        bool has_next = row + i + 1 < switches->end;
+        Switch next = i + 1 < span.count ? switch_in(columns, i + 1)
+                      : has_next         ? read_switch(switches, row + i + 1)
+                                         : (Switch){0};
+        cache->is_lost[i] =
+            find_edges(switch_in(columns, i), has_next ? &next : NULL, horizon, cache->edges[i]);
+    }
+    cache->thread = thread;
+    cache->first_row = row;
+    cache->count = span.count;
+}
 
 StateSpan schedule_span(const Schedule *schedule, size_t thread, uint64_t number)
 {
-    const Table *switches = trace_thread_table(schedule->trace, thread, TABLE_SWITCHES);
-    uint64_t row = number / SPANS_OF_A_SWITCH, part = number % SPANS_OF_A_SWITCH;
-    bool has_next = row + 1 < switches->end;
-    Switch next = has_next ? read_switch(switches, row + 1) : (Switch){0};
-    int64_t edges[4];
-    bool is_lost = find_edges(read_switch(switches, row), has_next ? &next : NULL,
-                              horizon_of(schedule, thread), edges);
-    return (StateSpan){edges[part], edges[part + 1], is_lost ? UNTRACED : order_of_states[part],
-                       (uint32_t)thread, row};
+    SpanCache cache;
+    cache.thread = cache.count = cache.first_row = 0;
+    return cached_span(&cache, schedule, thread, number);
 }
 
 /* A row's wake-up lies within the spans of the row before it. */
@@ -111,26 +145,23 @@ uint64_t switch_before(const Table *switches, int64_t ts)
 
 static void read_batch(const Schedule *schedule, const Table *switches, SwitchReader *reader)
 {
-    static const int wanted[] = {SWITCH_WAKEUP, SWITCH_START, SWITCH_DUR, SWITCH_STATE};
-    int64_t columns[COUNT_OF(wanted)][CHUNK_ROWS];
+    int64_t columns[READ_COLUMNS][CHUNK_ROWS];
     uint64_t first = reader->next_row;
-    uint64_t available = MIN(switches->end - first, CHUNK_ROWS - first % CHUNK_ROWS);
-    Span span = {first, MIN(reader->batch, available)};
-    for (size_t i = 0; i < COUNT_OF(wanted); i++)
-        table_read(switches, span, wanted[i], columns[i]);
+    Span span = span_from(switches, first, reader->batch);
+    read_switches(switches, span, columns);
 
     int64_t horizon = horizon_of(schedule, reader->thread), *edges = reader->edges;
-    Switch stay = {columns[0][0], columns[1][0], columns[2][0], columns[3][0]}, next = {0};
+    Switch stay = switch_in(columns, 0), next = {0};
     for (size_t i = 1; i <= span.count; i++, edges += SPANS_OF_A_SWITCH, stay = next) {
         bool has_next = first + i < switches->end;
         if (i < span.count)
-            next = (Switch){columns[0][i], columns[1][i], columns[2][i], columns[3][i]};
+            next = switch_in(columns, i);
         else if (has_next)
             next = read_switch(switches, first + i);
         bool is_lost = find_edges(stay, has_next ? &next : NULL, horizon, edges);
         for (size_t part = 0; part < SPANS_OF_A_SWITCH; part++)
             reader->states[(i - 1) * SPANS_OF_A_SWITCH + part] =
-                is_lost ? UNTRACED : order_of_states[part];
+                is_lost ? UNTRACED : state_of_part(part);
         /* The system may give the id of a thread that has ended to another. */
         if (switch_was_exit(stay.state) && has_next) {
             span.count = i;

@@ -54,8 +54,37 @@ typedef struct {
 
 /* Each row of a thread's switches stands for three spans: running, blocked and runnable. */
 enum { SPANS_OF_A_SWITCH = 3 };
+
+static inline RunState state_of_part(size_t part)
+{
+    static const RunState states[SPANS_OF_A_SWITCH] = {ON_CPU, BLOCKED, RUNNABLE};
+    return states[part];
+}
+
 /* Span number `row * SPANS_OF_A_SWITCH + i` of a thread that is no fiber. It may be empty. */
 StateSpan schedule_span(const Schedule *schedule, size_t thread, uint64_t number);
+
+/* The same for one span after another, several times as fast. A zeroed one is ready. */
+typedef struct {
+    size_t thread, count;
+    uint64_t first_row;
+    int64_t edges[CHUNK_ROWS][SPANS_OF_A_SWITCH + 1];
+    bool is_lost[CHUNK_ROWS];
+} SpanCache;
+
+void span_cache_fill(SpanCache *cache, const Schedule *schedule, size_t thread, uint64_t row);
+
+static inline StateSpan cached_span(SpanCache *cache, const Schedule *schedule, size_t thread,
+                                    uint64_t number)
+{
+    uint64_t row = number / SPANS_OF_A_SWITCH, part = number % SPANS_OF_A_SWITCH;
+    if (cache->thread != thread || row - cache->first_row >= cache->count)
+        span_cache_fill(cache, schedule, thread, row);
+    size_t at = (size_t)(row - cache->first_row);
+    return (StateSpan){cache->edges[at][part], cache->edges[at][part + 1],
+                       cache->is_lost[at] ? UNTRACED : state_of_part(part), (uint32_t)thread, row};
+}
+
 /* A row whose spans, and those of later rows, cover everything that is known from `ts` on. */
 uint64_t switch_before(const Table *switches, int64_t ts);
 
