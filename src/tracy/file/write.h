@@ -103,6 +103,7 @@ typedef struct {
     VEC(uint64_t) list_counts;
     size_t next_list;
     VEC(Text) strings;
+    size_t addressed_strings; /* only so many at the start can be referred to by address */
     StringIndex string_index;
     UsedStrings *used_strings; /* of the current section's round */
     VEC(Name) names;
@@ -205,7 +206,8 @@ Text plain_text(const char *text);
 /* In a group, the text after the name of its process. It lasts until the next one. */
 Text writer_labelled(Writer *writer, uint32_t process, const char *text);
 
-/* 1 + the place in the list of strings, which serves as its address too; 0 for none. */
+/* 1 + the place in the list of strings; 0 for none. In sections of the first round it serves as the
+ * string's address too. */
 uint64_t file_string_number(Writer *writer, Text text);
 /* The same for the trace's strings. The rehearsal only notes them and gets 0; at the end of its
  * round, number_used_strings puts them on the list. */

@@ -130,6 +130,11 @@ static void put_thread_names(Writer *writer)
     }
 }
 
+static uint64_t address_of_name(Writer *writer, StringId name)
+{
+    return file_string_number(writer, plain_text(trace_name(writer->trace, name)));
+}
+
 static void put_system_names(Writer *writer)
 {
     size_t names = put_count(writer);
@@ -138,8 +143,8 @@ static void put_system_names(Writer *writer)
             continue;
         add_to_count(writer, names, 1);
         PUT(writer, int64_t, sweep.values[SYSTEM_TID]);
-        PUT(writer, uint64_t, file_string_or_unknown(writer, sweep.values[SYSTEM_PROGRAM]));
-        PUT(writer, uint64_t, file_string_or_unknown(writer, sweep.values[SYSTEM_NAME]));
+        PUT(writer, uint64_t, address_of_name(writer, sweep.values[SYSTEM_PROGRAM]));
+        PUT(writer, uint64_t, address_of_name(writer, sweep.values[SYSTEM_NAME]));
     }
 }
 
@@ -154,7 +159,8 @@ void write_strings(Writer *writer)
 {
     PUT(writer, uint64_t, writer->strings.count);
     for (size_t i = 0; i < writer->strings.count; i++) {
-        PUT(writer, uint64_t, i + 1);
+        /* The others share one unused address, which costs nothing to compress. */
+        PUT(writer, uint64_t, 1 + (i < writer->addressed_strings ? i : writer->addressed_strings));
         put_list(writer, writer->strings.items[i].text, writer->strings.items[i].size, 1);
     }
     put_list(writer, writer->names.items, writer->names.count, sizeof(Name));

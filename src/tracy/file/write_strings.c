@@ -1,6 +1,7 @@
 /* Numbering the file's strings, each of which it lists once. */
 #include "tracy/file/write.h"
 
+#include <sys/mman.h>
 #include <sys/param.h>
 
 /* So many lookups are taken through each step together, which lets their cache misses overlap. */
@@ -16,6 +17,18 @@ Text stored_text(const Writer *writer, StringId id)
 Text plain_text(const char *text)
 {
     return (Text){text, strlen(text)};
+}
+
+/* For an array that is used at random, where small pages would each cost a fault and many misses.
+ */
+static void *zeroed_in_huge_pages(Writer *writer, size_t count, size_t size)
+{
+    const size_t huge_page = 2 * MIB;
+    char *block = writer_zeroed(writer, count, size);
+    size_t skipped = -(uintptr_t)block % huge_page;
+    if (count * size >= skipped + huge_page)
+        madvise(block + skipped, (count * size - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
+    return block;
 }
 
 static uint32_t hash_of(Text text)
@@ -42,7 +55,7 @@ static void make_room(Writer *writer, size_t more)
         return;
     StringIndex grown = {.capacity = MAX(index->capacity * 2, wanted / 2 * 3 + FIRST_PLACES)};
     need(writer, grown.capacity <= UINT32_MAX);
-    grown.places = writer_zeroed(writer, grown.capacity, sizeof *grown.places);
+    grown.places = zeroed_in_huge_pages(writer, grown.capacity, sizeof *grown.places);
     for (size_t i = 0; i < index->capacity; i++) {
         if (!index->places[i].number)
             continue;
@@ -110,7 +123,7 @@ void number_used_strings(Writer *writer)
         return;
     uint64_t count = string_set_seal(&used->set);
     need(writer, count < NO_RANK);
-    used->numbers = writer_zeroed(writer, count, sizeof *used->numbers);
+    used->numbers = zeroed_in_huge_pages(writer, count, sizeof *used->numbers);
     /* They may all be alike, so room for all is taken only where there is plenty. */
     if (count * sizeof(StringPlace) < budget_room(writer->scratch) / PLENTY)
         make_room(writer, count);
@@ -135,11 +148,26 @@ ALWAYS_INLINE uint32_t used_string_number(Writer *writer, StringId id)
     return 0;
 }
 
+/* Each of the two lookups for a string is likely to miss the cache, so both are asked for ahead. */
 PER_PROCESSOR void file_string_numbers(Writer *writer, const StringId *ids, size_t count,
                                        uint32_t *restrict numbers)
 {
+    const UsedStrings used = *writer->used_strings;
+    for (size_t i = 0; i < count && used.set.words; i++)
+        if (ids[i])
+            __builtin_prefetch(string_set_word(&used.set, ids[i]));
+    if (writer->rehearsing) {
+        for (size_t i = 0; i < count; i++)
+            numbers[i] = used_string_number(writer, ids[i]);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        numbers[i] = string_set_rank(&used.set, ids[i]);
+        if (numbers[i] != NO_RANK)
+            __builtin_prefetch(&used.numbers[numbers[i]]);
+    }
     for (size_t i = 0; i < count; i++)
-        numbers[i] = used_string_number(writer, ids[i]);
+        numbers[i] = numbers[i] == NO_RANK ? 0 : used.numbers[numbers[i]];
 }
 
 /* UNKNOWN_NAME is the first string, so that it can stand in for any other. */

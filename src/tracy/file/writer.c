@@ -134,6 +134,8 @@ static void write_file(Writer *writer)
             first_lists[i] = writer->next_list;
             file_sections[i].write(writer);
         }
+        if (round == 0)
+            writer->addressed_strings = writer->strings.count;
         number_used_strings(writer);
     }
     writer_flush(writer);
