@@ -1,6 +1,6 @@
 #include "analysis/plots.h"
 
-#include "analysis/memory/usage.h"
+#include "analysis/pool_usage.h"
 
 #include <math.h>
 #include <sys/param.h>

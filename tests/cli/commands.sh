@@ -136,7 +136,7 @@ END
 
 examples=0
 while read -r example; do
-    check "an example" eval "$example >/dev/null"
+    check "an example" eval "${example/http:\/\/profiler.example:47380/$URL} >/dev/null"
     examples=$((examples + 1))
 done < <(sed -n '/^...sh$/,/^...$/{/^`/!p}' "$TESTS_DIR/../docs/command-line.md")
 check "there are examples" test "$examples" -gt 5

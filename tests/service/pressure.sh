@@ -28,7 +28,7 @@ stop_server
 
 need_targets
 start_server --memory-limit-mb 24
-spill_files() { find "/proc/$SERVER_PID/fd" -lname "$STATE/#*"; }
+spill_files() { find -L "/proc/$SERVER_PID/fd" -type f -links 0; }
 flood big 5000000
 equal "a capture outgrows memory" "$(listed big '.end_reason, .memory_bytes < 24 * 1048576' | xargs) $(zones big)" "exited true 5000000"
 truncate -s 100 "$(spill_files)"
@@ -40,7 +40,7 @@ load "$recording" big
 equal "a file outgrows memory too" "$(zones big)" 5000000
 stop_server
 
-start_server --memory-limit-mb 24 --disk-quota-mb 2
+start_server --memory-limit-mb 48 --disk-quota-mb 2
 flood game 20000000
 equal "one capture takes all that live captures may" "$(listed game .end_reason)" memory_limit
 contains "if the quota has no room" "$(listed game .end_detail)" "TRACYD_DISK_QUOTA_MB, 2, is used up"

@@ -54,7 +54,7 @@ export async function theTimelineShowsWaits() {
   const zone = await call('zone_detail', { instance_id: 'pipe', zone_id });
   await visit(zone.view);
   await pointAt(
-    `blocked for ${(zone.blocked_ns / 1e6).toFixed(2)} ms\nreason: condition\nwoken by decoder`,
+    `blocked for ${(zone.blocked_ns / 1e6).toFixed(2)} ms\nreason: lock or condition\nwoken by decoder`,
   );
   await drawn(() => control('path').check());
   await keyTo('Critical path: decode, running');

@@ -1,6 +1,6 @@
 #include "analysis/memory/memory.h"
 
-#include "analysis/memory/usage.h"
+#include "analysis/pool_usage.h"
 #include "store/zones.h"
 
 typedef struct {

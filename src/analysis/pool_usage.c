@@ -1,6 +1,6 @@
 /* The allocations are gone through in stretches of a chunk's length. Each free is handed to the
  * stretch that it falls in, which sorts its frees and merges them with its allocations. */
-#include "analysis/memory/usage.h"
+#include "analysis/pool_usage.h"
 
 #include "base/hot.h"
 

@@ -1,8 +1,8 @@
 /* The bytes in use in a memory pool over time, from a replay of its allocations and frees. Of those
  * at one time the frees come first, except that none precedes its own allocation. It takes linear
  * time, and memory only for the frees that are pending. Read-only on the trace. */
-#ifndef ANALYSIS_MEMORY_USAGE_H
-#define ANALYSIS_MEMORY_USAGE_H
+#ifndef ANALYSIS_POOL_USAGE_H
+#define ANALYSIS_POOL_USAGE_H
 
 #include "analysis/scope.h"
 
