@@ -8,13 +8,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from bigger import measure_bigger
+from bigger import part_bigger
+from flood import flood_of
 from gpu import measure_kernels
-from harness import (Server, Target, median_of, timed, upstream_capture, upstream_load, upstream_save,
-                     wait_until, yardstick)
+from grouping import part_grouping
+from harness import (MIB, MILLION, Server, Target, call_seconds, median_of, timed, upstream_capture,
+                     upstream_load, upstream_save, wait_until)
+from report import duration, row, table, verdict
 
-MILLION = 10**6
-MIB = 2**20
+MANY_SITES = 200_000
 
 # What shapes.c makes, and the calls that go through all of it.
 ZONE_CALLS = [("zone_stats", {"from_ns": 1000}), ("call_tree", {}), ("find_zones", {})]
@@ -23,67 +25,20 @@ SHAPES = {
     "threads": ("zones on 1,000 threads", ZONE_CALLS),
     "deep": ("zones nested 10,000 deep", ZONE_CALLS),
     "text": ("zones with text", [("find_zones", {"text": "request 777"})]),
-    "allocations": ("allocations", [("memory_report", {}), ("memory_report", {"show": "growth"}), ("plots", {})]),
+    "allocations": ("allocations", [("memory_report", {}), ("memory_report", {"show": "growth"}),
+                                    ("memory_report", {"show": "churn"}), ("plots", {})]),
     "plots": ("plot points", [("plots", {"name": "plot 0"})]),
     "messages": ("messages", [("messages", {"text": "request 777"})]),
     "samples": ("samples", [("call_tree", {})]),
     "sampled_zones": ("samples of 250,000 call stacks, in zones",
-                      [("hot_lines", {}), ("hot_lines", {"zone": "site 1"}), ("call_tree", {"zone": "site"})]),
+                      [("hot_lines", {}), ("hot_lines", {"zone": "site 1"}),
+                       ("call_tree", {"zone": "site"})]),
     "switches": ("context switches", [("wait_report", {}), ("critical_path", {"zone_id": 0})]),
 }
 
 # What targets/busy.cpp sends, and the SQL table that it must all arrive in.
 LIVE_SHAPES = {"sites": "zones", "threads": "zones", "deep": "zones", "text": "zones",
                "allocations": "allocations", "plots": "plots", "messages": "messages"}
-
-
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def table(title, *columns):
-    print(f"\n### {title}\n")
-    row(*columns)
-    print("|---" * len(columns) + "|")
-
-
-def duration(seconds):
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
-
-
-def verdict(target, holds):
-    return target if holds else f"{target}: MISSED"
-
-
-class Flood:
-    """A capture of `workload flood`, recorded and saved by tracyd, with what that cost."""
-
-    def __init__(self, options, zones):
-        self.options, self.zones, self.path = options, zones, options.folder / f"flood-{zones}.tracy"
-        self.recording = self.path.with_suffix(".tracyrec")
-        self.ingest_cpu, self.live_peak, self.save_seconds = median_of(options.runs, self.record)
-        self.yardstick, = median_of(max(options.runs, 3), lambda: [yardstick(self.path)])
-
-    def record(self):
-        with Server(self.options) as server, Target(self.options.workload, "flood", self.zones) as target:
-            server.connect(target)
-            wait_until(server.has_ended, 0.1)
-            server.expect_zones(self.zones)
-            figures = server.cpu_seconds(), server.memory(), timed(server.save, self.path)
-            Path(server.call("list_instances")["instances"][0]["recording"]).replace(self.recording)
-            return figures
-
-    def time(self, seconds):
-        return f"{seconds / self.yardstick:.3g} ({duration(seconds)})"
-
-    def bytes(self, memory):
-        return f"{memory / self.zones:.1f} B a zone"
-
-
-def flood_of(options, millions):
-    if millions not in options.floods:
-        options.floods[millions] = Flood(options, int(millions * MILLION))
-    return options.floods[millions]
 
 
 def measure_load(options, path):
@@ -159,10 +114,6 @@ def part_targets(options):
     row("Memory after the unload", f"{left / MIB:.1f} MiB", "", "")
 
 
-def call_seconds(server, tool, arguments, runs):
-    return median_of(runs, lambda: [timed(server.ask, tool, **arguments)])[0]
-
-
 def lookups(server, middle):
     """Calls whose cost must not depend on the size of the capture."""
     (zone, start), = server.ask("query", sql=f"SELECT id, ts FROM zones WHERE ts >= {middle} LIMIT 1")["rows"]
@@ -200,60 +151,11 @@ def part_analyses(options):
             row(work, flood.time(call_seconds(server, tool, arguments, 21)), "")
 
 
-# Each question as arguments of zone_stats, and in SQL.
-GROUPINGS = {
-    "By name": ({"group_by": ["name"]}, "SELECT name, count(*), sum(dur) FROM zones GROUP BY name"),
-    "By parent and child": (
-        {"group_by": ["parent", "name"]},
-        "SELECT p.name, c.name, count(*), sum(c.dur) FROM zones c JOIN zones p ON c.parent_id = p.id "
-        "GROUP BY 1, 2"),
-    "By 10 ms of time": ({"bucket_ns": 10 * MILLION},
-                         "SELECT ts / 10000000, count(*), sum(dur) FROM zones GROUP BY 1"),
-    "By name, with a filter": (
-        None, "SELECT name, count(*), sum(dur) FROM zones WHERE dur > 100 GROUP BY name"),
-    "By name, row by row in SQLite": (
-        None, "SELECT name, count(*), sum(dur - self_dur) FROM zones GROUP BY name"),
-}
-
-
-def call_cpu(server, tool, arguments, runs):
-    """The mean of several calls, because the system counts CPU time in steps of 10 ms."""
-    start = server.cpu_seconds()
-    for _ in range(runs):
-        server.ask(tool, **arguments)
-    return (server.cpu_seconds() - start) / runs
-
-
-def copy_to_duckdb(options, server):
-    text, database = options.folder / "zones.csv", options.folder / "zones.duckdb"
-    server.ask("export", path=text, sql="SELECT id, parent_id, name, ts, dur, self_dur FROM zones")
-    subprocess.run([options.duckdb, database, f"CREATE TABLE zones AS FROM '{text}'"], check=True)
-    text.unlink()
-    return database
-
-
-def duckdb_cpu(options, database, sql):
-    """On one thread, once a first run has read the columns into memory."""
-    script = "SET threads = 1; SET integer_division = true;\n.timer on\n" + f"{sql};\n" * (options.runs + 1)
-    report = subprocess.check_output([options.duckdb, database], input=script, text=True)
-    times = re.findall(r"user ([\d.]+) sys ([\d.]+)", report)[1:]
-    return statistics.median(float(user) + float(system) for user, system in times)
-
-
-def part_grouping(options):
-    """zones grouped by zone_stats and by SQL, beside DuckDB if it is given"""
-    flood = flood_of(options, options.zones)
-    table(f"Grouping {options.zones:g} million zones, in CPU time",
-          "Question", "`zone_stats`", "SQL", "DuckDB")
-    with Server(options) as server:
-        server.load(flood.path)
-        server.await_image()
-        database = options.duckdb and copy_to_duckdb(options, server)
-        for question, (arguments, sql) in GROUPINGS.items():
-            row(question,
-                duration(call_cpu(server, "zone_stats", arguments, options.runs)) if arguments else "",
-                duration(call_cpu(server, "query", {"sql": sql, "timeout_s": 600}, options.runs)),
-                duration(duckdb_cpu(options, database, sql)) if database else "")
+def snapshot_seconds(options):
+    with Server(options) as server, Target(options.busy, "steady", MANY_SITES) as target:
+        server.connect(target)
+        wait_until(lambda: server.ask("query", sql="SELECT count(*) FROM sites")["rows"][0][0] >= MANY_SITES)
+        return [time.sleep(0.02) or timed(server.ask, "query", sql="SELECT 1") for _ in range(100)]
 
 
 def part_latency(options):
@@ -272,6 +174,7 @@ def part_latency(options):
                 time.sleep(0.005)
         server.expect_zones(zones)
     table(f"During a flood of {options.zones:g} million zones", "Call", "Calls", "Median", "Slowest")
+    times[f"`SELECT 1`, live with {MANY_SITES:,} sites"] = snapshot_seconds(options)
     for name, seconds in times.items():
         row(name, len(seconds), duration(statistics.median(seconds)), duration(max(seconds)))
 
@@ -304,33 +207,42 @@ def part_scale(options):
         row(work, *(figures[work] for figures in sizes))
 
 
+def call_name(tool, arguments):
+    return "`" + " ".join([tool, *(f"{name}={value}" for name, value in arguments.items())]) + "`"
+
+
 def measure_file(options, name, path, calls):
+    """Prints a row, and returns that of its analyses."""
     cold, peak, _, again = measure_load(options, path)
     their_cold, their_peak = measure_upstream_load(options, path)
     with Server(options) as server:
         server.load(path)
         server.await_image()
-        slowest = max((call_seconds(server, tool, arguments, options.runs), tool)
-                      for tool, arguments in [("overview", {}), *calls])
+        analyses = [f"{call_name(tool, arguments)} "
+                    f"{duration(call_seconds(server, tool, arguments, options.runs))}"
+                    for tool, arguments in [("overview", {}), *calls]]
         save, = median_of(options.runs, lambda: [timed(server.save, options.folder / "saved.tracy")])
     their_save = options.upstream and median_of(options.runs, lambda: [upstream_save(options, path)])[0]
     row(name, f"{duration(cold)}, {peak / MIB:.0f} MiB",
         f"{duration(their_cold)}, {their_peak / MIB:.0f} MiB" if their_cold else "",
-        duration(again), duration(save), duration(their_save) if their_save else "",
-        f"`{slowest[1]}` {duration(slowest[0])}")
+        duration(again), duration(save), duration(their_save) if their_save else "")
+    return name, "; ".join(analyses)
 
 
 def part_shapes(options):
     """other shapes of capture, and the files given with --file"""
-    table("Other shapes", "Capture", "Cold load", "Upstream", "Second load", "Save", "Upstream",
-          "Slowest analysis")
+    table("Other shapes", "Capture", "Cold load", "Upstream", "Second load", "Save", "Upstream")
+    analyses = []
     for shape in options.shapes:
         name, calls = SHAPES[shape]
         path = options.folder / "shape.tracy"
         subprocess.run([options.generator, shape, str(int(options.events * MILLION)), path], check=True)
-        measure_file(options, f"{options.events:g} million {name}", path, calls)
+        analyses.append(measure_file(options, f"{options.events:g} million {name}", path, calls))
     for path in options.file:
-        measure_file(options, f"`{path.name}`", path.resolve(), [])
+        analyses.append(measure_file(options, f"`{path.name}`", path.resolve(), []))
+    table("Analyses of those", "Capture", "Calls")
+    for cells in analyses:
+        row(*cells)
 
 
 def measure_ingest(options, shape, count):
@@ -364,11 +276,6 @@ def part_gpu(options):
         for step in many:
             show = duration if step != "peak memory" else lambda size: f"{size / MIB:.0f} MiB"
             row(form, step, show(few[step]), show(many[step]))
-
-
-def part_bigger(options):
-    """a billion zones in 1 GiB of memory; it needs 16 GB of disk, and is not among all"""
-    measure_bigger(options, 1000 * MILLION)
 
 
 PARTS = {"targets": part_targets, "analyses": part_analyses, "latency": part_latency, "scale": part_scale,

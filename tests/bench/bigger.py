@@ -2,9 +2,11 @@
 import shutil
 import time
 
-from harness import Server, Target, wait_until
+from harness import MIB, MILLION, Server, Target, wait_until
+from report import duration, row, table
 
-MEMORY_MB, USUAL_ZONES, DISK_BYTES_PER_ZONE = 1024, 20_000_000, 16
+MEMORY_MB, DISK_BYTES = 1024, 16e9
+USUAL_ZONES, MANY_ZONES = 20 * MILLION, 1000 * MILLION
 
 
 class SmallServer(Server):
@@ -23,7 +25,7 @@ class SmallServer(Server):
 
 
 def measure(options, zones):
-    """CPU nanoseconds a zone to take it in and to scan it, the peak of memory, and a snapshot's ms."""
+    """CPU nanoseconds a zone to take it in and to scan it, the peak of memory, and a snapshot's time."""
     with SmallServer(options) as server, Target(options.workload, "flood", zones) as target:
         snapshots = []
 
@@ -36,16 +38,19 @@ def measure(options, zones):
         ingest = server.cpu_ns(lambda: (server.connect(target), wait_until(look, 0.25, 3600)))
         server.expect_zones(zones)
         scans = max(1, 10 * USUAL_ZONES // zones)
-        scan = server.cpu_ns(lambda: [server.ask("zone_stats", group_by=["site", "thread"]) for _ in range(scans)])
+        keys = ["site", "thread"]
+        scan = server.cpu_ns(lambda: [server.ask("zone_stats", group_by=keys) for _ in range(scans)])
         server.has_ended()
         latest = sorted(snapshots[-20:])
-        return ingest / zones, scan / zones / scans, server.peak_anonymous / 2**20, latest[len(latest) // 2] * 1e3
+        return ingest / zones, scan / zones / scans, server.peak_anonymous, latest[len(latest) // 2]
 
 
-def measure_bigger(options, zones):
-    if shutil.disk_usage(options.folder).free < zones * DISK_BYTES_PER_ZONE:
-        raise SystemExit(f"{options.folder} needs {zones * DISK_BYTES_PER_ZONE / 1e9:.0f} GB free")
-    print(f"\n| Zones, in {MEMORY_MB} MiB | Ingest, CPU ns a zone | Scan, CPU ns a zone | Peak MiB | Live SELECT 1, ms |")
-    print("|---|---|---|---|---|")
-    for count in USUAL_ZONES, zones:
-        print(f"| {count:,} | " + " | ".join(f"{figure:.1f}" for figure in measure(options, count)) + " |", flush=True)
+def part_bigger(options):
+    """a billion zones in 1 GiB of memory; it needs 16 GB of disk, and is not among all"""
+    if shutil.disk_usage(options.folder).free < DISK_BYTES:
+        raise SystemExit(f"{options.folder} needs {DISK_BYTES / 1e9:.0f} GB free")
+    table(f"In {MEMORY_MB} MiB", "Zones", "Ingest CPU, a zone", "Scan CPU, a zone", "Peak memory",
+          "`SELECT 1`, live")
+    for zones in USUAL_ZONES, MANY_ZONES:
+        ingest, scan, peak, snapshot = measure(options, zones)
+        row(f"{zones:,}", f"{ingest:.1f} ns", f"{scan:.1f} ns", f"{peak / MIB:.0f} MiB", duration(snapshot))

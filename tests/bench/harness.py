@@ -14,6 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
+MILLION, MIB = 10**6, 2**20
+
 ports = itertools.count(21000, 20)
 
 
@@ -26,6 +28,10 @@ def timed(action, *arguments, **named):
 def median_of(runs, measure):
     """The median of each figure in the tuples that measure() gives."""
     return [statistics.median(column) for column in zip(*(measure() for _ in range(runs)))]
+
+
+def call_seconds(server, tool, arguments, runs):
+    return median_of(runs, lambda: [timed(server.ask, tool, **arguments)])[0]
 
 
 def wait_until(condition, interval=0.01, seconds=900):
@@ -77,8 +83,9 @@ class Process(subprocess.Popen):
         return int(re.search(field + r":\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1]) * 1024
 
     def cpu_seconds(self):
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rsplit(")", 1)[1].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        clock = ctypes.c_int()
+        ctypes.CDLL(None).clock_getcpuclockid(self.pid, ctypes.byref(clock))
+        return time.clock_gettime(clock.value)
 
 
 class Server(Process):
@@ -87,7 +94,8 @@ class Server(Process):
     def __init__(self, options, **variables):
         self.port, self.state = next(ports), Path(tempfile.mkdtemp(dir=options.folder))
         start = time.perf_counter()
-        super().__init__([options.tracyd, "serve", "--port", self.port, "--state-dir", self.state], **variables)
+        command = [options.tracyd, "serve", "--port", self.port, "--state-dir", self.state]
+        super().__init__(command, **variables)
         wait_until(self.is_healthy, 0.0005, 30)
         self.startup_seconds = time.perf_counter() - start
 

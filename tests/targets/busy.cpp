@@ -30,6 +30,18 @@ void sites(long count)
     }
 }
 
+// Each of `count` sites once, and then a zone every millisecond for a minute.
+void steady(long count)
+{
+    for (long i = 0; i < count + 60000; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "site %ld", i % count);
+        ZoneTransientN(zone, name, true);
+        if (i >= count)
+            usleep(1000);
+    }
+}
+
 void threads(long count)
 {
     std::vector<std::thread> all(1000);
@@ -97,9 +109,14 @@ void messages(long count)
 const struct {
     const char *name;
     void (*send)(long count);
-} shapes[] = {{"sites", sites},      {"threads", threads},         {"deep", deep},
-              {"text", text},        {"allocations", allocations}, {"plots", plots},
-              {"messages", messages}};
+} shapes[] = {{"sites", sites},
+              {"threads", threads},
+              {"deep", deep},
+              {"text", text},
+              {"allocations", allocations},
+              {"plots", plots},
+              {"messages", messages},
+              {"steady", steady}};
 
 } // namespace
 
