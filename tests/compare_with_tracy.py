@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 sys.dont_write_bytecode = True
-sys.path.insert(0, str(Path(__file__).parent / "e2e"))
+sys.path.insert(0, str(Path(__file__).parent / "support"))
 from same_answers import answers, call, differences, rows  # noqa: E402
 
 VERSIONS = ["0.11.0", "0.11.1", "0.12.2", "0.13.1", "0.14.0"]

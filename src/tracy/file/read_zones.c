@@ -203,16 +203,32 @@ static void read_gpu_note_names(Reader *reader, Table *names)
     }
 }
 
-static void read_gpu_notes(Reader *reader, Table *notes)
+typedef struct {
+    int64_t query, id, value;
+} GpuNote;
+
+static int compare_notes(const void *left, const void *right)
 {
+    const GpuNote *a = left, *b = right;
+    return a->query != b->query ? ORDER_OF(a->query, b->query) : ORDER_OF(a->id, b->id);
+}
+
+/* Tracy writes them in the order of a hash table, and the store looks them up by their query. */
+static void read_gpu_notes(Reader *reader, Table *table)
+{
+    VEC(GpuNote) notes = {0};
     FOR_LIST (reader, queries) {
         uint16_t query = READ(reader, uint16_t);
         FOR_LIST (reader, left) {
             int64_t id = READ(reader, int64_t), value = READ(reader, int64_t);
-            ADD_ROW(reader,
-                    notes, [GPU_NOTE_QUERY] = query, [GPU_NOTE_ID] = id, [GPU_NOTE_VALUE] = value);
+            must(reader, vec_push(reader->scratch, &notes, (GpuNote){query, id, value}));
         }
     }
+    vec_sort(&notes, compare_notes);
+    for (size_t i = 0; i < notes.count; i++)
+        ADD_ROW(reader, table, [GPU_NOTE_QUERY] = notes.items[i].query,
+                [GPU_NOTE_ID] = notes.items[i].id, [GPU_NOTE_VALUE] = notes.items[i].value);
+    vec_free(&notes);
 }
 
 void read_gpu(Reader *reader)

@@ -76,6 +76,17 @@ START_TEST(a_real_capture_gives_tracys_answers_before_and_after_a_save)
 }
 END_TEST
 
+/* Tracy's update wrote this from our save of two processes with eight copies each. */
+START_TEST(a_file_that_tracy_saved_anew_has_its_processes_and_gpu_arguments)
+{
+    Trace *trace = must_load(data_path("saved-anew.tracy"));
+    ck_assert_str_eq(answer(trace, "SELECT pid, count(bytes), sum(bytes * (ts + 7000)) FROM "
+                                   "gpu_zones JOIN processes USING (process_id) GROUP BY 1"),
+                     answer(trace, "VALUES (10, 8, 20400000), (20, 8, 40800000)"));
+    trace_release(trace);
+}
+END_TEST
+
 /* Files that this version saved must keep their anchor in later ones. */
 START_TEST(a_kept_sample_of_a_group_has_its_processes)
 {
@@ -421,6 +432,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_real_capture_gives_tracys_answers_before_and_after_a_save, 0,
                         COUNT_OF(captures));
     tcase_add_test(tests, a_kept_sample_of_a_group_has_its_processes);
+    tcase_add_test(tests, a_file_that_tracy_saved_anew_has_its_processes_and_gpu_arguments);
     tcase_add_loop_test(tests, a_kept_sample_has_its_clock_anchor, 0, 2);
     tcase_add_loop_test(tests, the_older_containers_hold_the_same, 0, 2);
     tcase_add_test(tests, a_version_out_of_range_is_named_with_the_range);
