@@ -15,6 +15,7 @@ static const struct {
 } members[MEMBER_OTHER] = {
     [MEMBER_EVENTS] = {"traceEvents", "ph"}, [MEMBER_NODES] = {"nodes", "callFrame"},
     [MEMBER_SAMPLES] = {"samples", "sf"},    [MEMBER_TIME_DELTAS] = {"timeDeltas"},
+    [MEMBER_TIMESTAMPS] = {"timestamps"},    [MEMBER_HEAD] = {"head"},
     [MEMBER_START_TIME] = {"startTime"},     [MEMBER_STACK_FRAMES] = {"stackFrames"},
     [MEMBER_BASE_US] = {"beginningOfTime"},  [MEMBER_BASE_NS] = {"baseTimeNanoseconds"},
     [MEMBER_DEVICES] = {"deviceProperties"}, [MEMBER_SYSTEM_EVENTS] = {"systemTraceEvents"},

@@ -7,12 +7,14 @@
 #include "import/chrome/json_tokens.h"
 #include "import/text_source.h"
 
-/* The members of the file's outermost object. The first four are lists that come item by item. */
+/* The members of the file's outermost object. The first five are lists that come item by item. */
 typedef enum {
     MEMBER_EVENTS,
     MEMBER_NODES,
     MEMBER_SAMPLES,
+    MEMBER_TIMESTAMPS,
     MEMBER_TIME_DELTAS,
+    MEMBER_HEAD,
     MEMBER_START_TIME,
     MEMBER_STACK_FRAMES,
     MEMBER_BASE_US,

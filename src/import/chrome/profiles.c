@@ -1,6 +1,7 @@
 /* Samples, in their two forms. A V8 profile has a tree of `nodes`, the node of each sample, and
- * the times between samples; it is a file of its own, or comes in chunks among the events. The
- * older form has a tree of `stackFrames`, which samples name by `sf`. */
+ * the times between samples; it is a file of its own, or comes in chunks among the events. Its
+ * early versions nest the nodes under a `head`, and list `timestamps`. The other form has a tree of
+ * `stackFrames`, which samples name by `sf`. */
 #include "import/chrome/reader.h"
 
 /* In place of a profile's key, which is else a hash. */
@@ -27,11 +28,10 @@ static bool read_parent(ChromeReader *reader, uint64_t tree, int64_t node, const
     return !parent || set_caller(reader, node, find_node(reader, tree, parent));
 }
 
-static bool read_node(ChromeReader *reader, uint64_t tree, const Token *object)
+/* `call` holds the function's name and place, in which lines count from `first_line`. */
+static bool read_call_node(ChromeReader *reader, uint64_t tree, const Token *object,
+                           const Token *call, int first_line)
 {
-    const Token *call = token_member(object, "callFrame");
-    if (!call)
-        return true;
     int64_t node = find_node(reader, tree, token_member(object, "id")), line = -1;
     if (node < 0)
         return false;
@@ -41,15 +41,33 @@ static bool read_node(ChromeReader *reader, uint64_t tree, const Token *object)
     StackNode *found = &reader->import->nodes.items[node];
     found->is_idle = token_equals(name, "(idle)");
     if (!token_equals(name, "(root)"))
-        found->frame = (StackFrame){
-            function ? function : import_name(reader->import, "(anonymous)"),
-            chrome_name(reader, token_member(call, "url")), line < 0 ? 0 : (uint32_t)line + 1};
+        found->frame =
+            (StackFrame){function ? function : import_name(reader->import, "(anonymous)"),
+                         chrome_name(reader, token_member(call, "url")),
+                         line < first_line ? 0 : (uint32_t)(line - first_line) + 1};
 
     const Token *children = token_member(object, "children");
-    FOR_ITEMS (child, children)
-        if (!set_caller(reader, find_node(reader, tree, child), node))
+    FOR_ITEMS (child, children) {
+        const Token *id = child->kind == TOKEN_OBJECT ? token_member(child, "id") : child;
+        if (!set_caller(reader, find_node(reader, tree, id), node))
             return false;
+    }
     return read_parent(reader, tree, node, object);
+}
+
+static bool read_node(ChromeReader *reader, uint64_t tree, const Token *object)
+{
+    const Token *call = token_member(object, "callFrame");
+    return !call || read_call_node(reader, tree, object, call, 0);
+}
+
+static bool read_nested_nodes(ChromeReader *reader, const Token *head)
+{
+    for (const Token *token = head; token < head + head->span; token++)
+        if (token_member(token, "functionName") && token_member(token, "id") &&
+            !read_call_node(reader, FILE_PROFILE, token, token, 1))
+            return false;
+    return true;
 }
 
 /* NULL on failure. */
@@ -183,9 +201,12 @@ bool chrome_read_profile_member(ChromeReader *reader, ChromeMember member, const
         return read_loose_sample(reader, value);
     if (member == MEMBER_NODES)
         return read_node(reader, FILE_PROFILE, value);
+    if (member == MEMBER_HEAD)
+        return read_nested_nodes(reader, value);
     Profile *profile = find_profile(reader, FILE_PROFILE, NO_TRACK);
     if (!profile)
         return false;
+    profile->has_timestamps |= member == MEMBER_TIMESTAMPS;
     if (member == MEMBER_START_TIME && !chrome_read_time(value, &profile->start))
         profile->start = ABSENT;
     reader->event.ts = 0;
@@ -214,6 +235,7 @@ static bool hand_over_profile(Import *import, Profile *profile)
     for (size_t i = 0; i < profile->samples.count; i++) {
         const ProfileSample *sample = &profile->samples.items[i];
         int64_t next;
+        ts = profile->has_timestamps ? 0 : ts;
         bool is_timed = ts != ABSENT && sample->delta != ABSENT &&
                         !__builtin_add_overflow(ts, sample->delta, &next) &&
                         import_time_is_usable(next);

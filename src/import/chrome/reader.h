@@ -32,7 +32,8 @@ typedef struct {
 typedef struct {
     uint64_t key;
     uint32_t track;
-    int64_t start; /* ABSENT until its Profile event is read */
+    int64_t start;       /* ABSENT until its Profile event is read */
+    bool has_timestamps; /* in place of the deltas of its samples */
     VEC(ProfileSample) samples;
     size_t with_node, with_delta; /* how far the two lists that make up the samples have come */
 } Profile;

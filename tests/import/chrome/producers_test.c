@@ -185,6 +185,11 @@ static const char *const profiles[][2] = {
      "'samples':[{'tid':6,'ts':2,'sf':'b'},{'tid':7,'ts':3,'sf':'1'}],"
      "'stackFrames':{'b':{'name':'g','parent':'1'},'1':{'name':'f','category':'lib'}}}",
      "6: g<f@0 f@2000\n7: f@1000"},
+    /* The early form, whose start is in seconds and whose lines count from 1. */
+    {"{'head':{'functionName':'(root)','id':1,'children':[{'functionName':'f','url':'a.js',"
+         "'lineNumber':5,'children':[{'functionName':'g','lineNumber':0,'id':3}],'id':2}]},"
+     "'startTime':7,'samples':[3,2,3],'timestamps':[7000100,7000110,7000130]}",
+     "0: g<f(a.js:5)@0 f(a.js:5)@10000 g<f(a.js:5)@30000"},
 };
 /* clang-format on */
 
@@ -194,7 +199,7 @@ START_TEST(reads_samples)
     ck_assert(!trace->partial && trace->processes.count == 1);
     ck_assert_str_eq(samples_of(trace, TABLE_SAMPLES), profiles[_i][1]);
     ck_assert_uint_eq(trace->callstacks.count, 1 + 2);
-    ck_assert_uint_eq(oddities_of(trace, ODDITY_SKIPPED_SAMPLE), ((uint64_t[]){1, 2, 0})[_i]);
+    ck_assert_uint_eq(oddities_of(trace, ODDITY_SKIPPED_SAMPLE), ((uint64_t[]){1, 2, 0, 0})[_i]);
     trace = saved_and_loaded(trace);
     ck_assert_uint_eq(trace_count(trace, TABLE_SAMPLES), _i == 1 ? 2 : 3);
     trace_release(trace);
