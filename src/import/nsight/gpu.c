@@ -41,6 +41,17 @@ static GpuArgs read_args(Row *row, GpuWorkKind kind)
     return args;
 }
 
+/* Where a row names no process, the calls that launched its queue's work tell. */
+static int64_t owner_of_work(NsightReader *reader, int64_t global_id)
+{
+    if (global_id != ABSENT)
+        return nsight_process(reader, global_id);
+    int64_t heading = import_process(reader->import, UINT64_MAX, 0);
+    if (heading >= 0)
+        reader->import->processes.items[heading].is_heading = true;
+    return heading;
+}
+
 static bool add_work(NsightReader *reader, Row *row, GpuWorkKind kind, StringId name,
                      StringId whole_name, GpuArgs args)
 {
@@ -49,9 +60,9 @@ static bool add_work(NsightReader *reader, Row *row, GpuWorkKind kind, StringId 
     GpuQueue id = {row_integer(row, WORK_DEVICE), row_integer(row, WORK_STREAM)};
     GpuWork work = {.correlation = row_integer(row, WORK_CORRELATION)};
     bool has_queue = id.device != ABSENT && id.queue != ABSENT;
-    if (!nsight_read_times(reader, row, has_queue ? global_id : ABSENT, &work.ts, &work.end))
+    if (!nsight_read_times(reader, row, has_queue ? 0 : ABSENT, &work.ts, &work.end))
         return true;
-    int64_t process = nsight_process(reader, global_id);
+    int64_t process = owner_of_work(reader, global_id);
     int64_t site = import_site(import, name ? name : whole_name, whole_name ? whole_name : name,
                                import_name(import, gpu_work_kind_name(kind)), 0);
     if (process < 0 || site < 0)

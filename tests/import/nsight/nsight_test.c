@@ -137,6 +137,36 @@ START_TEST(gpu_work_survives_a_save_and_an_export)
     trace_release(trace);
 }
 
+START_TEST(work_of_no_process_goes_to_the_one_that_launched_it)
+{
+    Trace *trace = try_file(make_database(
+        export,
+        "CREATE TABLE CUPTI_ACTIVITY_KIND_MEMSET(start, end, deviceId, streamId,"
+        " correlationId); INSERT INTO CUPTI_ACTIVITY_KIND_MEMSET VALUES (1030, 1034, 0, 7, 5);"
+        "UPDATE CUPTI_ACTIVITY_KIND_RUNTIME SET correlationId = 5 WHERE start = 1020"));
+    ck_assert_str_eq(gpu_work_of(trace), "0.7: gpu_memset/Memset@20+4<201@10+2");
+    ck_assert(trace->processes.count == 2 && trace->gpu_contexts.items[0].process == 1);
+}
+
+START_TEST(reads_graphs_and_the_calls_of_libraries)
+{
+    Trace *trace = try_file(make_database(
+        STRINGS
+        "CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE(start, end, deviceId, streamId,"
+        " correlationId, globalPid, graphId);"
+        "INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE VALUES (20, 50, 1, 7, 3, " P100 ", 2);"
+        "CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME(start, end, globalTid, correlationId, nameId);"
+        "INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (1, 3, " P100 " + 101, 3, 1);",
+        "CREATE TABLE CUDNN_EVENTS(start, end, globalTid, nameId);"
+        "INSERT INTO CUDNN_EVENTS VALUES (0, 4, " P100 " + 101, 2);"
+        "CREATE TABLE MPI_P2P_EVENTS(start, end, globalTid, textId);"
+        "INSERT INTO MPI_P2P_EVENTS VALUES (5, 6, " P100 " + 101, 4);"
+        "CREATE TABLE MPI_COLLECTIVES_EVENTS(start, end, globalTid, textId);"
+        "INSERT INTO MPI_COLLECTIVES_EVENTS VALUES (7, 9, " P100 " + 101, 9);"));
+    ck_assert_str_eq(gpu_work_of(trace), "1.7: kernel/CUDA graph 2@20+30<101@1+2");
+    ck_assert_str_eq(zones_of(trace), "???: add@0+4 .cudaLaunchKernel@1+2 read@5+1 mark@7+2");
+}
+
 START_TEST(any_allocation_may_fail)
 {
     fail_each_allocation(make_database(export, more_of_export), check_export);
@@ -173,6 +203,8 @@ void add_tests(TCase *tests)
 {
     tcase_add_test(tests, reads_every_table);
     tcase_add_loop_test(tests, gpu_work_survives_a_save_and_an_export, 0, 2);
+    tcase_add_test(tests, work_of_no_process_goes_to_the_one_that_launched_it);
+    tcase_add_test(tests, reads_graphs_and_the_calls_of_libraries);
     tcase_add_test(tests, any_allocation_may_fail);
     tcase_add_test(tests, says_why_it_refuses);
     tcase_add_test(tests, runs_nothing_of_the_files_own);
