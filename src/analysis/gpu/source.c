@@ -3,17 +3,40 @@
 #include "base/text.h"
 #include "store/gpu_work.h"
 
+/* Whether one of the words is in the name's first `size` bytes, in any case and spacing. */
+static bool mentions_any(const char *name, size_t size, const char *const *words, size_t count)
+{
+    char plain[128];
+    size_t kept = 0;
+    for (size_t i = 0; i < size && kept + 1 < sizeof plain; i++)
+        if (name[i] != ' ' && name[i] != '_')
+            plain[kept++] = name[i];
+    plain[kept] = '\0';
+    for (size_t i = 0; i < count; i++)
+        if (strcasestr(plain, words[i]))
+            return true;
+    return false;
+}
+
+static bool is_communication(const char *name)
+{
+    static const char *const libraries[] = {"nccl",    "rccl",    "msccl",
+                                            "nvshmem", "deep_ep", "cross_device_reduce"};
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        if (strstr(name, libraries[i]))
+            return true;
+    /* In a template's arguments, these name steps among the threads of one GPU. */
+    static const char *const collectives[] = {"allreduce", "allgather", "reducescatter",
+                                              "alltoall"};
+    return mentions_any(name, strcspn(name, "<"), collectives, COUNT_OF(collectives));
+}
+
 static GpuActivity activity_of(const Trace *trace, int64_t site)
 {
     GpuWorkKind kind = gpu_work_kind(trace, site);
     if (kind == GPU_WORK_COPY || kind == GPU_WORK_FILL)
         return GPU_COPY;
-    static const char *const libraries[] = {"nccl",    "rccl",    "msccl",
-                                            "nvshmem", "deep_ep", "cross_device_reduce"};
-    for (size_t i = 0; i < COUNT_OF(libraries); i++)
-        if (strstr(trace_site_name(trace, site), libraries[i]))
-            return GPU_COMMUNICATION;
-    return GPU_COMPUTE;
+    return is_communication(trace_site_name(trace, site)) ? GPU_COMMUNICATION : GPU_COMPUTE;
 }
 
 /* What follows the prefix in the name of a CUDA or HIP function; else NULL. */
@@ -40,22 +63,13 @@ static CallWaiting waiting_of(const char *name)
         bool is_launch = strstr(function, "LaunchKernel");
         return is_copy || is_launch || (is_free && !is_async) ? CALL_MAY_WAIT : CALL_NEVER_WAITS;
     }
-    /* Programs name their own zones after the graphics call inside, in any case and spacing. */
+    /* Programs name their own zones after the graphics call inside. */
     static const char *const waits[] = {"waitforfence",   "waitfence",        "fencewait",
                                         "waitforgpu",     "waitgpu",          "gpuwait",
                                         "queuewaitidle",  "devicewaitidle",   "glfinish",
                                         "clientwaitsync", "vkwaitsemaphores", "waituntilcompleted",
                                         "clfinish",       "clwaitforevents"};
-    char plain[128];
-    size_t size = 0;
-    for (; *name && size + 1 < sizeof plain; name++)
-        if (*name != ' ' && *name != '_')
-            plain[size++] = *name;
-    plain[size] = '\0';
-    for (size_t i = 0; i < COUNT_OF(waits); i++)
-        if (strcasestr(plain, waits[i]))
-            return CALL_WAITS;
-    return CALL_NEVER_WAITS;
+    return mentions_any(name, strlen(name), waits, COUNT_OF(waits)) ? CALL_WAITS : CALL_NEVER_WAITS;
 }
 
 /* Importers put the layer that a call belongs to in its site's file. */

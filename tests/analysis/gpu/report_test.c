@@ -151,8 +151,25 @@ START_TEST(long_names_are_shortened_and_stay_apart)
 }
 END_TEST
 
+START_TEST(a_collective_is_communication_whoever_wrote_it)
+{
+    static const char *const names[] = {"void multimem_all_reduce_kernel<float, 16>(float*)",
+                                        "oneShotAllGatherKernel", "softmax<BlockAllReduce<Max>>"};
+    Model *model = model_new();
+    Table *queue = add_queue(model, "GPU 0 stream 7", true);
+    for (int64_t i = 0; i < (int64_t)COUNT_OF(names); i++)
+        add_zone(model, queue, i, (TimeRange){10 * i + 5, 10 * i + 5 + (1 << i)},
+                 model_site(model, names[i], 1), 0);
+    Scope scope = model_finish(model);
+    GpuReport report = measured(&scope, ALL_TIME);
+    ck_assert_int_eq(report.devices.items[0].activity_ns[GPU_COMMUNICATION], 1 + 2);
+    ck_assert_int_eq(report.devices.items[0].activity_ns[GPU_COMPUTE], 4);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_collective_is_communication_whoever_wrote_it);
     tcase_add_loop_test(tests, times_are_those_of_a_count_of_ticks, 0, 8);
     tcase_add_loop_test(tests, only_a_calibrated_clock_gives_latency_and_causes, 0, 2);
     tcase_add_test(tests, a_hitch_is_traced_to_work_of_the_frame_before);
