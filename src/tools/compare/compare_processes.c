@@ -250,8 +250,7 @@ static bool run(Call *call)
         return fail(
             call->error, ERROR_INVALID_ARGUMENT,
             "this needs a group with at least two processes, and has %zu. collect and group "
-            "make one; a merged file counts as one process. To set two captures side by side, use "
-            "compare.",
+            "make one. To set two captures side by side, use compare.",
             count);
 
     Findings found = {0};

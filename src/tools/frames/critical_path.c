@@ -35,7 +35,7 @@ static bool choose_thread(Call *call, const Scope *scope, const Schedule *schedu
     for (size_t i = 0; scope->filter.threads && i < trace->threads.count; i++)
         if (scope_has_thread(scope, i) && count++ == 0)
             *thread = i;
-    if (scope->filter.threads)
+    if (arg_given(call, "thread"))
         return count == 1 ||
                fail(call->error, ERROR_INVALID_ARGUMENT,
                     "thread means %zu threads, but a path starts on one: give its tid", count);
