@@ -14,7 +14,7 @@ typedef struct SavedMember {
     int64_t frames, first_frame; /* the latter is ABSENT unless the earlier frames are missing */
     int64_t startup_marks[ON_DEMAND_OPENING_MARKS];
     size_t startup_mark_count;
-    const Table *marks; /* the file's, once they are found */
+    Table *marks; /* the file's, once they are found */
     uint32_t gpu_contexts;
 } SavedMember;
 
@@ -216,6 +216,17 @@ static void give_row(Reader *reader, size_t member, TableKind kind, const int64_
     must(reader, builder_append(builder, builder_process_table(builder, member, kind), row) >= 0);
 }
 
+/* A trace counts the rows of all its tables, so one whose rows have moved must not keep them. */
+static void empty_table(Reader *reader, Table *table)
+{
+    Table *empty = table_new(reader->builder->budget, table->kind);
+    must(reader, builder_check(reader->builder, empty != NULL));
+    Table full = *table;
+    *table = *empty;
+    *empty = full;
+    table_free(empty);
+}
+
 static uint32_t take_tag_in(const Reader *reader, int64_t *cell)
 {
     uint64_t address = (uint64_t)*cell;
@@ -381,34 +392,27 @@ static void share_out_frames(const Merged *merged, uint64_t opening_marks)
     size_t kept = 0;
     for (size_t i = 0; i < trace->frame_sets.count; i++) {
         FrameSet set = trace->frame_sets.items[i];
-        reader_seal(reader, builder_table(reader->builder, set.frames));
+        Table *marks = builder_table(reader->builder, set.frames);
+        reader_seal(reader, marks);
         set.process = take_lane(reader, &set.name);
         SavedMember *owner = i ? &members[set.process] : main;
-        if (i == 0 || (owner->frames && !owner->marks && drop_name(reader, &set.name, "main")))
-            owner->marks = i || main->has_main_frames ? trace_table(trace, set.frames) : NULL;
+        if (i == 0 && !main->has_main_frames)
+            empty_table(reader, marks);
+        else if (i == 0 || (owner->frames && !owner->marks && drop_name(reader, &set.name, "main")))
+            owner->marks = marks;
         else
             trace->frame_sets.items[kept++] = set;
     }
     trace->frame_sets.count = kept;
-    for (uint32_t i = 0; i < reader->members.count; i++)
+    for (uint32_t i = 0; i < reader->members.count; i++) {
         if (members[i].has_frames)
             restore_default_frames(
                 reader, i, &members[i] == main && main->has_main_frames ? opening_marks : 0);
+        if (members[i].marks)
+            empty_table(reader, members[i].marks);
+    }
     vec_sort(&trace->frame_sets, compare_frame_sets);
     copy_table(merged, TABLE_IMAGES, (size_t)(main - members), ALL_TIME);
-}
-
-static void empty_merged_tables(const Merged *merged)
-{
-    Builder *builder = merged->reader->builder;
-    for (TableKind kind = TABLE_EXTRAS; kind <= TABLE_SOURCE_FILES; kind++) {
-        Table *empty = table_new(builder->budget, kind), *table = merged_table(merged, kind);
-        must(merged->reader, builder_check(builder, empty != NULL));
-        Table full = *table;
-        *table = *empty;
-        *empty = full;
-        table_free(empty);
-    }
 }
 
 void split_into_members(Reader *reader)
@@ -436,5 +440,6 @@ void split_into_members(Reader *reader)
     share_out_frames(&merged, file.on_demand ? ON_DEMAND_OPENING_MARKS : OPENING_MARKS);
     if (file.crash.happened)
         trace->processes.items[trace->threads.items[file.crash.thread].process].crash = file.crash;
-    empty_merged_tables(&merged);
+    for (TableKind kind = TABLE_EXTRAS; kind <= TABLE_SOURCE_FILES; kind++)
+        empty_table(reader, merged_table(&merged, kind));
 }

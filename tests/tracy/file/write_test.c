@@ -289,6 +289,7 @@ START_TEST(a_saved_group_loads_as_its_processes)
         crashes -= saved->processes.items[i].crash.happened;
     }
     ck_assert_uint_eq(report.changes[CHANGE_CRASHES], crashes);
+    ck_assert_uint_eq(trace_count(saved, TABLE_FRAMES), trace_count(group, TABLE_FRAMES));
     ck_assert_uint_eq(trace_count(saved, TABLE_MESSAGES), 180 + report.changes[CHANGE_CRASHES]);
     for (size_t i = 0; i < COUNT_OF(events); i++)
         if (!strstr(events[i], "messages") || !report.changes[CHANGE_CRASHES])
