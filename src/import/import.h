@@ -195,6 +195,10 @@ typedef bool ImportReader(Import *import, int fd, Error *error);
 /* NULL on failure. */
 Trace *import_run(ImportReader *read, int fd, Budget *parent, Progress *progress, Error *error);
 
+/* Whether a thread is no real one, but a lane that an import made for async operations. Their time
+ * lies beside that of the threads that do their work. This holds in a saved trace too. */
+bool thread_is_async_lane(const Trace *trace, size_t thread);
+
 /* Every time that is handed over, UNENDED aside, must pass this. */
 static inline bool import_time_is_usable(int64_t ts)
 {

@@ -14,6 +14,8 @@ enum { MOST_SKEW_NS = 100000, MOST_SKEW_DIVISOR = 20 };
 /* A slice that `yields` rather loses this many nanoseconds than another loses one. */
 enum { YIELD_FACTOR = 16 };
 
+#define ASYNC_MARK " (async "
+
 /* One stack of properly nested slices: a thread of the trace. */
 typedef struct {
     ZoneWriter *writer;
@@ -79,11 +81,17 @@ static Lane *add_extra_lane(Layout *layout, bool is_async)
         buffer_add_text(&name, trace_string(builder->trace, track->name));
     else
         buffer_printf(&name, "%" PRId64, (int64_t)track->tid);
-    buffer_printf(&name, " (%s %zu)", is_async ? "async" : "overlap", layout->heap.count + 1);
+    buffer_printf(&name, "%s%zu)", is_async ? ASYNC_MARK : " (overlap ", layout->heap.count + 1);
     ImportTrack lane = {.process = track->process};
     lane.name = name.failed ? 0 : builder_name(builder, name.data, name.size);
     buffer_free(&name);
     return lane.name ? add_lane(layout, import_thread_of(layout->import, &lane)) : NULL;
+}
+
+bool thread_is_async_lane(const Trace *trace, size_t thread)
+{
+    const Thread *found = &trace->threads.items[thread];
+    return found->tid >= FIRST_MADE_UP_ID && strstr(trace_name(trace, found->name), ASYNC_MARK);
 }
 
 static void close_innermost(Layout *layout, Lane *lane)
