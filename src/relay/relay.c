@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/peer_owner.h"
+#include "base/thread.h"
 #include "group/group.h"
 #include "import/open/open_trace.h"
 #include "relay/sender.h"
@@ -13,9 +14,11 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define ROUND_INTERVAL (50 * NS_PER_MS)
+enum { MOST_OPEN_FILES = 8 };
 
 typedef struct {
     Service *service;
@@ -28,6 +31,7 @@ typedef struct {
 typedef struct {
     Sender *sender;
     Instance *instance; /* held from when it is seen running, so that it cannot leave memory */
+    Trace *opened;      /* from its file, ahead of its turn */
     bool is_done;
 } Relayed;
 
@@ -37,7 +41,8 @@ typedef struct {
     Budget *budget;
     Progress *progress;
     VEC(Relayed) members;
-    int64_t shift; /* brings the earliest of the first members to time 0 */
+    int64_t shift;     /* brings the earliest of the first members to time 0 */
+    bool opens_singly; /* since opening several files at once has failed */
     Error error;
 } Showing;
 
@@ -62,22 +67,71 @@ static bool goes_on(Progress *progress)
 }
 
 /* A member that has left memory comes back from its file, for as long as it takes to send. */
+static Trace *open_file(const Showing *showing, const PlannedMember *plan, Error *error)
+{
+    Copy copy;
+    if (!copy_find(plan->path, plan->stamp, &copy)) {
+        error_set(error, ERROR_NOT_FOUND, "its file has changed or gone");
+        return NULL;
+    }
+    Progress progress = {.poll = goes_on, .context = showing->progress->context};
+    OpenedTrace opened =
+        open_trace(showing->relay->service->storage, copy.path, showing->budget, &progress, error);
+    cache_job_end(opened.cache_job);
+    return opened.trace;
+}
+
+static bool needs_file(const Relayed *relayed, const PlannedMember *plan)
+{
+    return !relayed->is_done && !relayed->instance && !relayed->opened && !plan->instance &&
+           !plan->trace;
+}
+
+typedef struct {
+    const Showing *showing;
+    const PlannedMember *plan;
+    Relayed *relayed;
+    Error error;
+} Opening;
+
+static void open_one(void *context)
+{
+    Opening *opening = context;
+    opening->relayed->opened = open_file(opening->showing, opening->plan, &opening->error);
+}
+
+/* Opens the next files from the member `first` on. If one fails, perhaps because they do not fit
+ * in memory together, each is left to its turn. */
+static void open_ahead(Showing *showing, const GroupReport *report, size_t first)
+{
+    Opening openings[MOST_OPEN_FILES];
+    size_t count = 0, most = MIN(thread_core_count(), MOST_OPEN_FILES);
+    for (size_t i = first; i < report->members.count && count < most; i++)
+        if (needs_file(&showing->members.items[i], &report->members.items[i].plan))
+            openings[count++] =
+                (Opening){showing, &report->members.items[i].plan, &showing->members.items[i]};
+    if (count < 2)
+        return;
+    HelperThreads helpers = {0};
+    helper_threads_start(&helpers, "load", count - 1, open_one, openings + 1, sizeof *openings);
+    open_one(openings);
+    helper_threads_join(&helpers);
+    for (size_t i = 0; i < count; i++)
+        showing->opens_singly |= !openings[i].relayed->opened;
+    for (size_t i = 0; i < count && showing->opens_singly; i++) {
+        trace_release(openings[i].relayed->opened);
+        openings[i].relayed->opened = NULL;
+    }
+}
+
 static Trace *trace_of(Showing *showing, const Relayed *relayed, const PlannedMember *plan)
 {
     const Instance *instance = relayed->instance;
     if (instance)
         return instance->kind->snapshot(instance->source, showing->budget, &showing->error);
-    if (plan->trace)
-        return trace_retain(plan->trace);
-    Copy copy;
-    if (!copy_find(plan->path, plan->stamp, &copy)) {
-        error_set(&showing->error, ERROR_NOT_FOUND, "its file has changed or gone");
-        return NULL;
-    }
-    OpenedTrace opened = open_trace(showing->relay->service->storage, copy.path, showing->budget,
-                                    showing->progress, &showing->error);
-    cache_job_end(opened.cache_job);
-    return opened.trace;
+    if (plan->trace || relayed->opened)
+        return trace_retain(plan->trace ? plan->trace : relayed->opened);
+    return open_file(showing, plan, &showing->error);
 }
 
 static void finish_member(Showing *showing, Sender *sender, Trace *trace, const Outcome *outcome)
@@ -96,6 +150,7 @@ static void let_go(Relayed *relayed)
 {
     sender_free(relayed->sender);
     instance_release(relayed->instance);
+    trace_release(relayed->opened);
     *relayed = (Relayed){.is_done = true};
 }
 
@@ -140,6 +195,8 @@ static bool show_members(Showing *showing, const GroupReport *report)
     bool is_complete = add_members(showing, report->members.count);
     for (size_t i = 0; i < report->members.count && relay_wire_is_there(showing->wire); i++) {
         Relayed *relayed = &showing->members.items[i];
+        if (!showing->opens_singly && needs_file(relayed, &members[i].plan))
+            open_ahead(showing, report, i);
         if (!relayed->is_done)
             show_member(showing, relayed, &members[i].plan, members[i].alignment.offset,
                         !members[i].plan.instance);
