@@ -205,8 +205,7 @@ static bool read_flow(ChromeReader *reader, char phase)
         return phase != 's' || !read_end(event) ||
                !token_scaled(event->fields.id, 0, &correlation) ||
                import_launch(reader->import, event->track, event->ts, event->end, correlation);
-    /* PyTorch's arrows from launches to GPU work repeat what the arguments of both say. */
-    if (strcmp(event->category, "ac2g") == 0 || strcmp(event->category, "async_cpu_to_gpu") == 0)
+    if (chrome_is_launch_arrow(reader))
         return true;
     FlowPhase step = phase == 's' ? FLOW_START : phase == 't' ? FLOW_STEP : FLOW_END;
     return add_flow_point(reader, hash_pair(hash_id(reader), hash_text(event->name)), step,

@@ -30,6 +30,9 @@ static bool read_member(ChromeReader *reader, ChromeMember member, const Token *
         return true;
     case MEMBER_DEVICES:
         return chrome_read_devices(reader, value);
+    case MEMBER_JOB:
+        token_scaled(token_member(value, "rank"), 0, &reader->rank);
+        return true;
     case MEMBER_SYSTEM_EVENTS:
         reader->has_system_trace |= value->kind == TOKEN_STRING ? value->size > 0 : value->span > 1;
         return true;
@@ -102,7 +105,8 @@ static bool read_trace(Import *import, int fd, Error *error)
                            .text = empty,
                            .other_text = empty,
                            .args.out = empty,
-                           .next_pid = FIRST_MADE_UP_ID};
+                           .next_pid = FIRST_MADE_UP_ID,
+                           .rank = ABSENT};
     import->made_by = ORIGIN_CHROME;
     TextSource *source = text_source_open(fd, import->scratch, import->progress, error);
     if (!source)
@@ -114,6 +118,7 @@ static bool read_trace(Import *import, int fd, Error *error)
     if (!is_read || !chrome_hand_over_samples(&reader) || !note_outcome(&reader, &outcome))
         return false;
     chrome_mark_headings(&reader);
+    chrome_label_with_rank(&reader);
     return check_outcome(&reader, &outcome, error);
 }
 

@@ -13,12 +13,19 @@ static const struct {
     const char *key;
     const char *item_key; /* what every item of the list has, to know one after a flaw */
 } members[MEMBER_OTHER] = {
-    [MEMBER_EVENTS] = {"traceEvents", "ph"}, [MEMBER_NODES] = {"nodes", "callFrame"},
-    [MEMBER_SAMPLES] = {"samples", "sf"},    [MEMBER_TIME_DELTAS] = {"timeDeltas"},
-    [MEMBER_TIMESTAMPS] = {"timestamps"},    [MEMBER_HEAD] = {"head"},
-    [MEMBER_START_TIME] = {"startTime"},     [MEMBER_STACK_FRAMES] = {"stackFrames"},
-    [MEMBER_BASE_US] = {"beginningOfTime"},  [MEMBER_BASE_NS] = {"baseTimeNanoseconds"},
-    [MEMBER_DEVICES] = {"deviceProperties"}, [MEMBER_SYSTEM_EVENTS] = {"systemTraceEvents"},
+    [MEMBER_EVENTS] = {"traceEvents", "ph"},
+    [MEMBER_NODES] = {"nodes", "callFrame"},
+    [MEMBER_SAMPLES] = {"samples", "sf"},
+    [MEMBER_TIME_DELTAS] = {"timeDeltas"},
+    [MEMBER_TIMESTAMPS] = {"timestamps"},
+    [MEMBER_HEAD] = {"head"},
+    [MEMBER_START_TIME] = {"startTime"},
+    [MEMBER_STACK_FRAMES] = {"stackFrames"},
+    [MEMBER_BASE_US] = {"beginningOfTime"},
+    [MEMBER_BASE_NS] = {"baseTimeNanoseconds"},
+    [MEMBER_DEVICES] = {"deviceProperties"},
+    [MEMBER_JOB] = {"distributedInfo"},
+    [MEMBER_SYSTEM_EVENTS] = {"systemTraceEvents"},
 };
 
 /* What is known of the text since the latest flaw. */

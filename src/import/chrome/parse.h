@@ -20,6 +20,7 @@ typedef enum {
     MEMBER_BASE_US,
     MEMBER_BASE_NS,
     MEMBER_DEVICES,
+    MEMBER_JOB,
     MEMBER_SYSTEM_EVENTS,
     MEMBER_OTHER
 } ChromeMember;

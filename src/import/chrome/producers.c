@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 
+#include <stdio.h>
 #include <strings.h>
 
 static bool has_category(const ChromeReader *reader, const char *category)
@@ -107,13 +108,14 @@ static bool add_gpu_work(ChromeReader *reader, GpuWorkKind kind)
            import_gpu_work(import, import_queue(import, event->process, id), work, &args);
 }
 
-/* PyTorch measures Python's frames, annotations and operators apart, all on the same threads. */
+/* PyTorch measures Python's frames, annotations and operators apart, all on the same threads.
+ * Before 1.12, operators have the category Operator. */
 static bool add_zone(ChromeReader *reader)
 {
     const ChromeEvent *event = &reader->event;
     bool is_python = has_category(reader, "python_function");
-    bool is_serial =
-        is_python || has_category(reader, "user_annotation") || has_category(reader, "cpu_op");
+    bool is_serial = is_python || has_category(reader, "user_annotation") ||
+                     has_category(reader, "cpu_op") || has_category(reader, "Operator");
     int64_t correlation = number_argument(reader, "correlation");
     /* A `loc` shows our own export, which has the steps as frames already. */
     return chrome_add_zone(reader, (Slice){.serial = is_serial, .yields = is_python}) &&
@@ -121,6 +123,13 @@ static bool add_zone(ChromeReader *reader)
             import_launch(reader->import, event->track, event->ts, event->end, correlation)) &&
            (event->fields.loc || import_training_step(reader->import, event->process, event->name,
                                                       event->ts, event->end));
+}
+
+bool chrome_is_launch_arrow(const ChromeReader *reader)
+{
+    return has_category(reader, "ac2g") || has_category(reader, "async_cpu_to_gpu") ||
+           (has_category(reader, "async") && strcmp(reader->event.name, "launch") == 0 &&
+            reader->is_from_pytorch);
 }
 
 bool chrome_read_complete(ChromeReader *reader)
@@ -132,7 +141,8 @@ bool chrome_read_complete(ChromeReader *reader)
         return add_section(reader, token_text(argument(reader, "category"), &reader->text));
     if (text_after(event->name, "Total ") && argument(reader, "avg ms"))
         return add_section(reader, "summary");
-    if (has_category(reader, "Trace") && token_equals(event->fields.pid, "Spans")) {
+    if (has_category(reader, "Trace") &&
+        (token_equals(event->fields.pid, "Spans") || token_equals(event->fields.pid, "Traces"))) {
         reader->is_from_pytorch = true;
         return add_section(reader, "summary");
     }
@@ -177,4 +187,18 @@ void chrome_mark_headings(ChromeReader *reader)
         processes[import->tracks.items[import->edges.items[i].track].process].is_heading = false;
     for (size_t i = 0; i < import->launches.count; i++)
         processes[import->launches.items[i].process].is_heading = false;
+}
+
+/* PyTorch labels every process "CPU". Its rank tells it from the others of a job. */
+void chrome_label_with_rank(ChromeReader *reader)
+{
+    Import *import = reader->import;
+    char label[32];
+    snprintf(label, sizeof label, "rank %lld", (long long)reader->rank);
+    for (size_t i = 0; i < import->processes.count && reader->rank >= 0; i++) {
+        Process *process = &import->processes.items[i].info;
+        if (!process->label ||
+            strcmp(trace_name(import->builder->trace, process->label), "CPU") == 0)
+            process->label = import_name(import, label);
+    }
 }

@@ -54,6 +54,7 @@ typedef struct {
 
     Map operations; /* the hash of an async operation's id to its number */
     uint64_t next_pid, known_events, stray_elements;
+    int64_t rank; /* in a distributed job, or ABSENT */
     bool has_system_trace, is_from_pytorch;
 
     VEC(Profile) profiles;
@@ -77,8 +78,11 @@ bool chrome_add_zone(ChromeReader *reader, Slice slice);
 bool chrome_read_complete(ChromeReader *reader);
 /* Whether the event is a frame or a section, as our export writes them. */
 bool chrome_is_no_zone(const ChromeReader *reader);
+/* PyTorch's arrows from launches to GPU work only repeat what the arguments of both say. */
+bool chrome_is_launch_arrow(const ChromeReader *reader);
 bool chrome_read_devices(ChromeReader *reader, const Token *devices);
 void chrome_mark_headings(ChromeReader *reader);
+void chrome_label_with_rank(ChromeReader *reader);
 
 /* profiles.c: samples. */
 bool chrome_read_sample_event(ChromeReader *reader);

@@ -116,6 +116,25 @@ START_TEST(pytorch_counts_no_time_twice)
         "???: one@0+1000000 .step@900000+100000 two@1200000+900000 .op@1300000+100000");
 }
 
+START_TEST(reads_early_pytorch_and_its_rank)
+{
+    Trace *trace = load_loose(
+        "{'distributedInfo':{'backend':'nccl','rank':3},'traceEvents':["
+        "{'ph':'X','cat':'Kernel','name':'k','pid':0,'tid':'stream 7','ts':5,'dur':1,"
+        " 'args':{'device':0,'stream':7,'correlation':1}},"
+        "{'ph':'f','cat':'async','name':'launch','id':1,'pid':0,'tid':'stream 7','ts':5},"
+        "{'ph':'X','cat':'Runtime','name':'run','pid':9,'tid':'9','ts':1,'dur':1,"
+        " 'args':{'correlation':1}},"
+        "{'ph':'s','cat':'async','name':'launch','id':1,'pid':9,'tid':9,'ts':1},"
+        "{'ph':'M','name':'process_labels','pid':9,'args':{'labels':'CPU'}},"
+        "{'ph':'X','cat':'Trace','name':'PyTorch Profiler (0)','pid':'Traces','ts':0,'dur':9}]}");
+    ck_assert(trace->processes.count == 1 && trace->threads.count == 1);
+    ck_assert_str_eq(trace_name(trace, trace->processes.items[0].label), "rank 3");
+    ck_assert_str_eq(sections_of(trace), "summary/PyTorch Profiler (0)@0+9000;");
+    ck_assert_str_eq(gpu_work_of(trace), "0.7: kernel/k@5000+1000<9@1000+1000");
+    ck_assert_uint_eq(trace_count(trace, TABLE_LINKS), 0);
+}
+
 START_TEST(clang_totals_are_sections)
 {
     Trace *trace = load_loose(
@@ -243,6 +262,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, gpu_work_survives_a_save_and_an_export);
     tcase_add_test(tests, a_launch_is_sought_in_its_own_process);
     tcase_add_test(tests, pytorch_counts_no_time_twice);
+    tcase_add_test(tests, reads_early_pytorch_and_its_rank);
     tcase_add_test(tests, clang_totals_are_sections);
     tcase_add_test(tests, flows_become_links);
     tcase_add_loop_test(tests, reads_samples, 0, COUNT_OF(profiles));
