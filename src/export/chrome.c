@@ -120,15 +120,28 @@ static bool write_name(Exporter *exporter, const char *kind, Place place, const 
     return end_event(exporter);
 }
 
+static bool write_label(Exporter *exporter, Place place, const char *label)
+{
+    if (!label)
+        return true;
+    Json *json = begin_event(exporter, "M", "process_labels", place);
+    json_object(json, "args");
+    json_string(json, "labels", label);
+    json_end_object(json);
+    return end_event(exporter);
+}
+
 static bool write_names(Exporter *exporter)
 {
     const Trace *trace = exporter->trace;
     for (size_t i = 0; i < trace->processes.count; i++) {
         const Process *process = &trace->processes.items[i];
         exporter->pids[i] = claim_id(exporter, 0, process->pid);
+        Place place = {exporter->pids[i]};
         if (filter_has_process(exporter->filter, i) &&
-            !write_name(exporter, "process_name", (Place){exporter->pids[i]}, "",
-                        trace_string(trace, process->program)))
+            (!write_name(exporter, "process_name", place, "",
+                         trace_string(trace, process->program)) ||
+             !write_label(exporter, place, trace_string(trace, process->label))))
             return false;
     }
     for (size_t i = 0; i < trace->threads.count; i++) {

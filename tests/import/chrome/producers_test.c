@@ -133,6 +133,8 @@ START_TEST(reads_early_pytorch_and_its_rank)
     ck_assert_str_eq(sections_of(trace), "summary/PyTorch Profiler (0)@0+9000;");
     ck_assert_str_eq(gpu_work_of(trace), "0.7: kernel/k@5000+1000<9@1000+1000");
     ck_assert_uint_eq(trace_count(trace, TABLE_LINKS), 0);
+    trace = round_trip(trace, &NO_FILTER);
+    ck_assert_str_eq(trace_name(trace, trace->processes.items[0].label), "rank 3");
 }
 
 START_TEST(clang_totals_are_sections)
