@@ -18,7 +18,7 @@ static bool mentions_any(const char *name, size_t size, const char *const *words
     return false;
 }
 
-static bool is_communication(const char *name)
+bool kernel_communicates(const char *name)
 {
     static const char *const libraries[] = {"nccl",    "rccl",    "msccl",
                                             "nvshmem", "deep_ep", "cross_device_reduce"};
@@ -36,7 +36,7 @@ static GpuActivity activity_of(const Trace *trace, int64_t site)
     GpuWorkKind kind = gpu_work_kind(trace, site);
     if (kind == GPU_WORK_COPY || kind == GPU_WORK_FILL)
         return GPU_COPY;
-    return is_communication(trace_site_name(trace, site)) ? GPU_COMMUNICATION : GPU_COMPUTE;
+    return kernel_communicates(trace_site_name(trace, site)) ? GPU_COMMUNICATION : GPU_COMPUTE;
 }
 
 /* What follows the prefix in the name of a CUDA or HIP function; else NULL. */

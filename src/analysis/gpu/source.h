@@ -51,4 +51,7 @@ static inline const GpuContext *gpu_queue_context(const Track *queue)
     return &trace->gpu_contexts.items[trace->gpu_tracks.items[queue->index].context];
 }
 
+/* Whether a kernel of this name moves data between GPUs. */
+bool kernel_communicates(const char *name);
+
 #endif
