@@ -263,7 +263,8 @@ static void settle_probe(ClientWatcher *watcher, Host *host, Place *place, int f
     }
     place->failures = 0;
     place->until = now + PROBE_INTERVAL;
-    if (failure != ECONNREFUSED)
+    /* A program that exits resets the connections that it had not accepted. */
+    if (failure != ECONNREFUSED && failure != ECONNRESET)
         snprintf(watcher->problem, sizeof watcher->problem, "cannot reach %s: %s", host->given.name,
                  strerrordesc_np(failure));
 }

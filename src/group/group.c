@@ -157,10 +157,15 @@ void group_finish_member(Group *group, size_t index, const PlannedMember *final,
 {
     char *path = final->path ? mem_string(group->budget, final->path) : NULL;
     char *problem_copy = problem ? mem_string(group->budget, problem) : NULL;
+    const char *command = final->identity.command;
+    char *command_copy = command ? mem_string(group->budget, command) : NULL;
     pthread_mutex_lock(&group->lock);
     Member *member = &group->members.items[index];
     mem_free((void *)member->plan.path);
     member->plan.path = path;
+    /* Reports borrow the earlier text, so it stays until the group goes. */
+    if (command_copy)
+        member->plan.identity.command = command_copy;
     member->plan.stamp = final->stamp;
     member->plan.trace = final->trace ? trace_retain(final->trace) : NULL;
     member->plan.only_in_memory = final->only_in_memory || !path;

@@ -135,7 +135,7 @@ static const char *capture_problem(const CaptureStatus *status)
 }
 
 static void see_to_end(MemberCapture *member_capture, Capture *capture, CaptureStatus *status,
-                       Identity identity)
+                       ProcessFacts *facts)
 {
     Group *group = member_capture->group;
     Outcome outcome = await_outcome(member_capture, capture, status);
@@ -146,7 +146,7 @@ static void see_to_end(MemberCapture *member_capture, Capture *capture, CaptureS
         .only_in_memory = status->recording_problem[0],
         .outcome = outcome,
         .stamp = status->recording_stamp,
-        .identity = identity,
+        .identity = identity_after_end(facts),
     };
     const char *problem = member.trace ? capture_problem(status) : error->message;
     char path[PATH_MAX];
@@ -172,9 +172,10 @@ void member_capture_run(void *context)
     thread_set_activity("collect", group->id);
     CaptureStatus status;
     /* This comes first, as a program that has ended goes as soon as it is captured. */
-    IdentityTexts texts;
-    Identity identity = identity_of_process(member_capture->sighting.local_pid,
-                                            member_capture->options->keeps_arguments, &texts);
+    ProcessFacts facts;
+    Identity identity =
+        identity_of_process(member_capture->sighting.local_pid,
+                            member_capture->options->keeps_arguments, group->budget, &facts);
     Instance *instance = connect_member(member_capture, &status);
     member_capture->member = -1;
     if (instance) {
@@ -189,8 +190,9 @@ void member_capture_run(void *context)
         member_capture->pid = status.pid;
         log_line("%s adopted %s, pid %llu, at %s port %u", group->id, status.program,
                  (unsigned long long)status.pid, status.address, status.port);
-        see_to_end(member_capture, instance->source, &status, identity);
+        see_to_end(member_capture, instance->source, &status, &facts);
     }
+    process_facts_free(&facts);
     instance_release(instance);
     member_capture->done = true;
 }

@@ -3,7 +3,7 @@
 # shellcheck source=tests/support/group_lib.sh
 source "$(dirname "$0")/../support/group_lib.sh"
 need_targets
-file=$SCRATCH/out.tracy said=$SCRATCH/said
+file=$SCRATCH/out.tracy said=$SCRATCH/said parent=$TEST_DEPS/bin/parent-0.13.1
 
 # record ARGUMENT...: prints the exit status.
 record() {
@@ -43,6 +43,12 @@ build="cd $SCRATCH; RANK=3 $NEW short 'a b.c' --token=sesame hunter2 --with=flag
 record sh -c "$build" >/dev/null
 equal "a command keeps only its files" "$(saved "SELECT json_group_array(json_array(label, command)) FROM processes" | jq -r '.[0]')" \
     '[["rank 3","workload-0.13.1 a b.c flags"],["linker","workload-0.13.1"]]'
+touch "$SCRATCH"/{a.c,link.ld,gone.s}
+printf '#!/bin/sh\nexec "$@" -DKEY=sesame\n' >"$SCRATCH/wrapper"
+record sh -c "cd $SCRATCH; sh wrapper $parent 'touch a.o a.d; rm gone.s' -o a.o -MFa.d @flags \
+    -Wl,--key=sesame,-T,link.ld -I. https://me:sesame@host/a.c gone.s a.c" >/dev/null
+equal "and those that it writes or deletes, behind a wrapper" "$(saved "SELECT command FROM processes")" \
+    '["parent-0.13.1 a.o a.d flags link.ld gone.s a.c"]'
 record --keep-arguments sh -c "$build" >/dev/null
 contains "or all of it, if asked" "$(saved "SELECT command FROM processes")" "short a b.c --token=sesame hunter2"
 
@@ -51,7 +57,6 @@ equal "is kept with its signal" "$(saved 'SELECT end_reason, signal FROM process
 record --linger 100 sh -c "(sleep .3; exec $NEW open) & exit 0" >/dev/null
 equal "an orphan's sudden exit is clean" "$(saved 'SELECT end_reason, exit_code FROM processes')" '["exited",0]'
 
-parent=$TEST_DEPS/bin/parent-0.13.1
 record "$parent" "$parent $OLD\ short; $NEW short" >/dev/null
 equal "children that inherit their parent's sockets" "$(zones parent) $(zones compile)" "[2,2] [200,2]"
 equal "one that holds a dead parent's connection open" \

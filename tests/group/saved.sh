@@ -21,6 +21,8 @@ equal "processes have a host" "$(rows run 'SELECT host FROM processes')" "$(memb
 
 save run once
 save once twice
+equal "the file's processes are listed" "$(members twice process_id host label end_reason)" "$(members run process_id host label end_reason)"
+equal "with no bound that the file does not tell" "$(members twice group_error_ns)" '[[0],[null],[null],[null],[null]]'
 # The file merges equal sites, makes lock ids distinct, ends open CPU slices and has no empty pools.
 same_answers run twice processes.clock_offset_ns processes.protocol sites cpu_slices.dur plots \
     lock_report locks.id lock_events.lock_id lock_stats.lock_id

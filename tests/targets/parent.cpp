@@ -1,5 +1,5 @@
 // An instrumented program that runs a shell command, which inherits the client's sockets.
-// Usage: parent COMMAND
+// Usage: parent COMMAND [IGNORED...]
 #include <cstdlib>
 #include <unistd.h>
 
@@ -8,5 +8,5 @@
 int main(int argc, char** argv) {
     while (!TracyIsConnected) usleep(1000);
     ZoneScopedN("parent");
-    return argc != 2 || system(argv[1]) != 0;
+    return argc < 2 || system(argv[1]) != 0;
 }

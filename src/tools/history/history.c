@@ -58,6 +58,13 @@ static void rows_known(Rows *rows, const char *text)
     rows_text(rows, *text ? text : NULL);
 }
 
+static void rows_testbed(Rows *rows, const Run *run)
+{
+    char testbed[LABEL_SIZE];
+    run_testbed(run, testbed);
+    rows_known(rows, testbed);
+}
+
 static void rows_whole(Rows *rows, double value)
 {
     rows_int(rows, fabs(value) < 9e18 ? llround(value) : ABSENT);
@@ -104,6 +111,7 @@ static void write_change(Rows *rows, const SeriesChange *change)
     rows_int(rows, (int64_t)change->step.after);
     rows_text(rows, change->previous->id);
     rows_excerpt(rows, change->series->function, FUNCTION_BYTES);
+    rows_testbed(rows, change->run);
 }
 
 static bool write_changes(Call *call, History *history, const Trends *trends, Show show)
@@ -122,7 +130,8 @@ static bool write_changes(Call *call, History *history, const Trends *trends, Sh
                                      {"runs_before", CELL_INTEGER},
                                      {"runs_after", CELL_INTEGER},
                                      {"previous_run_id", CELL_TEXT},
-                                     {"function", CELL_TEXT}};
+                                     {"function", CELL_TEXT},
+                                     {"testbed", CELL_TEXT}};
     SeriesChanges changes;
     if (!changes_find(history, trends, arg_number(call, "threshold_percent") / 100, &changes))
         return false;
@@ -216,6 +225,7 @@ static void write_item(Rows *rows, const Run *run, const RunItem *item)
         rows_whole(rows, figures[i]);
     rows_bool(rows, run_is_disturbed(&run->summary));
     rows_excerpt(rows, item->function, FUNCTION_BYTES);
+    rows_testbed(rows, run);
 }
 
 static bool write_trend(Call *call, History *history, const Trends *trends, const Runs *runs)
@@ -233,6 +243,7 @@ static bool write_trend(Call *call, History *history, const Trends *trends, cons
                                      {"unfreed_bytes", CELL_INTEGER, UNIT_BYTES},
                                      {"disturbed", CELL_BOOLEAN},
                                      {"function", CELL_TEXT},
+                                     {"testbed", CELL_TEXT},
                                      {"histogram", CELL_TEXT}};
     Runs page = {0};
     uint64_t skipped = 0;

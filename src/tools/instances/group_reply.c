@@ -4,6 +4,7 @@
 #include "tools/rows.h"
 
 #define LOOSE_ALIGNMENT (100 * NS_PER_MS)
+enum { COMMAND_BYTES = 200 };
 
 void reply_group_state(Json *json, const Instance *instance)
 {
@@ -37,11 +38,18 @@ static const char *member_state(const MemberReport *member)
     return member->has_left ? "on_disk" : "missing";
 }
 
+/* A saved group does not tell how exactly its later processes were aligned to its first. */
+static bool has_known_error(const Trace *trace, size_t index, const MemberReport *member)
+{
+    return index == member->first_process || trace->processes.items[index].origin != ORIGIN_TRACY;
+}
+
 static void write_process(Rows *rows, const Trace *trace, size_t index, const MemberReport *member)
 {
     const Process *process = &trace->processes.items[index];
     const Alignment *alignment = &member->alignment;
     bool has_reference = alignment->reference != member->first_process;
+    bool has_error = has_known_error(trace, index, member);
     char host[128];
     process_host(trace, process, host, sizeof host);
     rows_int(rows, (int64_t)index);
@@ -55,11 +63,13 @@ static void write_process(Rows *rows, const Trace *trace, size_t index, const Me
     rows_text(rows, align_method_name(alignment->method));
     rows_int(rows, has_reference ? (int64_t)alignment->reference : ABSENT);
     rows_int(rows, alignment->offset);
-    rows_int(rows, alignment->error_ns);
+    rows_int(rows, has_error ? alignment->error_ns : ABSENT);
     rows_text(rows, member->plan.path);
     rows_text(rows, member->problem);
-    rows_int(rows, alignment->group_error_ns);
+    rows_int(rows, has_error ? alignment->group_error_ns : ABSENT);
     rows_text(rows, trace_string(trace, process->label));
+    rows_excerpt(rows, trace_string(trace, process->command), COMMAND_BYTES);
+    rows_int(rows, process->parent_pid ? (int64_t)process->parent_pid : ABSENT);
 }
 
 void reply_members(Call *call, const GroupReport *report)
@@ -81,6 +91,8 @@ void reply_members(Call *call, const GroupReport *report)
         {"problem", CELL_TEXT},
         {"group_error_ns", CELL_INTEGER, UNIT_NS},
         {"label", CELL_TEXT},
+        {"command", CELL_TEXT},
+        {"parent_pid", CELL_INTEGER, UNIT_ID},
     };
     Rows rows = rows_begin(call, columns, COUNT_OF(columns));
     for (size_t i = 0; i < report->members.count && !rows.truncated; i++) {

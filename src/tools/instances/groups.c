@@ -7,6 +7,22 @@
 
 #define LOAD_POLL_S 0.01
 
+/* A file of several processes, such as a saved group, is listed as a group of that one file. */
+static bool report_file(Call *call, const Instance *instance, const char *path, GroupReport *report)
+{
+    Trace *trace = call_hold_snapshot(call, instance);
+    if (!trace)
+        return false;
+    if (trace->processes.count < 2)
+        return fail(call->error, ERROR_INVALID_ARGUMENT,
+                    "\"%s\" is not a group; query its processes table, or make one with group",
+                    instance->id);
+    report->trace = trace_retain(trace);
+    MemberReport file = {
+        {.trace = trace, .path = path}, {ALIGN_REFERENCE}, .process_count = trace->processes.count};
+    return vec_push(call->budget, &report->members, file) || call_out_of_memory(call);
+}
+
 static bool describe_group(Call *call, const Instance *instance)
 {
     SourceStatus status;
@@ -19,7 +35,9 @@ static bool describe_group(Call *call, const Instance *instance)
         return true;
     }
     GroupReport report = {0};
-    bool done = group_report(instance, call->budget, &report, call->error);
+    bool done = instance_has(instance, SOURCE_HAS_MEMBERS)
+                    ? group_report(instance, call->budget, &report, call->error)
+                    : report_file(call, instance, status.path, &report);
     if (done) {
         reply_summary(call->reply, report.trace);
         reply_view_link(call, instance->id, "timeline");
@@ -88,13 +106,7 @@ const Tool group_tool = {
 static bool list_members(Call *call)
 {
     Instance *instance = call_hold_instance(call, arg_string(call, "instance_id"));
-    if (!instance)
-        return false;
-    if (!instance_has(instance, SOURCE_HAS_MEMBERS))
-        return fail(call->error, ERROR_INVALID_ARGUMENT,
-                    "\"%s\" is not a group; query its processes table, or make one with group",
-                    instance->id);
-    return call_wait_for(call, instance, arg_number(call, "wait_s")) &&
+    return instance && call_wait_for(call, instance, arg_number(call, "wait_s")) &&
            describe_group(call, instance);
 }
 
@@ -102,7 +114,7 @@ const Tool list_members_tool = {
     "list_members",
     "List a group's processes",
     "Each process of a group: how it ended (end_reason, exit_code, signal), and how its clock was "
-    "aligned (method, and error_ns, a bound against the process aligned_to).",
+    "aligned (error_ns bounds it against aligned_to, group_error_ns against all).",
     0,
     (const Arg[]){
         ARG_INSTANCE,
