@@ -3,8 +3,8 @@ import { adjust, changed, exactly, only } from './address.js';
 import { records } from './api.js';
 import { colour, Drawing } from './canvas.js';
 import { controls, element, fill, finding, link, note } from './dom.js';
-import { remarks } from './notices.js';
-import { processName, roster } from './roster.js';
+import { remarks, withoutAdvice } from './notices.js';
+import { chosenProcesses, processName, roster } from './roster.js';
 import { facts, section, sectionIfAny, stateFacts } from './tables.js';
 import { duration, figure } from './units.js';
 
@@ -80,7 +80,7 @@ function explanation(frame, isPaged) {
   return [
     finding(
       frame.is_hitch,
-      `${frame.summary} `,
+      `${withoutAdvice(frame.summary)} `,
       link(exactly('timeline', { ...which, ...range }), 'Show on the timeline'),
       ' · ',
       link(exactly('path', which), 'What it waited for'),
@@ -119,14 +119,16 @@ function open(root) {
     // `offset` moves through the causes of the frame that the address names, else through frames.
     const isChosen = Boolean(params.frame || params.at_ns);
     const points = Math.max(2, Math.floor(drawing.width / 3));
+    const [process_id] = chosenProcesses(params);
     const stats = await call('frame_stats', {
+      process_id,
       points,
       limit: LONGEST_FRAMES,
       offset: isChosen ? null : params.offset,
     });
     const longest = records(stats)[0];
     const which = isChosen
-      ? {}
+      ? { process_id }
       : longest && { frame: longest.frame, process_id: stats.process_id, offset: null };
     const frame = which && (await call('explain_frame', { ...which, limit: CAUSES }));
     fill(

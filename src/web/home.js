@@ -4,7 +4,7 @@ import { callTool, captureFile, records, upload } from './api.js';
 import { button, controls, element, entry, fill, link, meter, note } from './dom.js';
 import { act, forPeople } from './notices.js';
 import { columnsOf, pager, table } from './tables.js';
-import { baseName, bytes, heading } from './units.js';
+import { baseName, bytes, figure, heading, plain } from './units.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
 
@@ -137,7 +137,7 @@ function deleteCell({ path, kind, status }) {
   return button(
     'Delete',
     () => perform(`Deleting ${path}`, 'delete_capture', { path }, `Delete ${path} for good?`),
-    'plain',
+    'plain place',
   );
 }
 
@@ -152,6 +152,31 @@ function storedTable(title, part, more = []) {
       element('h2', {}, title),
       table(records(part), [...columns, ...more], (row) => row.path ?? ''),
     )
+  );
+}
+
+/** @param {Reply} instance one that saves the time around each event, as `save_on` asks */
+export function savedFiles({ id, saves }) {
+  const { count, max_saves, output_dir, events_not_saved, problem, latest } = saves;
+  const texts = [
+    `${count} of at most ${max_saves} files, in ${output_dir}.`,
+    count > latest.length && `These are the latest ${latest.length}.`,
+    events_not_saved > 0 && `Events that were not saved: ${plain(events_not_saved)}.`,
+    problem && forPeople(problem),
+  ];
+  /** @type {import("./tables.js").Column[]} */
+  const columns = [
+    { title: 'file', cell: ({ path }) => button(baseName(path), () => load(path), 'plain') },
+    { title: 'events', numeric: true, cell: ({ events }) => figure(events) },
+    { title: 'first at', numeric: true, cell: ({ first_ns }) => figure(first_ns, 'ts') },
+    { title: 'longest', numeric: true, cell: ({ longest_ns }) => figure(longest_ns, 'ns') },
+  ];
+  return element(
+    'section',
+    {},
+    element('h2', {}, `Saved around the events of ${id}`),
+    element('p', {}, note(texts.filter(Boolean).join(' '))),
+    count > 0 && table(latest, columns, ({ path }) => path),
   );
 }
 
@@ -187,6 +212,7 @@ export const home = {
         element('h2', {}, `Instances (${list.instances.length} of ${list.max_instances})`),
         controls(note('Server memory'), memory(list.memory_bytes, list.memory_limit_bytes)),
         instanceTable(list),
+        ...list.instances.filter((/** @type {Reply} */ row) => row.saves).map(savedFiles),
       );
       if (isRepeat && ++drawings % CATALOG_EVERY) return;
       const stored = await call('list_captures', { limit: CAPTURES });

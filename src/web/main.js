@@ -54,7 +54,7 @@ function showFrame({ instance, view, params, definition }) {
   fill(byId('tabs'), ...(instance ? tabs(instance, INSTANCE_VIEWS, only(params, FILTERS)) : []));
   fill(
     byId('options'),
-    tools.size > 0 && instance && filterControls(view, params),
+    tools.size > 0 && instance && filterControls(params),
     tools.size > 0 && viewOptions(view, definition.options?.(list) ?? {}, params),
   );
 }

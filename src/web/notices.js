@@ -8,20 +8,44 @@ import { button, byId, element, entry, fill, link, note } from './dom.js';
 /** @type {Record<string, string>} what a person can do, where a message tells an agent */
 const REMEDIES = {
   at_capacity: 'Stop or unload one on the home page.',
+  disk_full: 'Delete or save captures on the home page.',
   alias_in_use: 'Unload the other on the home page.',
 };
 
+const QUOTED = /"[^"]*"|(?<!\w)'[^']*'(?!\w)/g;
+const CLAUSES = new RegExp(`(${QUOTED.source}|[^.;?]|[.;?](?! ))+[.;?]?`, 'gs');
+
 /**
- * The server's messages are written for agents. This leaves out the advice to call a tool, which
- * comes after the cause. Quoted text is the user's own, so it is never taken for advice.
+ * Whether a clause tells an agent what to call. A tool whose name is also a plain word counts only
+ * after a verb such as "call", or in front. Quoted text is the user's own, and never counts.
+ * @param {string} clause
+ */
+function isAdvice(clause) {
+  const names = [...tools.keys()];
+  const [own, all] = [names.filter((name) => name.includes('_')).join('|'), names.join('|')];
+  const advice = `\\s(${own}|wait_s|tool)|(^|: |\\b[Cc]all |\\buse |\\bto )(${all})`;
+  return names.length > 0 && new RegExp(`(${advice})([\\s.,;]|$)`).test(clause.replace(QUOTED, '""').trim());
+}
+
+/**
+ * The server's texts are written for agents. This leaves out the advice to call a tool, which comes
+ * after what a text has to tell.
+ * @param {string} message
+ */
+export function withoutAdvice(message) {
+  const [first, ...rest] = message.match(CLAUSES) ?? [''];
+  return rest.reduce((text, clause) => {
+    if (!isAdvice(clause)) return text + clause;
+    return clause.endsWith(';') ? text : text.replace(/;$/, '.');
+  }, first);
+}
+
+/**
+ * An error or a note, as whole sentences for a person.
  * @param {string} message
  */
 export function forPeople(message) {
-  const names = [...tools.keys()].filter((name) => name.includes('_'));
-  const advice = new RegExp(`(^|\\s)(${[...names, 'wait_s', 'tool'].join('|')})([\\s.,;]|$)`);
-  const [cause, ...clauses] = message.match(/("[^"]*"|[^.;?]|[.;?](?! ))+[.;?]?/gs) ?? [''];
-  const kept = clauses.filter((clause) => !advice.test(clause.replace(/"[^"]*"/g, '')));
-  const text = [cause, ...kept].join('').replace(/[.;]$/, '');
+  const text = withoutAdvice(message).replace(/[.;]$/, '');
   return (
     text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)) +
     (text.endsWith('?') ? '' : '.')

@@ -130,23 +130,17 @@ function moment(name, ns, placeholder) {
   return input;
 }
 
-/**
- * A filter that the view's tools lack stays in the address for the next view, and is struck out.
- * @param {string} view
- * @param {Params} params
- */
-export function filterControls(view, params) {
-  const known = argumentsOf(view);
-  /** @type {(name: string, label: string, control: HTMLInputElement | HTMLSelectElement) => HTMLElement} */
+/** @param {Params} params */
+export function filterControls(params) {
+  /** @type {(name: string, label: string, control: HTMLElement) => HTMLElement} */
   function filter(name, label, control) {
-    control.disabled = !(name in known);
     control.className = params[name] ? 'applied' : '';
-    return labelled(label, control, control.disabled ? 'This view cannot be narrowed so.' : '');
+    return labelled(label, control);
   }
   /** @type {Choices} */
-  const processes = roster.processes.map(({ process_id }) => [
+  const processes = roster.processes.map(({ process_id, command }) => [
     String(process_id),
-    processName(process_id),
+    processName(process_id) + (command?.includes(' ') ? `: ${command}` : ''),
   ]);
   const given = FILTERS.filter((name) => params[name]);
   return controls(
@@ -170,7 +164,5 @@ export function filterControls(view, params) {
     filter('to_ns', 'to (s)', moment('to_ns', params.to_ns, 'end')),
     given.length > 0 &&
       link(changed(Object.fromEntries(given.map((name) => [name, null]))), 'Clear filters'),
-    given.some((name) => !(name in known)) &&
-      note('What is struck out does not apply to this view.'),
   );
 }

@@ -5,6 +5,7 @@ import { Drawing } from './canvas.js';
 import { controls, element, fill, link, note } from './dom.js';
 import { drawScene, legend } from './lanes.js';
 import { forPeople } from './notices.js';
+import { chosenProcesses } from './roster.js';
 import { facts, PAGE_ROWS, section, stateFacts } from './tables.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
@@ -17,6 +18,18 @@ const DRAWN_THREADS = 12;
 export const pathSteps = async ({ callWith }, start) =>
   records(await callWith('critical_path', { ...start, sort: 'time', limit: DRAWN_STEPS }));
 
+/**
+ * What the range stands for: the longest frame that begins in it, else the frame around it.
+ * @type {(context: Context, process_id: unknown) => Promise<Reply>}
+ */
+async function frameInRange({ params, call }, process_id) {
+  const stats = await call('frame_stats', { process_id, limit: 1, offset: null });
+  const [longest] = records(stats);
+  return longest
+    ? { frame: longest.frame, process_id: stats.process_id }
+    : { at_ns: params.from_ns ?? params.to_ns };
+}
+
 /** @param {HTMLElement} root */
 function open(root) {
   const drawing = new Drawing('Critical path');
@@ -25,12 +38,19 @@ function open(root) {
 
   return async (/** @type {Context} */ context) => {
     const { params, call, callWith } = context;
-    const start = only(
-      params,
-      params.zone_id ? ['zone_id'] : ['frame', 'at_ns', 'frame_set', 'process_id', 'thread'],
-    );
+    const isChosen = params.zone_id || params.frame || params.at_ns;
+    const hasRange = params.from_ns || params.to_ns;
+    const [process_id] = chosenProcesses(params);
+    const start = params.zone_id
+      ? only(params, ['zone_id'])
+      : {
+          ...only(params, ['frame', 'at_ns', 'frame_set', 'thread']),
+          process_id,
+          ...(hasRange && !isChosen && (await frameInRange(context, process_id))),
+        };
     const reply = await call('critical_path', {
       ...(params.zone_id && { thread: null, frame: null, at_ns: null }),
+      ...start,
       limit: PAGE_ROWS,
     });
     const path = await pathSteps(context, { ...start, at_ns: null, frame: reply.frame });
@@ -68,6 +88,12 @@ function open(root) {
         ...stateFacts(reply),
         ['on other threads', reply.other_threads_ns, 'ns'],
       ),
+      hasRange &&
+        note(
+          isChosen
+            ? 'The chosen frame or zone goes before the range.'
+            : 'This is the longest frame in the range.',
+        ),
       reply.follows &&
         element('p', {}, note(`This follows ${reply.follows}. ${forPeople(reply.because)}`)),
     );

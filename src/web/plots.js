@@ -2,10 +2,10 @@
 import { changed, FILTERS, only } from './address.js';
 import { records } from './api.js';
 import { Drawing } from './canvas.js';
-import { element, fill, link } from './dom.js';
+import { element, fill, link, note } from './dom.js';
 import { drawScene } from './lanes.js';
 import { remarks } from './notices.js';
-import { roster } from './roster.js';
+import { chosenProcesses, roster } from './roster.js';
 import { PAGE_ROWS, section } from './tables.js';
 
 /** @typedef {import("./api.js").Reply} Reply */
@@ -49,7 +49,9 @@ function open(root) {
 
   return async (/** @type {Context} */ context) => {
     const { params, call } = context;
-    const reply = await call('plots', { limit: PAGE_ROWS });
+    const chosen = chosenProcesses(params);
+    const process_id = chosen.length === 1 ? chosen[0] : null;
+    const reply = await call('plots', { process_id, limit: PAGE_ROWS });
     const list = reply.plot ?? reply;
     const { plots } = await pointsOf(context, list, only(params, FILTERS), DRAWN, drawing.width);
     /** @param {Reply} plot */
@@ -62,6 +64,7 @@ function open(root) {
     ];
     fill(
       summary,
+      params.thread && note('Plots belong to processes, so a thread stands for its process.'),
       remarks(reply),
       section('', list, { paged: !reply.plot && PAGE_ROWS, omit, cells: { name } }),
     );

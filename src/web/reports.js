@@ -1,7 +1,7 @@
 // The views that are the tables of one tool.
 import { beside, here, only } from './address.js';
 import { fill, finding, link, note } from './dom.js';
-import { remarks } from './notices.js';
+import { remarks, withoutAdvice } from './notices.js';
 import { roster } from './roster.js';
 import { facts, PAGE_ROWS, section, sectionIfAny } from './tables.js';
 import { wholeStart } from './units.js';
@@ -15,16 +15,16 @@ import { wholeStart } from './units.js';
  * @param {(reply: Reply, params: Reply) => import("./dom.js").Child[]} parts
  * @returns {import("./views.js").View}
  */
-const report = (title, tool, options, parts, limit = PAGE_ROWS) => ({
+const report = (title, tool, options, parts) => ({
   title,
   options: () => options,
   open:
     (root) =>
     async ({ call, params }) => {
-      const reply = await call(tool, { limit });
+      const reply = await call(tool, { limit: PAGE_ROWS });
       fill(
         root,
-        reply.summary && finding(false, reply.summary),
+        reply.summary && finding(false, withoutAdvice(reply.summary)),
         remarks(reply),
         ...parts(reply, params),
       );
@@ -124,30 +124,41 @@ export const messages = report(
 );
 
 const PEER_ROWS = 20;
-
-const peers = report(
-  'Processes',
-  'compare_processes',
-  { program: {}, peers: {} },
-  (reply) => {
-    const omit = ['program', 'pid'];
-    return [
-      section('Furthest above their peers in one frame', reply.stragglers, { omit }),
-      section('Furthest above their peers overall', reply.overall, { omit }),
-      section('Where a thread first runs another zone', reply.divergences, { omit }),
-      section('Last to arrive at collectives', reply.waited_for, { omit }),
-    ];
-  },
-  PEER_ROWS,
-);
+/** One process is still compared with all its peers, so its rows are picked from this many. */
+const SEARCHED_PEER_ROWS = 5000;
 
 /** @type {import("./views.js").View} */
 export const processes = {
-  ...peers,
-  open: (root) => async (context) =>
-    roster.processes.length > 1
-      ? peers.open(root)(context)
-      : fill(root, note('This view compares the processes of a group, and this capture has one.')),
+  title: 'Processes',
+  options: () => ({ program: {}, peers: {} }),
+  open:
+    (root) =>
+    async ({ call, params: { process_id } }) => {
+      if (roster.processes.length < 2)
+        return fill(root, note('This view compares the processes of a group, and this capture has one.'));
+      const limit = process_id ? SEARCHED_PEER_ROWS : PEER_ROWS;
+      const reply = await call('compare_processes', { limit });
+      /** @type {(title: string, part?: Reply) => import("./dom.js").Child} */
+      function ranked(title, part) {
+        if (!part) return null;
+        const at = part.columns.indexOf('process_id');
+        const own = part.rows.filter(
+          (/** @type {unknown[]} */ row) => !process_id || String(row[at]) === process_id,
+        );
+        const truncated = part.truncated || own.length > PEER_ROWS;
+        const omit = ['program', 'pid', 'host', 'label'];
+        return section(title, { ...part, rows: own.slice(0, PEER_ROWS), truncated }, { omit });
+      }
+      fill(
+        root,
+        remarks(reply),
+        ranked('Furthest above their peers overall', reply.overall),
+        ranked('Furthest above their peers in one frame', reply.stragglers),
+        ranked('Where a thread first runs another zone', reply.divergences),
+        ranked('Last to arrive at collectives', reply.waited_for),
+        section('Compared among themselves', reply.peer_sets),
+      );
+    },
 };
 
 /** @type {Record<string, string>} */

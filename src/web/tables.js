@@ -96,12 +96,16 @@ function folded([first, ...rest]) {
 export const sourcePlace = (file, line) =>
   element('span', { title: file, className: 'place' }, baseName(file), line ? `:${line}` : '');
 
+/** @param {number} id */
+export const processCell = (id) =>
+  element('span', { className: 'place', title: roster.processes[id]?.command ?? '' }, processName(id));
+
 /** @type {(record: Reply, name: string, unit: import("./units.js").Unit) => Child} */
 function usualCell(record, name, unit) {
   const value = record[name];
   if (value === null) return null;
   if (Array.isArray(value)) return folded(value);
-  if (name === 'process_id') return processName(value);
+  if (name === 'process_id') return processCell(value);
   if (name === 'file') return sourcePlace(value, record.line);
   if (name.endsWith('zone_id')) return link(exactly('timeline', { zone_id: value }), 'Show');
   if (name === 'thread')

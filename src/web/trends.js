@@ -1,7 +1,7 @@
 // The projects in the history. For one: where something changed, its trend, and the runs.
 import { address, changed } from './address.js';
 import { records } from './api.js';
-import { colour, Drawing } from './canvas.js';
+import { colour, Drawing, ROW } from './canvas.js';
 import { button, controls, element, fill, link, note } from './dom.js';
 import { load } from './home.js';
 import { remarks } from './notices.js';
@@ -13,9 +13,10 @@ import { figure, readable, wholeStart } from './units.js';
 const HEIGHT = 220;
 const MARGIN = 28;
 const MOST_POINTS = 5000;
+const LINE_COLOURS = ['accent', 'path', 'running', 'text', 'bad'];
 
 /** @param {string} run_id */
-const openRun = (run_id) => load(`run:${run_id}`);
+const openRun = (run_id) => load(`history://${run_id}`);
 
 /**
  * For each measure by which a change is judged: its unit, and the column of a trend that shows it.
@@ -33,14 +34,40 @@ const MEASURES = {
   growth: { unit: 'bytes', column: 'unfreed_bytes' },
 };
 
-/** @type {(rows: Reply[], measure: string | undefined, clock: string) => string | undefined} */
-function columnOf(rows, measure, clock) {
+/** @type {(rows: Reply[], measure: string | undefined) => string | undefined} */
+function columnOf(rows, measure) {
   const { unit, column } = MEASURES[measure ?? ''] ?? MEASURES.median;
-  const onCpu = clock === 'cpu' && unit === 'ns' ? ['cpu_median_ns'] : [];
-  return [...onCpu, column, 'self_ns', 'peak_bytes', 'count'].find((name) =>
-    rows.some((row) => row[name] !== null),
-  );
+  const isKnownIn = (/** @type {string} */ name) => (/** @type {Reply} */ row) => row[name] !== null;
+  if (unit === 'ns' && rows.length && rows.every(isKnownIn('cpu_median_ns'))) return 'cpu_median_ns';
+  return [column, 'self_ns', 'peak_bytes', 'count'].find((name) => rows.some(isKnownIn(name)));
 }
+
+/**
+ * Runs are comparable only within a testbed and branch, so each pair has a line of its own.
+ * @param {Reply} run
+ */
+const lineOf = ({ testbed, labels }) =>
+  [
+    testbed ?? 'no testbed',
+    labels.find((/** @type {string} */ label) => label.startsWith('branch=')),
+  ]
+    .filter(Boolean)
+    .join(', ');
+
+/**
+ * The colours of the lines, those with the most runs first.
+ * @param {Reply[]} rows
+ */
+function lineColours(rows) {
+  const counts = new Map();
+  for (const line of rows.map(lineOf)) counts.set(line, (counts.get(line) ?? 0) + 1);
+  const lines = [...counts.keys()].sort((a, b) => counts.get(b) - counts.get(a));
+  return new Map(lines.map((line, i) => [line, colour(LINE_COLOURS[i] ?? 'blocked')]));
+}
+
+/** @param {Reply} change */
+const stepOf = ({ change_percent, measure }) =>
+  change_percent === null ? measure : `${change_percent > 0 ? '+' : ''}${change_percent}%`;
 
 /** @type {(drawing: Drawing, reply: Reply, name: string) => void} */
 function drawTrend(drawing, reply, name) {
@@ -49,11 +76,7 @@ function drawTrend(drawing, reply, name) {
   const lead = changes[0] ?? all.findLast((row) => row.name === name) ?? all.at(-1);
   const isLead = (/** @type {Reply} */ row) =>
     ['name', 'subject', 'function'].every((key) => row[key] === lead[key]);
-  const column = columnOf(
-    all.filter(isLead),
-    changes[0]?.measure,
-    records(reply.judged_apart)[0]?.clock,
-  );
+  const column = columnOf(all.filter(isLead), changes[0]?.measure);
   if (!column) return drawing.clear(0);
   const rows = all.filter((row) => isLead(row) && row[column] !== null);
   const unit = reply.runs.units[reply.runs.columns.indexOf(column)];
@@ -61,42 +84,38 @@ function drawTrend(drawing, reply, name) {
   const width = drawing.width / rows.length;
   const y = (/** @type {number} */ value) =>
     HEIGHT - 6 - (HEIGHT - 6 - 1.5 * MARGIN) * (value / (most || 1));
-  drawing.clear(HEIGHT);
+  const colours = lineColours(rows);
+  const keys = colours.size > 1 ? [...colours].slice(0, LINE_COLOURS.length) : [];
+  drawing.clear(HEIGHT + keys.length * ROW);
   drawing.rectangle(0, y(most), drawing.width, 0.5, colour('dim'));
-  drawing.line(
-    rows.map((row, i) => [(i + 0.5) * width, y(row[column])]),
-    colour('accent'),
-  );
-  const [calm, disturbed] = [colour('accent'), colour('runnable')];
+  for (const [line, stroke] of colours) {
+    const points = rows.flatMap((row, i) =>
+      lineOf(row) === line ? [[(i + 0.5) * width, y(row[column])]] : [],
+    );
+    drawing.line(points, stroke);
+  }
+  keys.forEach(([line, stroke], i) => {
+    drawing.rectangle(6, HEIGHT + (i + 0.5) * ROW - 2, 16, 4, stroke);
+    drawing.caption(line, 22, HEIGHT + (i + 0.5) * ROW);
+  });
+  const disturbed = colour('runnable');
+  let marks = 0; // their captions take turns in height, so that near ones stay legible
   rows.forEach((row, i) => {
     const change = changes.find((change) => change.run_id === row.run_id && isLead(change));
-    const step =
-      change &&
-      (change.change_percent === null
-        ? change.measure
-        : `${change.change_percent > 0 ? '+' : ''}${change.change_percent}%`);
     if (change) {
-      drawing.rectangle(
-        i * width,
-        MARGIN / 2,
-        2,
-        HEIGHT,
-        colour(change.change_percent < 0 ? 'good' : 'bad'),
-      );
-      drawing.caption(step, Math.min(i * width + 3, drawing.width - 64), HEIGHT - 14);
+      const fill = colour(change.change_percent < 0 ? 'good' : 'bad');
+      drawing.rectangle(i * width, MARGIN / 2, 2, HEIGHT - MARGIN / 2, fill);
+      const level = HEIGHT - 14 - (marks++ % 4) * ROW;
+      drawing.caption(stepOf(change), Math.min(i * width + 3, drawing.width - 64), level);
     }
-    drawing.rectangle(
-      (i + 0.5) * width - 2.5,
-      y(row[column]) - 2.5,
-      5,
-      5,
-      row.disturbed ? disturbed : calm,
-    );
+    const fill = row.disturbed ? disturbed : (colours.get(lineOf(row)) ?? '');
+    drawing.rectangle((i + 0.5) * width - 2.5, y(row[column]) - 2.5, 5, 5, fill);
     const lines = [
       readable(row[column], unit),
       row.captured,
+      keys.length > 0 && `line: ${lineOf(row)}`,
       ...row.labels,
-      step && `changed here: ${step}`,
+      change && `changed here: ${stepOf(change)}`,
       row.disturbed && 'the machine was busy',
     ];
     drawing.targets.push({
@@ -116,7 +135,7 @@ const CELLS = {
   labels: ({ labels }) => labels.join(' '),
   run_id: ({ run_id }) =>
     Object.assign(
-      button(run_id.slice(0, 12), () => openRun(run_id), 'plain'),
+      button(run_id.slice(0, 12), () => openRun(run_id), 'plain place'),
       { title: `Load ${run_id}` },
     ),
 };

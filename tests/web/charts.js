@@ -135,6 +135,17 @@ export async function comparisonsAndTrendsAreDrawn() {
   assert.match(await tooltip(), /commit=09/);
 }
 
+export async function aTrendKeepsTestbedsApart() {
+  for (const [instance_id, testbed] of [['game', 'a'], ['slow', 'b']])
+    await call('archive', { instance_id, project: 'beds', labels: [`testbed=${testbed}`] });
+  await visit('/history?project=beds&name=collide');
+  await keyTo('line: a');
+  await keyTo('line: b');
+  await page.keyboard.press('Enter');
+  await page.waitForURL(/overview$/);
+  await see('5,161');
+}
+
 export async function markupStaysText() {
   const instance = encodeURIComponent(markup);
   await visit((await call('zone_detail', { instance_id: markup, zone_id: 0 })).view);

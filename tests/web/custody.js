@@ -118,6 +118,30 @@ export async function aWarningShows() {
   await page.locator('.finding', { hasText: warning.slice(1, 30) }).waitFor();
 }
 
+export async function commandsAndSavedEventsShow() {
+  await visit('build/overview');
+  assert.deepEqual(await column('command'), ['workload-0.13.1 cut.json', 'workload-0.13.1 wide.json']);
+  await visit('');
+  const saves = page.locator('section section', { hasText: 'Saved around the events of watch' });
+  await saves.getByRole('button').click();
+  await page.waitForURL(/overview$/);
+  assert.equal(await fact('program'), 'workload-0.13.1');
+}
+
+export async function adviceForAgentsIsLeftOut() {
+  const texts = {
+    'it is full. Call stop_capture on one; list_instances shows them': 'It is full.',
+    'two are missing; list_members shows which. They left: group loads them': 'Two are missing.',
+    "no such zone. 'zone_stats' is near; overview tells what it holds.": "No such zone. 'zone_stats' is near.",
+    'there are no frames. Group by time instead': 'There are no frames. Group by time instead.',
+  };
+  const shown = await page.evaluate(async ([texts, module]) => {
+    const { forPeople } = await import(module);
+    return texts.map((text) => forPeople(text));
+  }, [Object.keys(texts), '/page/notices.js']);
+  assert.deepEqual(shown, Object.values(texts));
+}
+
 export async function anEvictedCaptureComesBackInPlace() {
   await call('unload_capture', { instance_id: 'slow' });
   await moving(() => jump('slow/zones?name=collide'));

@@ -126,6 +126,8 @@ function checkTable(tables, part, isShown, what) {
   assert.ok(!rows.length || tables.some(isSame), `${what}: no table has ${JSON.stringify(rows)}`);
 }
 
+const forPeople = (summary) => summary.replace(' critical_path follows the waits.', '');
+
 async function checkFigures(tool, reply) {
   const what = `${tool} at ${page.url()}`;
   if (tool === 'timeline') {
@@ -152,7 +154,8 @@ async function checkFigures(tool, reply) {
       checkTable(tables, value, isShown, `${what}, ${name}`);
   }
   for (const { summary } of [reply, ...(reply.findings ?? [])])
-    assert.ok(!summary || text.includes(summary), `${what}: no ${summary}`);
+    assert.ok(!summary || text.includes(forPeople(summary)), `${what}: no ${summary}`);
+  assert.doesNotMatch(text, /critical_path|_report|compare_processes|list_members/, what);
   if (reply.plot) await keyTo(`${records(reply.plot)[0].name}\n${reply.rows[0][1]} at`);
   else if (reply.rows) checkTable(tables, reply, isShown, what);
 }
@@ -179,7 +182,7 @@ export async function everyFindingLeadsToItsFigures() {
       if (!next) continue;
       kinds.add(kind);
       await visit(`${instance_id}/overview`);
-      await follow('Show', page.locator('.finding', { hasText: summary }));
+      await follow('Show', page.locator('.finding', { hasText: forPeople(summary) }));
       await checkFigures(next.tool, await call(next.tool, next.arguments));
     }
   }

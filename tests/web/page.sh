@@ -21,17 +21,23 @@ head -c 5000 "$SCRATCH/wide.json" >"$SCRATCH/cut.json"
 export TRACYD_TOKEN=open-sesame TRACYD_HISTORY_DIR=$SCRATCH/history
 mkdir "$TRACYD_HISTORY_DIR"
 gunzip <"$DATA/history-1.db.gz" >"$TRACYD_HISTORY_DIR/history.db"
-start_server
+start_server --max-instances 32
 load "$DATA/game-0.14.0.tracy" game
 load "$DATA/game-slow.tracy" slow
 load "$DATA/waits/pipeline.tracy" pipe
 load "$SCRATCH/wide.json" wide
 load "$SCRATCH/markup.json" "$MARKUP"
-equal "a group" "$(ask group '{"instance_ids": ["game", "slow"], "alias": "both", "align_on": "zone:update", "wait_s": 250}' .state)" loaded
+equal "a group" "$(ask group '{"instance_ids": ["game", "slow"], "alias": "both", "align_on": "zone:update", "labels": "0=rank 0", "wait_s": 250}' .state)" loaded
 start_target workload-0.13.1 late 3000
 equal "a live instance" "$(ask live_connect "{\"port\": $TARGET_PORT, \"alias\": \"live\", \"wait_s\": 100}" .state)" recording
 start_target workload-0.13.1 late 3000
 equal "one that waits" "$(ask live_connect "{\"port\": $TARGET_PORT, \"alias\": \"held\", \"start_on\": \"manual\", \"wait_s\": 100}" .state)" waiting
+start_target workload-0.13.1 game
+call live_connect "{\"port\": $TARGET_PORT, \"alias\": \"watch\", \"keep_last_s\": 30, \"save_on\": \"message:asset cache miss\",
+    \"output_dir\": \"$SCRATCH/events\", \"wait_s\": 100}" >/dev/null
+"$TRACYD" record -o "$SCRATCH/build.tracy" -- sh -c "cd $SCRATCH; for file in cut wide; do
+    $TEST_DEPS/bin/workload-0.13.1 short \$file.json; done" 2>/dev/null
+load "$SCRATCH/build.tracy" build
 contains "the policy" "$(curl -sI "$URL/")" "default-src 'none'"
 equal "a foreign host is refused" "$(curl -s -o /dev/null -w '%{http_code}' -H 'Host: example.org' "$URL/")" 403
 

@@ -16,6 +16,7 @@ import {
   page,
   params,
   press,
+  records,
   row,
   see,
   settled,
@@ -147,6 +148,7 @@ export async function anErrorHidesOldFigures() {
 
 export async function processesHaveOneName() {
   await visit('both/overview');
+  assert.deepEqual(await column('process'), ['workload #0 (rank 0)', 'workload #1']);
   await follow('workload #1');
   assert.equal(await control('process').inputValue(), '1');
   await see('not to these counts');
@@ -156,8 +158,9 @@ export async function processesHaveOneName() {
   assert.deepEqual(await column('count'), ['120', '1,080']);
   await visit('both/frames');
   for (const [process_id, frame_set] of ['main', 'audio'].entries()) {
-    await drawn(() => control('process').selectOption({ label: `workload #${process_id}` }));
-    await follow(`${frame_set} of workload #${process_id}`);
+    const label = ['workload #0 (rank 0)', 'workload #1'][process_id];
+    await drawn(() => control('process').selectOption({ label }));
+    await follow(`${frame_set} of ${label}`);
     const stats = await call('frame_stats', {
       instance_id: 'both',
       process_id,
@@ -165,6 +168,24 @@ export async function processesHaveOneName() {
     });
     assert.equal(await fact('min'), `${(stats.min_ns / 1000).toPrecision(3)} µs`);
   }
+}
+
+export async function everyFilterAppliesToEveryView() {
+  await visit('game/path?from_ns=470000000&to_ns=480000000');
+  const range = { from_ns: 470e6, to_ns: 480e6 };
+  const [{ frame }] = records(await call('frame_stats', { instance_id: 'game', ...range }));
+  assert.equal(await fact('frame'), String(frame));
+
+  // This thread is in the second process.
+  await visit('both/plots?thread=20763');
+  assert.deepEqual([...new Set(await column('process'))], ['workload #1']);
+  await follow('Frames');
+  assert.equal(await page.locator('.choice[aria-current]').textContent(), 'main of workload #1');
+  await follow('Critical path');
+  assert.equal(await fact('thread'), 'Main thread');
+
+  await visit('both/processes?process_id=1');
+  assert.deepEqual([...new Set(await column('process'))], ['workload #1']);
 }
 
 export async function longListsHavePages() {
