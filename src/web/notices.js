@@ -24,7 +24,10 @@ function isAdvice(clause) {
   const names = [...tools.keys()];
   const [own, all] = [names.filter((name) => name.includes('_')).join('|'), names.join('|')];
   const advice = `\\s(${own}|wait_s|tool)|(^|: |\\b[Cc]all |\\buse |\\bto )(${all})`;
-  return names.length > 0 && new RegExp(`(${advice})([\\s.,;]|$)`).test(clause.replace(QUOTED, '""').trim());
+  return (
+    names.length > 0 &&
+    new RegExp(`(${advice})([\\s.,;]|$)`).test(clause.replace(QUOTED, '""').trim())
+  );
 }
 
 /**

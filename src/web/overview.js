@@ -60,7 +60,14 @@ export const overview = {
       fill(
         root,
         ...warnings.map((text) => finding(true, element('b', {}, 'warning'), forPeople(text))),
-        facts(['program', reply.program], ['host', alone.host], ['label', alone.label], ['command', alone.command], ['duration', reply.duration_ns, 'ns'], ...counts),
+        facts(
+          ['program', reply.program],
+          ['host', alone.host],
+          ['label', alone.label],
+          ['command', alone.command],
+          ['duration', reply.duration_ns, 'ns'],
+          ...counts,
+        ),
         FILTERS.some((name) => params[name]) &&
           controls(note('The filters apply to the findings, not to these counts.')),
         remarks(reply),

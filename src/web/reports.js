@@ -135,7 +135,10 @@ export const processes = {
     (root) =>
     async ({ call, params: { process_id } }) => {
       if (roster.processes.length < 2)
-        return fill(root, note('This view compares the processes of a group, and this capture has one.'));
+        return fill(
+          root,
+          note('This view compares the processes of a group, and this capture has one.'),
+        );
       const limit = process_id ? SEARCHED_PEER_ROWS : PEER_ROWS;
       const reply = await call('compare_processes', { limit });
       /** @type {(title: string, part?: Reply) => import("./dom.js").Child} */

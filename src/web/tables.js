@@ -98,7 +98,11 @@ export const sourcePlace = (file, line) =>
 
 /** @param {number} id */
 export const processCell = (id) =>
-  element('span', { className: 'place', title: roster.processes[id]?.command ?? '' }, processName(id));
+  element(
+    'span',
+    { className: 'place', title: roster.processes[id]?.command ?? '' },
+    processName(id),
+  );
 
 /** @type {(record: Reply, name: string, unit: import("./units.js").Unit) => Child} */
 function usualCell(record, name, unit) {

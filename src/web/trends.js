@@ -37,8 +37,10 @@ const MEASURES = {
 /** @type {(rows: Reply[], measure: string | undefined) => string | undefined} */
 function columnOf(rows, measure) {
   const { unit, column } = MEASURES[measure ?? ''] ?? MEASURES.median;
-  const isKnownIn = (/** @type {string} */ name) => (/** @type {Reply} */ row) => row[name] !== null;
-  if (unit === 'ns' && rows.length && rows.every(isKnownIn('cpu_median_ns'))) return 'cpu_median_ns';
+  const isKnownIn = (/** @type {string} */ name) => (/** @type {Reply} */ row) =>
+    row[name] !== null;
+  if (unit === 'ns' && rows.length && rows.every(isKnownIn('cpu_median_ns')))
+    return 'cpu_median_ns';
   return [column, 'self_ns', 'peak_bytes', 'count'].find((name) => rows.some(isKnownIn(name)));
 }
 

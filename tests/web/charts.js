@@ -136,7 +136,10 @@ export async function comparisonsAndTrendsAreDrawn() {
 }
 
 export async function aTrendKeepsTestbedsApart() {
-  for (const [instance_id, testbed] of [['game', 'a'], ['slow', 'b']])
+  for (const [instance_id, testbed] of [
+    ['game', 'a'],
+    ['slow', 'b'],
+  ])
     await call('archive', { instance_id, project: 'beds', labels: [`testbed=${testbed}`] });
   await visit('/history?project=beds&name=collide');
   await keyTo('line: a');

@@ -120,7 +120,10 @@ export async function aWarningShows() {
 
 export async function commandsAndSavedEventsShow() {
   await visit('build/overview');
-  assert.deepEqual(await column('command'), ['workload-0.13.1 cut.json', 'workload-0.13.1 wide.json']);
+  assert.deepEqual(await column('command'), [
+    'workload-0.13.1 cut.json',
+    'workload-0.13.1 wide.json',
+  ]);
   await visit('');
   const saves = page.locator('section section', { hasText: 'Saved around the events of watch' });
   await saves.getByRole('button').click();
@@ -132,13 +135,17 @@ export async function adviceForAgentsIsLeftOut() {
   const texts = {
     'it is full. Call stop_capture on one; list_instances shows them': 'It is full.',
     'two are missing; list_members shows which. They left: group loads them': 'Two are missing.',
-    "no such zone. 'zone_stats' is near; overview tells what it holds.": "No such zone. 'zone_stats' is near.",
+    "no such zone. 'zone_stats' is near; overview tells what it holds.":
+      "No such zone. 'zone_stats' is near.",
     'there are no frames. Group by time instead': 'There are no frames. Group by time instead.',
   };
-  const shown = await page.evaluate(async ([texts, module]) => {
-    const { forPeople } = await import(module);
-    return texts.map((text) => forPeople(text));
-  }, [Object.keys(texts), '/page/notices.js']);
+  const shown = await page.evaluate(
+    async ([texts, module]) => {
+      const { forPeople } = await import(module);
+      return texts.map((text) => forPeople(text));
+    },
+    [Object.keys(texts), '/page/notices.js'],
+  );
   assert.deepEqual(shown, Object.values(texts));
 }
 
