@@ -7,7 +7,7 @@
 enum { MAX_ARGUMENTS = 1024 };
 
 typedef struct {
-    const char *name, *value; /* one with no value is left out */
+    const char *name, *value; /* an argument whose value is NULL is left out of the call */
 } Argument;
 
 /* A list ends with one that has no name, as in ARGUMENTS({"path", file}, {"limit", "10"}). */
@@ -19,8 +19,8 @@ bool arguments_parse(Argument list[MAX_ARGUMENTS], const Argument *first, char *
                      Error *error);
 const char *arguments_find(const Argument *list, const char *name);
 
-/* An object with the types that the tool declares. Paths become absolute, and a name that repeats
- * makes a list. The caller deletes it. NULL on failure. */
+/* Makes the JSON object for a call, converting each value to the type that the tool declares. Paths
+ * become absolute, and a name that repeats makes a list. The caller deletes it. NULL on failure. */
 cJSON *arguments_to_json(const Tool *tool, const Argument *list, Error *error);
 /* The same for a server on another host, where paths stay as they were typed. */
 cJSON *arguments_to_remote_json(const Tool *tool, const Argument *list, Error *error);

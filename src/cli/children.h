@@ -9,18 +9,18 @@
 #include <signal.h>
 #include <sys/types.h>
 
-/* From now on orphaned descendants become our children, and so remain known as descendants. Their
- * statuses are kept in `budget`. */
+/* Makes this process a subreaper: a descendant whose parent dies becomes our child instead of
+ * init's, and so can still be found and waited for. Exit statuses are kept in `budget`. */
 void children_adopt_orphans(Budget *budget);
 
 /* Returns the command's pid, or 0. It starts with the signal mask `mask`. */
 pid_t children_start(char **words, const sigset_t *mask, Error *error);
 
-/* Collects those that have ended, setting `status` if `command` is one. Returns whether any
- * descendant still runs. */
+/* Reaps the children that have ended, without blocking, and sets `status` if `command` is one.
+ * Returns whether any descendant still runs. */
 bool children_reap(pid_t command, ExitStatus *status);
 
-/* Of a process that has been collected; else unknown. */
+/* How a process ended, if children_reap has reaped it; else EXIT_UNKNOWN. Any thread may ask. */
 ExitStatus children_find_exit(pid_t pid);
 
 #endif

@@ -32,7 +32,7 @@ void command_print_list(FILE *out)
     fprintf(out, "Usage: tracyd COMMAND [OPTION...]\n\n"
                  "Holds Tracy profiler captures and answers questions about them.\n\nCommands:\n");
     for (const Command *const *command = command_table; *command; command++)
-        fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
+        fprintf(out, "  %-12s %s\n", (*command)->name, (*command)->summary);
     fprintf(out, "\nSee 'tracyd COMMAND --help' and 'tracyd --version'.\n");
 }
 

@@ -55,7 +55,8 @@ int command_run(const Command *command, int argc, char **argv);
 /* The flag's value, "" for a switch that is on, or NULL. */
 const char *flag_value(const CommandLine *line, const char *name);
 
-/* Both print to stderr, safely for a terminal. They return EXIT_USAGE and `status`. */
+/* Both print to stderr, with control characters spelled out. usage_error returns EXIT_USAGE, and
+ * report_error returns `status`. */
 int usage_error(const Command *command, const char *format, ...) PRINTF_LIKE(2, 3);
 int report_error(const Error *error, int status);
 

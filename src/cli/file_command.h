@@ -6,7 +6,7 @@
 #include "cli/oneshot.h"
 #include "cli/print.h"
 
-/* For Command.settings. */
+/* The settings that these commands take as flags, for Command.settings. */
 #define FILE_COMMAND_SETTINGS "memory-limit-mb captures-dir state-dir history-dir"
 
 typedef struct {
@@ -32,7 +32,8 @@ typedef struct {
  * exit status. */
 int file_command_run(CommandLine *line, const FileWork *work);
 
-/* Calls the tool with the job's arguments and prints its reply. Returns as `work` does. */
+/* Calls the tool with the job's arguments and prints its reply. Returns the exit status, or -1 with
+ * job->error set. */
 int file_job_print(FileJob *job, const Tool *tool, ReplyLayout *layout);
 
 #endif

@@ -1,5 +1,5 @@
 /* Text in aligned columns, measured as a terminal shows it. Memory comes from the grid's budget,
- * and is left there. No locking. */
+ * and is freed only with that budget. No locking. */
 #ifndef CLI_GRID_H
 #define CLI_GRID_H
 

@@ -11,14 +11,15 @@
 bool oneshot_call(Service *service, const Tool *tool, const Argument *arguments, Reply *reply,
                   Error *error);
 
-/* Whether it is a folder, or a pattern and not the name of a file. */
+/* Whether the path stands for several captures: it is a folder, or a pattern that no file has as
+ * its name. */
 bool oneshot_names_several(const char *path);
 /* Loads a file, or several as a group, and gives the instance_id. A warning goes to stderr. */
 bool oneshot_load(Service *service, const char *path, char id[INSTANCE_ID_SIZE], Error *error);
 
-/* From now on SIGINT and SIGTERM cancel the call, which can then remove what it had half written.
- * The second function ends the process by such a signal, if one came. */
+/* From now on SIGINT and SIGTERM cancel the call, which then removes what it had half written. */
 void oneshot_catch_signals(void);
+/* If one of those signals came, ends the process by it, so that a shell sees the interruption. */
 void oneshot_raise_signal(void);
 
 #endif

@@ -1,6 +1,7 @@
 /* Lays out any reply for a person: aligned fields and tables, in the units that a table
  * declares. Text comes out printable. It works on yajl's tree, which unlike cJSON's keeps
- * integers exact. Memory comes from the budget of `out`, and is left there. No locking. */
+ * integers exact. Memory comes from the budget of `out`, and is freed only with that budget. No
+ * locking. */
 #ifndef CLI_RENDER_H
 #define CLI_RENDER_H
 
@@ -11,7 +12,7 @@
 typedef struct {
     Buffer out;
     size_t width; /* that tables should fit; 0 for any */
-    bool was_cut; /* some text was, to fit */
+    bool was_cut; /* whether any text was shortened to fit the width */
 } Page;
 
 /* NULL if `object` is NULL, is no object or has no such member. */
@@ -27,7 +28,7 @@ typedef struct {
     yajl_val rows;
 } ReplyTable;
 
-/* Returns whether the value is either. */
+/* Fills `table` and returns true if the value has one of those two shapes. */
 bool reply_table_open(yajl_val value, Budget *budget, ReplyTable *table);
 yajl_val reply_table_cell(const ReplyTable *table, size_t row, size_t column); /* may be NULL */
 

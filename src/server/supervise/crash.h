@@ -5,11 +5,13 @@
 
 #include <stdbool.h>
 
-/* Reports are appended to the file, which is created only then. Call it once, at start-up.
- * A stack overflow is caught on threads that have called thread_prepare, as this one now does. */
+/* Call it once, at start-up. A report is appended to `path`, which is created only by a crash.
+ * To report a stack overflow, a thread needs the spare stack that thread_prepare gives it; this
+ * function prepares the calling thread. */
 void crash_handler_install(const char *path);
 
-/* Other threads go on working while the report is written. Any of them may ask. */
+/* Whether a report is being written. Other threads keep running meanwhile, so the health check
+ * asks this in order not to call a dying server healthy. Any thread may call it. */
 bool crash_is_under_way(void);
 
 #endif

@@ -7,18 +7,20 @@
 
 typedef struct {
     _Atomic int64_t sweep_due;    /* when the current or next sweep should start */
-    atomic_bool self_ping_failed; /* the latest one */
+    atomic_bool self_ping_failed; /* whether the server failed to answer its latest own ping */
     atomic_bool stopping;
 } Health;
 
 /* Fails, saying why, if the sweeper or the registry is stuck, or the server is stopping or
- * crashing. A busy server is healthy. `status` is zeroed if the registry does not answer. */
+ * crashing. A server that is merely busy with calls counts as healthy. `status` is zeroed if the
+ * registry does not answer. */
 bool health_check(const Health *health, Service *service, int64_t now, ServiceStatus *status,
                   Error *error);
 
 void health_log_heartbeat(const Health *health, Service *service);
 void health_write_metrics(const Health *health, Service *service, Buffer *out);
-/* A name that ends in _total is a counter, and any other a gauge. */
+/* Appends one metric in Prometheus's text format. A name that ends in _total is a counter, and any
+ * other a gauge. */
 void metric_write(Buffer *out, const char *name, const char *help, double value);
 
 #endif

@@ -1,4 +1,5 @@
-/* The thread that evicts idle instances and writes the heartbeat, once a sweep interval. */
+/* The thread that evicts idle instances and writes the heartbeat, once a sweep interval. It borrows
+ * the service and the Health. Start and stop it from one thread. */
 #ifndef SERVER_SUPERVISE_SWEEPER_H
 #define SERVER_SUPERVISE_SWEEPER_H
 

@@ -1,5 +1,6 @@
 /* Names the function at an address of this process, static ones too, from the symbol tables of the
- * program and its libraries. Async-signal-safe, and not fast. */
+ * program and its libraries. It is for the crash handler, so it is safe in a signal handler, at the
+ * cost of speed. */
 #ifndef SERVER_SUPERVISE_SYMBOLS_H
 #define SERVER_SUPERVISE_SYMBOLS_H
 

@@ -1,4 +1,5 @@
-/* systemd's notification protocol, without its library. Both do nothing outside systemd. */
+/* systemd's notification protocol, without its library. When systemd did not start the server, both
+ * functions do nothing. No locking. */
 #ifndef SERVER_SUPERVISE_SYSTEMD_H
 #define SERVER_SUPERVISE_SYSTEMD_H
 
