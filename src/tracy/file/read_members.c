@@ -339,7 +339,7 @@ static void share_out_cpus(const Merged *merged)
     size_t first = 0;
     while (first < reader->members.count && !reader->members.items[first].sees_cpus)
         first++;
-    first %= reader->members.count;
+    first = first < reader->members.count ? first : 0;
     for (size_t i = first; i < reader->members.count; i++) {
         const SavedMember *member = &reader->members.items[i];
         TimeRange life = {member->process.first_time, member->process.last_time + 1};
