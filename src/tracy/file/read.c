@@ -211,5 +211,11 @@ void set_system_thread(Reader *reader, uint64_t tid, int column, int64_t value)
             [SYSTEM_RUNNING_NS] = ABSENT, [SYSTEM_REGIONS] = ABSENT, [SYSTEM_MIGRATIONS] = ABSENT);
         *number = table->end;
     }
-    must(reader, builder_set(reader->builder, table, *number - 1, column, value));
+    uint64_t row = *number - 1;
+    /* A saved group lists a thread once for each member that saw it. As in Tracy, the first holds:
+     * the CPU slices are that member's too. */
+    uint64_t *is_set = map_slot(reader->scratch, &reader->system_cells,
+                                row * TABLE_MAX_COLUMNS + (uint64_t)column);
+    must(reader, is_set && (*is_set || builder_set(reader->builder, table, row, column, value)));
+    *is_set = true;
 }

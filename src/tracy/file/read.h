@@ -68,6 +68,7 @@ typedef struct {
     Map strings_by_address;  /* the writer's address to a StringId, or to 0 */
     Map names, thread_names; /* a key or tid to such an address */
     Map system_threads;      /* a tid to 1 + its row */
+    Map system_cells;        /* those of that table which have been set */
     VEC(uint64_t) local_tids, external_tids;
     uint32_t *sites; /* for each 16-bit site, 1 + its index */
     MessageKeys messages;

@@ -338,6 +338,23 @@ START_TEST(twins_in_a_group_are_told_apart_and_a_negative_offset_is_shifted_away
 }
 END_TEST
 
+START_TEST(the_system_threads_of_a_saved_group_go_with_its_cpu_slices)
+{
+    Trace *first = must_load(data_path("runs/base-07.tracy"));
+    Trace *second = must_load(data_path("runs/rerun-07.tracy"));
+    Trace *group = view_join(test_budget, (ViewMember[]){{first}, {second}}, 2);
+    Trace *saved = save_and_load(group, SAVE_DEFAULTS, NULL);
+    const char *sql = "SELECT tid, running_ns, slices FROM system_threads WHERE process_id = 0 AND "
+                      "tid IN (SELECT tid FROM cpu_slices WHERE process_id = 0) ORDER BY 1";
+    ck_assert_str_ne(answer(first, sql), "");
+    ck_assert_str_eq(answer(saved, sql), answer(first, sql));
+    trace_release(saved);
+    trace_release(group);
+    trace_release(second);
+    trace_release(first);
+}
+END_TEST
+
 static const char *earlier_file(void)
 {
     const char *path = scratch_path("earlier.tracy");
@@ -457,6 +474,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_range_holds_what_begins_in_it, 0, 12);
     tcase_add_loop_test(tests, a_range_that_begins_during_start_up_keeps_frames_as_they_are, 0, 2);
     tcase_add_loop_test(tests, a_saved_group_loads_as_its_processes, 0, 8);
+    tcase_add_test(tests, the_system_threads_of_a_saved_group_go_with_its_cpu_slices);
     tcase_add_test(tests, twins_in_a_group_are_told_apart_and_a_negative_offset_is_shifted_away);
     tcase_add_test(tests, a_refused_or_cancelled_save_changes_nothing);
     tcase_add_loop_test(tests, a_full_disk_or_a_kill_leaves_the_earlier_file_whole, 0, 2);
