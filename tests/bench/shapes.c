@@ -48,35 +48,35 @@ static void add_sites(uint32_t count)
 static ZoneWriter *add_thread(void)
 {
     int64_t thread = builder_thread(builder, 0, 100 + builder->trace->threads.count);
-    ZoneWriter *timeline = thread < 0 ? NULL : builder_zone_writer(builder, (size_t)thread);
-    must(timeline != NULL);
+    ZoneWriter *writer = thread < 0 ? NULL : builder_zone_writer(builder, (size_t)thread);
+    must(writer != NULL);
     builder->trace->threads.items[thread].name = numbered("thread", (uint64_t)thread);
-    return timeline;
+    return writer;
 }
 
-static void begin_zone(ZoneWriter *timeline)
+static void begin_zone(ZoneWriter *writer)
 {
-    must(zone_writer_begin(timeline, tick(), random_below(builder->trace->sites.count), 0));
+    must(zone_writer_begin(writer, tick(), random_below(builder->trace->sites.count), 0));
 }
 
-static void end_zones(ZoneWriter *timeline, size_t depth)
+static void end_zones(ZoneWriter *writer, size_t depth)
 {
-    while (timeline->open.count > depth)
-        must(zone_writer_end(timeline, tick()));
+    while (writer->open.count > depth)
+        must(zone_writer_end(writer, tick()));
 }
 
-static void add_zones(ZoneWriter *timeline, uint64_t count, bool with_text)
+static void add_zones(ZoneWriter *writer, uint64_t count, bool with_text)
 {
     for (uint64_t i = 0; i < count; i++) {
-        end_zones(timeline, random_below(8));
-        begin_zone(timeline);
+        end_zones(writer, random_below(8));
+        begin_zone(writer);
         char text[64];
         if (with_text)
             must(zone_writer_add_text(
-                timeline, text,
+                writer, text,
                 (size_t)snprintf(text, sizeof text, "request %u", random_below(count))));
     }
-    end_zones(timeline, 0);
+    end_zones(writer, 0);
 }
 
 static void add_callstacks(int count)
@@ -113,11 +113,11 @@ static void make_threads(uint64_t count)
 static void make_deep(uint64_t count)
 {
     add_sites(FEW_SITES);
-    ZoneWriter *timeline = add_thread();
+    ZoneWriter *writer = add_thread();
     for (uint64_t i = 1; i <= count; i++) {
-        begin_zone(timeline);
-        if (timeline->open.count == 10000 || i == count)
-            end_zones(timeline, 0);
+        begin_zone(writer);
+        if (writer->open.count == 10000 || i == count)
+            end_zones(writer, 0);
     }
 }
 

@@ -86,16 +86,16 @@ static void add_events(Builder *builder, size_t thread, int64_t ts)
 /* Thread 0 nests deeply, and thread 1 keeps one zone open over all its others. */
 static void add_zone_event(Builder *builder, size_t thread, int64_t ts)
 {
-    ZoneWriter *timeline = builder_zone_writer(builder, thread);
-    if (timeline->open.count > (thread == 1) && below(100) < (thread == 0 ? 40 : 60)) {
-        zone_writer_end(timeline, ts);
+    ZoneWriter *writer = builder_zone_writer(builder, thread);
+    if (writer->open.count > (thread == 1) && below(100) < (thread == 0 ? 40 : 60)) {
+        zone_writer_end(writer, ts);
         return;
     }
-    zone_writer_begin(timeline, ts, (uint32_t)below(SITES), 0);
+    zone_writer_begin(writer, ts, (uint32_t)below(SITES), 0);
     if (below(8) == 0)
-        zone_writer_add_text(timeline, "draw", 4);
+        zone_writer_add_text(writer, "draw", 4);
     if (below(8) == 0)
-        zone_writer_set(timeline, EXTRA_CALLSTACK, 1 + below(STACKS));
+        zone_writer_set(writer, EXTRA_CALLSTACK, 1 + below(STACKS));
 }
 
 static Trace *random_trace(bool windowed)
@@ -502,12 +502,12 @@ START_TEST(lookups_do_not_scan)
     enum { PAIRS = 100000 };
     Builder *builder = builder_new(test_budget);
     add_things(builder);
-    ZoneWriter *timeline = builder_zone_writer(builder, 0);
+    ZoneWriter *writer = builder_zone_writer(builder, 0);
     for (int64_t i = 0; i < PAIRS; i++) {
-        zone_writer_begin(timeline, 10 * i, 0, 0);
-        zone_writer_begin(timeline, 10 * i + 1, 1, 0);
-        zone_writer_end(timeline, 10 * i + 2);
-        zone_writer_end(timeline, 10 * i + (i == PAIRS / 2 ? 9 : 3));
+        zone_writer_begin(writer, 10 * i, 0, 0);
+        zone_writer_begin(writer, 10 * i + 1, 1, 0);
+        zone_writer_end(writer, 10 * i + 2);
+        zone_writer_end(writer, 10 * i + (i == PAIRS / 2 ? 9 : 3));
     }
     Trace *trace = builder_finish(builder);
     builder_free(builder);
