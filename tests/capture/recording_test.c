@@ -69,7 +69,7 @@ END_TEST
 START_TEST(a_protocol_between_releases_decodes_as_a_released_one)
 {
     static const uint32_t pairs[][2] = {{65, 66}, {68, 69}, {72, 74}, {73, 74}, {75, 74},
-                                        {77, 74}, {79, 74}, {80, 74}, {81, 74}};
+                                        {77, 74}, {78, 74}, {79, 74}, {80, 74}, {81, 74}};
     static const char *const questions[] = {
         "SELECT name, text FROM zones ORDER BY 1",
         "SELECT text, severity FROM messages WHERE source = 'user' ORDER BY ts",

@@ -28,7 +28,7 @@ expected_stats=$(jq -c .zone_stats "$DATA/game-0.14.0.expected.json")
 
 exits 0 --version
 contains "the file versions" "$OUT" "0.9 to 0.14"
-contains "and the protocols" "$OUT" "63, 64, 65, 66, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 79, 80, 81, 82"
+contains "and the protocols" "$OUT" "63, 64, 65, 66, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 78, 79, 80, 81, 82"
 for command in $(tracyd --help | awk '/^  [a-z]/ { print $1 }'); do
     exits 0 "$command" --help
     contains "$command has help" "$OUT" "Usage: tracyd $command"

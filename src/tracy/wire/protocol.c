@@ -5,14 +5,14 @@
 const Protocol protocols[PROTOCOL_COUNT] = {
     {82, TRACY_VERSION(0, 14, 0), true},  {81, TRACY_VERSION(0, 13, 4), false},
     {80, TRACY_VERSION(0, 13, 3), false}, {79, TRACY_VERSION(0, 13, 3), false},
-    {77, TRACY_VERSION(0, 13, 2), false}, {76, TRACY_VERSION(0, 13, 0), true},
-    {75, TRACY_VERSION(0, 12, 3), false}, {74, TRACY_VERSION(0, 12, 0), true},
-    {73, TRACY_VERSION(0, 11, 3), false}, {72, TRACY_VERSION(0, 11, 2), false},
-    {71, TRACY_VERSION(0, 11, 2), false}, {70, TRACY_VERSION(0, 11, 2), false},
-    {69, TRACY_VERSION(0, 11, 1), true},  {68, TRACY_VERSION(0, 11, 1), false},
-    {67, TRACY_VERSION(0, 11, 0), false}, {66, TRACY_VERSION(0, 11, 0), true},
-    {65, TRACY_VERSION(0, 10, 0), false}, {64, TRACY_VERSION(0, 10, 0), true},
-    {63, TRACY_VERSION(0, 9, 0), true},
+    {78, TRACY_VERSION(0, 13, 3), false}, {77, TRACY_VERSION(0, 13, 2), false},
+    {76, TRACY_VERSION(0, 13, 0), true},  {75, TRACY_VERSION(0, 12, 3), false},
+    {74, TRACY_VERSION(0, 12, 0), true},  {73, TRACY_VERSION(0, 11, 3), false},
+    {72, TRACY_VERSION(0, 11, 2), false}, {71, TRACY_VERSION(0, 11, 2), false},
+    {70, TRACY_VERSION(0, 11, 2), false}, {69, TRACY_VERSION(0, 11, 1), true},
+    {68, TRACY_VERSION(0, 11, 1), false}, {67, TRACY_VERSION(0, 11, 0), false},
+    {66, TRACY_VERSION(0, 11, 0), true},  {65, TRACY_VERSION(0, 10, 0), false},
+    {64, TRACY_VERSION(0, 10, 0), true},  {63, TRACY_VERSION(0, 9, 0), true},
 };
 
 const Protocol *protocol_find(uint32_t number)

@@ -19,7 +19,7 @@ enum {
     SINCE_HEX_VALUES = 73, /* in the text that Tracy makes of a zone's value */
     SINCE_SHORT_WELCOME = 75,
     SINCE_SEVERITIES = 77,
-    SINCE_SHORT_TIMES = 79,
+    SINCE_SHORT_TIMES = 78,
     SINCE_LOW_TAGS = 79, /* a literal message's tag moved from the top of its address */
     SINCE_SHORT_TEXTS = 80,
     SINCE_SECTION_CATEGORY = 82
@@ -31,8 +31,8 @@ typedef struct {
     bool is_released; /* else only commits between releases spoke it, which projects may pin */
 } Protocol;
 
-/* 78 is missing, because three different layouts had that number. */
-enum { PROTOCOL_COUNT = 19 };
+/* 78 changed twice on its first day. This is the layout that it then kept. */
+enum { PROTOCOL_COUNT = 20 };
 extern const Protocol protocols[PROTOCOL_COUNT]; /* newest first */
 
 const Protocol *protocol_find(uint32_t number); /* NULL if it is unknown */
