@@ -19,27 +19,33 @@ SLOWED = {"game": ("physics", "draw"), "server": ("sign", "decode"), "batch": ("
 RUNS_A_SIDE = 3
 
 
-def build(folder):
-    program = folder / "mixed"
+def build(options):
+    program = options.folder / "mixed"
+    if options.switches:
+        client = ["-g", "-fno-omit-frame-pointer", "-DTRACY_DISALLOW_HW_TIMER", "-DTRACY_TIMER_FALLBACK",
+                  f"-I{options.switches}/public", options.switches / "public/TracyClient.cpp"]
+    else:
+        client = [f"-I{CLIENT}/include", f"-I{CLIENT}/include/tracy", f"-L{CLIENT}/lib",
+                  f"-Wl,-rpath,{CLIENT}/lib", "-lTracyClient"]
     if not program.exists():
-        subprocess.run(["g++", "-std=c++17", "-O2", "-w", "-DTRACY_ENABLE", f"-I{CLIENT}/include",
-                        f"-I{CLIENT}/include/tracy", HERE / "mixed.cpp", f"-L{CLIENT}/lib",
-                        f"-Wl,-rpath,{CLIENT}/lib", "-lTracyClient", "-pthread", "-o", program], check=True)
+        subprocess.run(["g++", "-std=c++17", "-O2", "-w", "-DTRACY_ENABLE", HERE / "mixed.cpp", *client,
+                        "-pthread", "-o", program], check=True)
     return program
 
 
 def record(options, program, path, *arguments):
     """A stock client broadcasts, so it runs where there is nothing but loopback."""
+    tracing = ("mount -t tracefs tracefs /sys/kernel/tracing" if options.switches
+               else "export TRACY_NO_SYS_TRACE=1")
     if not path.exists():
-        subprocess.run(["unshare", "-n" if os.geteuid() == 0 else "-rn",
-                        "sh", "-c", 'ip link set lo up && exec "$@"', "-",
+        subprocess.run(["unshare", "-mn" if os.geteuid() == 0 else "-rn",
+                        "sh", "-c", f'ip link set lo up && {tracing} && exec "$@"', "-",
                         options.tracyd, "record", "-o", path, "--", program, *arguments], check=True,
-                       env=dict(os.environ, TRACY_NO_SYS_TRACE="1", TRACY_NO_INVARIANT_CHECK="1"),
-                       stderr=subprocess.DEVNULL)
+                       env=dict(os.environ, TRACY_NO_INVARIANT_CHECK="1"), stderr=subprocess.DEVNULL)
 
 
 def record_all(options):
-    program = build(options.folder)
+    program = build(options)
     hogs = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(options.load)]
     try:
         for run, (kind, zones) in itertools.product(range(options.runs), SLOWED.items()):
@@ -95,6 +101,8 @@ def main():
                         help="of each unchanged program")
     parser.add_argument("--load", type=int, default=0, help="busy processes to run meanwhile")
     parser.add_argument("--tracyd", default=HERE.parent.parent / "src/tracyd")
+    parser.add_argument("--switches", type=Path, metavar="TRACY_SOURCE",
+                        help="record context switches, as root, with a client built from this folder")
     parser.add_argument("--single", action="store_true", help="compare only single runs")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)

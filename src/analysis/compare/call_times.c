@@ -10,6 +10,7 @@
 #define INDEPENDENT_CALLS 100.0
 #define MOST_CREDITED_CALLS 1000.0
 #define NORMAL_95 1.96
+#define OUTLIER_RATIO 3.0
 
 #define UNKNOWN_FIELD(name) .name = NAN,
 static const CallTimes unknown_times = {CALL_TIME_FIELDS(UNKNOWN_FIELD)};
@@ -70,6 +71,20 @@ static Percentile find_percentile(const ZoneStats *stats, size_t kind, double fr
     return found;
 }
 
+/* To within one call in a thousand. */
+static double share_above(const ZoneStats *stats, size_t kind, double ns)
+{
+    enum { HALVINGS = 10 };
+    if ((double)stats->sites.items[kind].max_ns <= ns)
+        return 0;
+    double share = 0;
+    for (int i = 1; i <= HALVINGS; i++) {
+        double more = share + ldexp(1, -i);
+        share = (double)zone_stats_percentile(stats, kind, 1 - more) > ns ? more : share;
+    }
+    return share;
+}
+
 CallTimes call_meter_times(const CallMeter *meter, size_t kind)
 {
     if (!call_meter_count(meter, kind))
@@ -85,7 +100,10 @@ CallTimes call_meter_times(const CallMeter *meter, size_t kind)
                        .median_high = median.high,
                        .p10 = p10.value,
                        .p10_low = p10.low,
-                       .p10_high = p10.high};
+                       .p10_high = p10.high,
+                       .p2 = (double)zone_stats_percentile(&meter->stats, kind, 0.02),
+                       .p90 = (double)zone_stats_percentile(&meter->stats, kind, 0.9),
+                       .outliers = share_above(&meter->stats, kind, OUTLIER_RATIO * median.value)};
 }
 
 void call_meter_free(CallMeter *meter)

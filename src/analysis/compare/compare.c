@@ -78,16 +78,25 @@ static void add_up(Judge *judge, Comparison *result)
         judge->reference_ns[subject] += new_ns;
         const SideTotals *base = &row->sides[BASE_SIDE];
         double ratio = expected_ratio(matching, match);
+        judge->base_reference_ns[subject] += ratio * quiet_total(base);
         judge->growth_ns[subject] += new_ns - ratio * quiet_total(base);
-        judge->raw_growth_ns[subject] += row->sides[NEW_SIDE].total_ns - ratio * base->total_ns;
+        const Case *one = &(Case){judge, match};
+        judge->raw_growth_ns[subject] += MEAN_OF(one, NEW_SIDE, times[WALL_CLOCK].total) -
+                                         ratio * MEAN_OF(one, BASE_SIDE, times[WALL_CLOCK].total);
+        if (subject == SUBJECT_ZONES && judge->clock == CPU_CLOCK)
+            judge->idle_growth_ns += MEAN_OF(one, NEW_SIDE, outermost_blocked_ns) -
+                                     ratio * MEAN_OF(one, BASE_SIDE, outermost_blocked_ns);
         if (subject == SUBJECT_MEMORY) {
-            judge->all_peak_bytes += MEAN_OF((&(Case){judge, match}), NEW_SIDE, peak_bytes);
-            judge->all_allocations += row->sides[NEW_SIDE].count;
+            judge->all_peak_bytes +=
+                fmax(MEAN_OF(one, BASE_SIDE, peak_bytes), MEAN_OF(one, NEW_SIDE, peak_bytes));
+            judge->all_allocations += fmax(ratio * base->count, row->sides[NEW_SIDE].count);
         }
     }
     double all_threads_ns = judge->reference_ns[SUBJECT_ZONES];
-    for (Subject subject = SUBJECT_ZONES; subject <= SUBJECT_FUNCTIONS; subject++)
+    for (Subject subject = SUBJECT_ZONES; subject <= SUBJECT_FUNCTIONS; subject++) {
         judge->reference_ns[subject] *= busiest_share(&matching->sides[NEW_SIDE], subject);
+        judge->base_reference_ns[subject] *= busiest_share(&matching->sides[BASE_SIDE], subject);
+    }
     judge->other_threads_ns = all_threads_ns - judge->reference_ns[SUBJECT_ZONES];
 }
 
@@ -136,9 +145,12 @@ static bool judge_item(Budget *budget, const Judge *judge, const Comparison *res
         return true;
     if (subject == SUBJECT_MEMORY)
         return judge_pool(budget, &one, row, rows);
+    /* A saving is a share of the time that there was to save. */
+    double base_ns = expected_ratio(judge->matching, one.match) * quiet_total(one.base);
     if (subject == SUBJECT_FRAMES)
-        one.reference =
-            fmax(quiet_total(one.later), one.later->count > 0 ? 0 : quiet_total(one.base));
+        one.reference = fmax(quiet_total(one.later), base_ns);
+    else if (quiet_total(one.later) < base_ns)
+        one.reference = fmax(one.reference, judge->base_reference_ns[subject]);
     Change change = !match_is_on_both_sides(one.match) ? judge_unmatched(&one, totals->matched)
                     : subject == SUBJECT_FUNCTIONS     ? judge_samples(&one)
                                                        : judge_calls(&one);
@@ -171,6 +183,7 @@ bool compare_runs(Budget *budget, const CompareQuestion *question, Comparison *r
             return false;
     }
     add_up(&judge, result);
+    core_speed_measure(&judge);
     ItemChanges rows = {0};
     for (size_t i = 0; i < result->changes.count; i++)
         if (!judge_item(budget, &judge, result, i, &rows))

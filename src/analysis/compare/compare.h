@@ -27,6 +27,7 @@ typedef enum {
     WHY_BLOCKED,
     /* What makes a verdict uncertain. */
     WHY_MACHINE,
+    WHY_CORE_SPEED,
     WHY_NOISE,
     WHY_ONE_RUN, /* there are too few calls or runs to know the noise */
     WHY_MOVED

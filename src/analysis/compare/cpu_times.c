@@ -29,7 +29,9 @@ static bool close_zones(Reader *reader, int64_t depth)
     for (; reader->open.count && vec_last(&reader->open)->depth >= depth; reader->open.count--) {
         const OpenZone *zone = vec_last(&reader->open);
         int64_t own = zone->self - clamp(zone->times.ns[RUNNABLE], zone->self);
-        times->blocked[zone->kind].blocked_ns += clamp(zone->times.ns[BLOCKED], own);
+        int64_t blocked = clamp(zone->times.ns[BLOCKED], own);
+        times->blocked[zone->kind].blocked_ns += blocked;
+        times->blocked[zone->kind].outermost_ns += zone->depth == 0 ? blocked : 0;
         times->untraced_ns += clamp(zone->times.ns[UNTRACED], own);
         times->total_ns += own;
         if (!call_meter_add(&times->meter, (size_t)zone->kind, own))

@@ -6,23 +6,18 @@
 #define LEAST_BYTES 65536.0
 /* A function that the base never sampled needs this many samples to be more than chance. */
 enum { FEWEST_NEW_SAMPLES = 20 };
-/* Where the noise is unknown, only a gross change counts. */
-#define GROSS_RATIO 2.0
-#define GROSS_IMPACT 0.1
+/* A gross change in time is also at least this long. */
 #define GROSS_NS 1e7
 /* A zone's longest call is judged by itself if it is this many times the 10th percentile. */
 #define DWARFS_FEW_CALLS 10.0
 #define DWARFS_MANY_CALLS 100.0
 
-/* From this load on, the threads of a program get in each other's way. */
-#define CROWDED_LOAD 0.7
 #define LOAD_RISE 0.15
 /* Other threads count from this share of the busiest one's time. */
 #define OTHER_THREADS_SHARE 0.1
-/* Without context switches, a zone is taken for plain work if it is shorter than this, or if its
- * median is within this ratio of its 10th percentile. */
+/* Without context switches, a zone is taken for plain work if it is steady, or shorter than this.
+ */
 #define SHORTEST_WAIT_NS 2.5e5
-#define STEADY_RATIO 1.05
 /* Work has a tail of long calls, so what fills up the rest of a frame has one of short calls. */
 #define FILLER_MEAN_RATIO 0.975
 
@@ -185,14 +180,20 @@ static Why which_time_changed(const Case *one, const Change *change)
         all -= one->base->total_ns * scale;
     }
     double sign = is_amount(change->measure) || change->impact > 0 ? 1 : -1;
-    return sign * blocked > sign * (all - blocked) ? WHY_BLOCKED : WHY_CPU;
+    /* The sums may have changed less than the typical call, or not at all. */
+    return sign * blocked > fmax(sign * (all - blocked), fabs(change->impact) / 4) ? WHY_BLOCKED
+                                                                                   : WHY_CPU;
 }
 
-/* On the wall clock, only a zone's name and the shape of its times hint that it waits. */
-static bool may_fill_frames(const Case *one)
+/* Such a zone also grows when less time is lost to preemption. On the wall clock, only its name and
+ * the shape of its times hint that it waits. */
+static bool may_fill_frames(const Case *one, const Change *change)
 {
-    if (one->subject != SUBJECT_ZONES || one->judge->clock != WALL_CLOCK)
+    if (one->subject != SUBJECT_ZONES)
         return false;
+    if (one->judge->clock == CPU_CLOCK)
+        return change->why == WHY_BLOCKED && one->judge->matching->work_is_frames &&
+               name_suggests_wait(one->match->item->name);
     for (Side side = 0; side < SIDE_COUNT; side++) {
         double mean = MEAN_OF(one, side, times[WALL_CLOCK].total) / MEAN_OF(one, side, count);
         if (!has_few_calls(one) &&
@@ -237,6 +238,17 @@ static bool crowding_may_explain(const Case *one, const Change *change)
     return had_more_load && may_wait_for_threads(one);
 }
 
+/* A server that takes longer over each request idles that much less between them. So without
+ * frames, a wait within another zone is not set against the waits in the outermost ones. */
+static double growth_around(const Case *one, const Change *change)
+{
+    const Judge *judge = one->judge;
+    bool is_within_work = change->why == WHY_BLOCKED && !judge->matching->work_is_frames &&
+                          MEAN_OF(one, BASE_SIDE, outermost_blocked_ns) == 0 &&
+                          MEAN_OF(one, NEW_SIDE, outermost_blocked_ns) == 0;
+    return judge->growth_ns[one->subject] - (is_within_work ? judge->idle_growth_ns : 0);
+}
+
 /* Whether the time only moved: into fewer and longer calls, between the typical call and the rare
  * one, or from one item to another. A wait for the display grows when the work before it shrinks.
  */
@@ -245,9 +257,9 @@ static bool has_only_moved(const Case *one, const Change *change)
     const Judge *judge = one->judge;
     bool rose = change->impact > 0;
     if ((is_amount(change->measure) || change->why == WHY_BLOCKED) &&
-        judge->growth_ns[one->subject] / change->impact < 0.5)
+        growth_around(one, change) / change->impact < 0.5)
         return true;
-    if (may_fill_frames(one) && judge->raw_growth_ns[one->subject] / change->impact < 0.5)
+    if (may_fill_frames(one, change) && judge->raw_growth_ns[one->subject] / change->impact < 0.5)
         return true;
     if (one->subject == SUBJECT_FUNCTIONS || change->measure == MEASURE_LONGEST)
         return false;
@@ -283,6 +295,9 @@ static Change judge_time(const Case *one, Measure measure)
     } else if (crowding_may_explain(one, &change)) {
         change.verdict = VERDICT_UNCERTAIN;
         change.why = WHY_MACHINE;
+    } else if (core_speed_may_explain(one, &change)) {
+        change.verdict = VERDICT_UNCERTAIN;
+        change.why = WHY_CORE_SPEED;
     } else if (measure == MEASURE_MEAN && subject_is_exposed(one->subject, judge->clock) &&
                judge->is_disturbed[change.impact > 0 ? NEW_SIDE : BASE_SIDE]) {
         /* Zones that wake threads or take locks draw far more than their share of preemption. */

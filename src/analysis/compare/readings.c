@@ -81,20 +81,53 @@ static Side measure_side(Readings runs)
     return side;
 }
 
-/* Welch's interval. A single run is taken to vary as the other side's runs do. */
-static double reach_between_runs(const Side *base, const Side *later)
+typedef struct {
+    double below, above;
+} Reach;
+
+/* The ratio, on the side of `sign`, at which later - ratio * base is just what noise can explain
+ * (Fieller's bound). It is infinite upwards if the base may be 0. */
+static double bound_of_ratio(double later, double later_reach, double base, double base_reach,
+                             int sign)
 {
-    double variance, degrees;
-    if (base->degrees > 0 && later->degrees > 0) {
-        double a = base->squares / base->degrees / base->kept;
-        double b = later->squares / later->degrees / later->kept;
-        variance = a + b;
-        degrees = variance * variance / (a * a / base->degrees + b * b / later->degrees);
-    } else {
-        degrees = base->degrees + later->degrees;
-        variance = (base->squares + later->squares) / degrees * (1 / base->kept + 1 / later->kept);
-    }
-    return variance > 0 ? fmin(student_99(degrees), GREATEST_T) * sqrt(variance) : 0;
+    double a = base * base - base_reach * base_reach, c = later * later - later_reach * later_reach;
+    double b = later * base, root = sqrt(fmax(0, b * b - a * c));
+    if (sign < 0)
+        return c <= 0 ? 0 : c / (b + root);
+    return a <= 0 ? INFINITY : (b + root) / a;
+}
+
+/* How far the new side's value may be off, once the base's noise is put on it. In a saving of 90%,
+ * only a tenth of that noise counts. */
+static Reach combine(const Side *base, Reach of_base, const Side *later, Reach of_later)
+{
+    Reach reach = {hypot(of_later.below, of_base.above), hypot(of_later.above, of_base.below)};
+    double from = base->value, to = later->value;
+    if (from <= 0 || !isfinite(reach.below + reach.above))
+        return reach;
+    return (Reach){to - from * bound_of_ratio(to, of_later.below, from, of_base.above, -1),
+                   from * bound_of_ratio(to, of_later.above, from, of_base.below, 1) - to};
+}
+
+/* A single run is taken to vary as the other side's runs do. */
+static double variance_of(const Side *side, const Side *other)
+{
+    if (side->degrees > 0)
+        return side->squares / side->degrees / side->kept;
+    double scale = other->value > 0 ? side->value / other->value : 1;
+    return other->squares / other->degrees * scale * scale;
+}
+
+/* With Welch's degrees of freedom. */
+static Reach reach_between_runs(const Side *base, const Side *later)
+{
+    double a = variance_of(base, later), b = variance_of(later, base);
+    double degrees = base->degrees + later->degrees;
+    if (a + b > 0 && base->degrees > 0 && later->degrees > 0)
+        degrees = (a + b) * (a + b) / (a * a / base->degrees + b * b / later->degrees);
+    double t = fmin(student_99(degrees), GREATEST_T);
+    return combine(base, (Reach){t * sqrt(a), t * sqrt(a)}, later,
+                   (Reach){t * sqrt(b), t * sqrt(b)});
 }
 
 static double excess_share(const Side *side)
@@ -119,19 +152,15 @@ Difference readings_differ(Readings base_runs, Readings later_runs)
     Side base = measure_side(base_runs), later = measure_side(later_runs);
     if (base_runs.count >= SEVERAL_RUNS && later_runs.count >= SEVERAL_RUNS)
         cancel_common_load(&base, &later);
-    Difference difference = {.base = base.value,
-                             .later = later.value,
-                             .below = hypot(later.below, base.above),
-                             .above = hypot(later.above, base.below),
-                             .base_excess = base.excess,
-                             .later_excess = later.excess};
+    Reach reach =
+        combine(&base, (Reach){base.below, base.above}, &later, (Reach){later.below, later.above});
     if (base.degrees + later.degrees > 0) {
         /* The spread between runs includes the noise within them, so the wider one counts. */
-        double reach = reach_between_runs(&base, &later);
-        difference.below = fmax(difference.below, reach);
-        difference.above = fmax(difference.above, reach);
+        Reach between = reach_between_runs(&base, &later);
+        reach = (Reach){fmax(reach.below, between.below), fmax(reach.above, between.above)};
     }
-    return difference;
+    return (Difference){base.value,  later.value, reach.below,
+                        reach.above, base.excess, later.excess};
 }
 
 double difference_change(const Difference *difference)

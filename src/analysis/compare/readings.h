@@ -24,7 +24,8 @@ typedef struct {
 /* In the readings' unit. */
 typedef struct {
     double base, later; /* the value of each side */
-    /* How far noise may have moved later - base. NaN if that is unknown. */
+    /* How far noise on both sides may have moved `later`, against a fixed base. NaN if that is
+     * unknown. */
     double below, above;
     double base_excess, later_excess;
 } Difference;

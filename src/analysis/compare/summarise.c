@@ -8,6 +8,7 @@
 #include "analysis/memory/memory.h"
 #include "analysis/untimed.h"
 #include "analysis/zones/scan.h"
+#include "base/text.h"
 
 #include <math.h>
 
@@ -111,6 +112,7 @@ static bool add_zone_items(Summariser *summariser, Subject subject, const CallMe
         if (cpu && cpu->blocked) {
             item.times[CPU_CLOCK] = call_meter_times(&cpu->meter, kind);
             item.blocked_ns = (double)cpu->blocked[kind].blocked_ns;
+            item.outermost_blocked_ns = (double)cpu->blocked[kind].outermost_ns;
             item.held_up_ns = (double)cpu_times_held_up(cpu, kind);
         }
         if (!add_item(summariser, &item))
@@ -179,6 +181,27 @@ static double sampling_period(const Trace *trace, size_t thread)
     return median_of(gaps, span.count - 1);
 }
 
+/* Time in the kernel counts for the system call, fault or interrupt that entered it. */
+static bool find_sampled_function(CodeIndex *code, uint32_t *function)
+{
+    size_t depth = 0;
+    while (depth < code->stack.count && code_stack_frame(code, depth)->owner == OWNER_KERNEL)
+        depth++;
+    *function = code_stack_frame(code, 0)->function;
+    return depth-- == 0 || code_fold_kernel(code, &depth, function);
+}
+
+/* Interrupts and scheduling grow with what else the machine runs. */
+static bool is_the_machines(const char *function)
+{
+    static const char *const parts[] = {"interrupt", "sysvec", "irq", "sched", "exit_to_user"};
+    const char *entry = text_after(function, "[kernel]");
+    for (size_t i = 0; entry && i < COUNT_OF(parts); i++)
+        if (strstr(entry, parts[i]))
+            return true;
+    return false;
+}
+
 static bool add_functions(Summariser *summariser)
 {
     const Scope *scope = &summariser->scope;
@@ -197,11 +220,12 @@ static bool add_functions(Summariser *summariser)
     for (uint32_t i = 0; period > 0 && i < scope->trace->callstacks.count; i++) {
         if (!counts.by_callstack[i])
             continue;
-        if (!code_read_stack(code, i))
+        uint32_t function;
+        if (!code_read_stack(code, i) || !find_sampled_function(code, &function))
             return false;
         if (!vec_extend(scope->budget, &samples, code->functions.count - samples.count))
             return scope_out_of_memory(scope);
-        samples.items[code_stack_frame(code, 0)->function] += counts.by_callstack[i];
+        samples.items[function] += counts.by_callstack[i];
         summariser->run.samples_share = (double)busiest->samples / (double)counts.total;
     }
     for (size_t i = 0; i < samples.count; i++) {
@@ -209,7 +233,7 @@ static bool add_functions(Summariser *summariser)
         item.name = code->functions.items[i];
         item.count = (double)samples.items[i];
         item.times[WALL_CLOCK].total = item.count * period;
-        if (samples.items[i] && !add_item(summariser, &item))
+        if (samples.items[i] && !is_the_machines(item.name) && !add_item(summariser, &item))
             return false;
     }
     vec_free(&samples);

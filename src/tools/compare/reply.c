@@ -8,8 +8,8 @@ enum { FUNCTION_BYTES = 100, NAME_BYTES = 200, OTHER_ROWS = 10 };
 
 static const char *const verdict_names[] = {"slower",    "faster",     "added",    "removed",
                                             "uncertain", "negligible", "unchanged"};
-static const char *const why_names[] = {NULL,    "cpu",     "blocked", "machine",
-                                        "noise", "one_run", "moved"};
+static const char *const why_names[] = {NULL,         "cpu",   "blocked", "machine",
+                                        "core_speed", "noise", "one_run", "moved"};
 
 static const char *verdict_name(Subject subject, Verdict verdict)
 {
@@ -236,7 +236,10 @@ static void explain_doubts(Buffer *note, const Comparison *comparison)
                         " Threads waited for a CPU, which lengthens frames and waits for other "
                         "threads. To judge those, record on a quieter machine.");
     }
-    if (has[WHY_MACHINE] || has[WHY_ONE_RUN] || has[WHY_NOISE])
+    if (has[WHY_CORE_SPEED])
+        buffer_add_text(note, " A busy machine shares cores and caches, and some code may only "
+                              "have run slower for that.");
+    if (has[WHY_MACHINE] || has[WHY_CORE_SPEED] || has[WHY_ONE_RUN] || has[WHY_NOISE])
         buffer_add_text(note, " More runs on each side may settle what is uncertain.");
 }
 

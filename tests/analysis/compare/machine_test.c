@@ -17,6 +17,9 @@ typedef struct {
     bool has_switches;
     int64_t buffer_bytes, leak_bytes; /* allocated in each frame */
     int small_allocations;
+    int shared_frames;  /* in the first so many, a shared core slows "short" by 60% */
+    int jitter_percent; /* by how much the calls of "short" differ */
+    int64_t middle_ns;  /* added to "middle" and "child" */
 } Program;
 
 static const Program quiet = {200 * US, 8 * MS, MS, .buffer_bytes = 1 << 20,
@@ -96,11 +99,15 @@ static void add_run(Program program, RunSummaries *runs)
             allocate(model, 16, US);
         if (program.leak_bytes)
             allocate(model, program.leak_bytes, ABSENT);
-        for (int i = 0; i < 4; i++)
-            zone(&machine, brief, parse, program.short_ns + (++call % 10 ? 0 : program.stall_ns));
-        zone(&machine, middle, parse, 700 * US);
+        for (int i = 0; i < 4; i++) {
+            int percent = (frame < program.shared_frames ? 160 : 100) +
+                          program.jitter_percent * (call % 7) / 6;
+            zone(&machine, brief, parse,
+                 program.short_ns * percent / 100 + (++call % 10 ? 0 : program.stall_ns));
+        }
+        zone(&machine, middle, parse, 700 * US + program.middle_ns);
         model_begin(model, lengthy);
-        zone(&machine, child, solve, 500 * US);
+        zone(&machine, child, solve, 500 * US + program.middle_ns);
         work(&machine, program.long_ns);
         model_end(model);
         model_begin(model, sleep);
@@ -214,6 +221,85 @@ START_TEST(a_recurring_stall_in_a_quiet_run_is_the_programs)
     ck_assert_uint_eq(runs_count_disturbed(&result.matching.sides[NEW_SIDE]), 0);
 }
 
+START_TEST(a_shared_core_is_no_regression)
+{
+    Program shared = quiet;
+    shared.shared_frames = FRAMES - 4;
+    Comparison result = compare(busy(quiet, _i), busy(shared, _i));
+    ck_assert_int_eq(row_of(&result, "short")->change.why, WHY_CORE_SPEED);
+    ck_assert_uint_eq(slower(&result, SUBJECT_ZONES) + slower(&result, SUBJECT_FUNCTIONS), 0);
+}
+
+START_TEST(varied_calls_are_slower_unless_other_zones_are_too)
+{
+    Program before = quiet;
+    before.jitter_percent = 60;
+    Program after = before;
+    after.short_ns = 260 * US;
+    after.middle_ns = _i ? 50 * US : 0;
+    Comparison result = compare(busy(before, true), busy(after, true));
+    ck_assert_int_eq(row_of(&result, "short")->change.why, _i ? WHY_CORE_SPEED : WHY_CPU);
+}
+
+START_TEST(on_a_busy_machine_stalls_and_a_steady_slowing_of_all_are_caught)
+{
+    Program stalls = quiet, all = quiet;
+    stalls.stall_ns = MS;
+    Comparison result = compare(busy(quiet, true), busy(stalls, true));
+    ck_assert_int_eq(row_of(&result, "short")->change.verdict, VERDICT_SLOWER);
+    all.short_ns = 260 * US;
+    all.middle_ns = 200 * US;
+    all.long_ns = 10 * MS;
+    result = compare(busy(quiet, true), busy(all, true));
+    ck_assert_uint_eq(slower(&result, SUBJECT_ZONES), 4);
+}
+
+START_TEST(a_saving_is_a_share_of_the_base)
+{
+    Program fast = quiet;
+    fast.long_ns = MS / 2;
+    fast.small_allocations = 0;
+    Comparison result = compare(quiet, fast);
+    const ItemChange *row = row_of(&result, "long");
+    /* 7.5 ms less in a frame of 11 ms. */
+    ck_assert_double_eq_tol(row->impact_share, -0.68, 0.01);
+    ck_assert_double_eq_tol(difference_high(&row->change.difference), -7.5 / 8, 0.001);
+    ck_assert_double_eq_tol(row_of(&result, "default")->impact_share, -10.0 / 11, 0.01);
+}
+
+/* A server that idles until each request, which then sleeps. */
+static void add_run_of_server(int64_t sleep_ns, RunSummaries *runs)
+{
+    Model *model = model_new();
+    Machine machine = {model, {.has_switches = true}};
+    uint32_t next = model_site(model, "next", 1), request = model_site(model, "request", 2);
+    uint32_t query = model_site(model, "query", 3);
+    for (int i = 0; i < FRAMES; i++) {
+        model_begin(model, next);
+        leave_cpu(&machine, LINUX_SLEEPING, 10 * MS - sleep_ns);
+        model_end(model);
+        model_begin(model, request);
+        model->now += MS;
+        model_begin(model, query);
+        leave_cpu(&machine, LINUX_SLEEPING, sleep_ns);
+        model_end(model);
+        model_end(model);
+    }
+    leave_cpu(&machine, LINUX_SLEEPING, 0);
+    Scope scope = model_finish(model);
+    assert_ok(runs_summarise(&scope, &(SummaryOptions){ALL_SUBJECTS}, runs), scope.error);
+}
+
+START_TEST(a_servers_idling_hides_no_wait_in_its_requests)
+{
+    CompareQuestion question = {0};
+    add_run_of_server(MS, &question.base);
+    add_run_of_server(4 * MS, &question.later);
+    Comparison result = judge(question);
+    ck_assert_int_eq(row_of(&result, "query")->change.verdict, VERDICT_SLOWER);
+    ck_assert_int_eq(row_of(&result, "next")->change.why, WHY_MOVED);
+}
+
 /* The main thread waits for a worker's 2 ms, during which that loses `lost_ns` to preemption. */
 static void add_run_with_worker(int64_t lost_ns, int64_t delay_ns, RunSummaries *runs)
 {
@@ -301,6 +387,11 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_wait_that_fills_saved_time_is_no_regression);
     tcase_add_test(tests, without_switches_short_and_gross_changes_show);
     tcase_add_test(tests, a_recurring_stall_in_a_quiet_run_is_the_programs);
+    tcase_add_loop_test(tests, a_shared_core_is_no_regression, 0, 2);
+    tcase_add_loop_test(tests, varied_calls_are_slower_unless_other_zones_are_too, 0, 2);
+    tcase_add_test(tests, on_a_busy_machine_stalls_and_a_steady_slowing_of_all_are_caught);
+    tcase_add_test(tests, a_saving_is_a_share_of_the_base);
+    tcase_add_test(tests, a_servers_idling_hides_no_wait_in_its_requests);
     tcase_add_loop_test(tests, a_wait_for_a_preempted_thread_is_the_machines, 0, 2);
     tcase_add_test(tests, the_noise_between_runs_decides);
     tcase_add_test(tests, frames_and_functions_follow_the_work);

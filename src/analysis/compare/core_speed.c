@@ -1,0 +1,134 @@
+/* On a busy machine, code that has a CPU still shares its core and caches, which can slow it by up
+ * to about GROSS_RATIO. How much depends on the code, and changes from moment to moment. More work
+ * differs in that it slows all calls of a zone alike, and leaves the other zones as they were. */
+#include "analysis/compare/judge.h"
+
+#include <math.h>
+
+/* With fewer, chance alone moves a function's time by more than the cores' speed. */
+enum { FEWEST_SAMPLES = 100, FEWEST_OUTLIERS = 3 };
+/* A shared core stalls at other instructions, which moves samples between small functions. */
+#define LEAST_SAMPLED_IMPACT 0.05
+
+static Side other_than(Side side)
+{
+    return side == NEW_SIDE ? BASE_SIDE : NEW_SIDE;
+}
+
+/* The figures of a zone's calls, as the mean over a side's runs. */
+static CallTimes calls_of(const Case *one, Side side)
+{
+    RunClock clock = one->judge->clock;
+#define X(field) .field = MEAN_OF(one, side, times[clock].field),
+    return (CallTimes){CALL_TIME_FIELDS(X)};
+#undef X
+}
+
+static bool is_plain_work(const Case *one)
+{
+    if (one->judge->clock == WALL_CLOCK)
+        return !name_suggests_wait(one->match->item->name);
+    return 2 * MEAN_OF(one, BASE_SIDE, blocked_ns) < calls_of(one, BASE_SIDE).total;
+}
+
+/* The time of the same work on the new side, as a multiple of the base's. NaN if it is unknown. */
+static double slowness(const Case *one)
+{
+    const Matching *matching = one->judge->matching;
+    const RunItem *item = one->match->item;
+    double count = fmin(MEAN_OF(one, BASE_SIDE, count), MEAN_OF(one, NEW_SIDE, count));
+    if (item->subject == SUBJECT_FUNCTIONS && count >= FEWEST_SAMPLES)
+        return match_mean_amount(matching, one->match, NEW_SIDE) /
+               match_mean_amount(matching, one->match, BASE_SIDE) / matching->work_ratio;
+    if (item->subject != SUBJECT_ZONES || count < FEWEST_CALLS || !is_plain_work(one))
+        return NAN;
+    CallTimes base = calls_of(one, BASE_SIDE), later = calls_of(one, NEW_SIDE);
+    return one->judge->clock == CPU_CLOCK ? later.median / base.median : later.p10 / base.p10;
+}
+
+/* No sharing of a core makes a call take three times as long. */
+static bool stalls_more_often(const Case *one, Side worse)
+{
+    double share = calls_of(one, worse).outliers;
+    return one->judge->clock == CPU_CLOCK &&
+           share * MEAN_OF(one, worse, count) >= FEWEST_OUTLIERS &&
+           share >= 2 * calls_of(one, other_than(worse)).outliers;
+}
+
+/* Whether some calls hardly slowed, though the whole did by `ratio`. Calls far shorter than the
+ * median do other work, and tell nothing. */
+static bool is_uneven(const Case *one, Side worse, double ratio)
+{
+    CallTimes slow = calls_of(one, worse), fast = calls_of(one, other_than(worse));
+    const double pairs[][2] = {
+        {slow.p2, fast.p2}, {slow.p10, fast.p10}, {slow.median, fast.median}};
+    double least = 1 + fmin(one->judge->threshold, (ratio - 1) / 2);
+    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+        if (pairs[i][0] * GROSS_RATIO > slow.median && pairs[i][0] < least * pairs[i][1])
+            return true;
+    return false;
+}
+
+/* Whether the calls vary much less within either side than between the two. */
+static bool sides_are_apart(const Case *one, Side worse)
+{
+    CallTimes slow = calls_of(one, worse), fast = calls_of(one, other_than(worse));
+    return (slow.median <= STEADY_RATIO * slow.p10 && fast.median <= STEADY_RATIO * fast.p10) ||
+           (slow.p10 > fast.p90 && slow.p10 > STEADY_RATIO * fast.median);
+}
+
+static bool is_slower_on(Side side, double ratio)
+{
+    return (side == NEW_SIDE ? ratio : 1 / ratio) > STEADY_RATIO;
+}
+
+void core_speed_measure(Judge *judge)
+{
+    for (size_t i = 0; i < judge->matching->matches.count; i++) {
+        Case one = {judge, &judge->matching->matches.items[i]};
+        Subject subject = one.match->item->subject;
+        double ratio = slowness(&one);
+        if (!isfinite(ratio))
+            continue;
+        Side worse = ratio > 1 ? NEW_SIDE : BASE_SIDE;
+        judge->paces[subject].known++;
+        judge->paces[subject].slower[worse] += is_slower_on(worse, ratio);
+        ratio = fmax(ratio, 1 / ratio);
+        if (subject == SUBJECT_ZONES && ratio > 1 + judge->threshold)
+            judge->some_zone_is_uneven[worse] |= is_uneven(&one, worse, ratio);
+    }
+}
+
+static bool many_others_are_slower(const Case *one, Subject subject, Side worse)
+{
+    Paces others = one->judge->paces[subject];
+    if (subject == one->subject && isfinite(slowness(one))) {
+        others.known--;
+        others.slower[worse] -= is_slower_on(worse, slowness(one));
+    }
+    return others.known && 3 * others.slower[worse] >= others.known;
+}
+
+bool core_speed_may_explain(const Case *one, const Change *change)
+{
+    const Judge *judge = one->judge;
+    const RunSummaries *sides = judge->matching->sides;
+    Side worse = change->impact > 0 ? NEW_SIDE : BASE_SIDE;
+    double ratio = 1 + difference_change(&change->difference);
+    ratio = fmax(ratio, 1 / ratio);
+    if ((sides[BASE_SIDE].count >= SEVERAL_RUNS && sides[NEW_SIDE].count >= SEVERAL_RUNS) ||
+        !(judge->is_disturbed[worse] || judge->load[worse] >= CROWDED_LOAD))
+        return false;
+    if (one->subject == SUBJECT_FUNCTIONS) {
+        double share = fabs(change->impact) / one->reference;
+        Subject witnesses = judge->paces[SUBJECT_ZONES].known >= 2 ? SUBJECT_ZONES : one->subject;
+        return share < LEAST_SAMPLED_IMPACT || ((ratio < GROSS_RATIO || share < GROSS_IMPACT) &&
+                                                (judge->some_zone_is_uneven[worse] ||
+                                                 many_others_are_slower(one, witnesses, worse)));
+    }
+    if (one->subject != SUBJECT_ZONES || ratio >= GROSS_RATIO || change->why == WHY_BLOCKED ||
+        change->measure == MEASURE_CALLS || stalls_more_often(one, worse))
+        return false;
+    return is_uneven(one, worse, ratio) ||
+           (many_others_are_slower(one, SUBJECT_ZONES, worse) && !sides_are_apart(one, worse));
+}
