@@ -3,8 +3,12 @@
 #include "analysis/zones/groups.h"
 #include "analysis/zones/texts.h"
 #include "base/clock.h"
+#include "import/import.h"
 #include "tools/gpu/gpu_words.h"
 #include "tools/overview/findings.h"
+
+#include <cJSON.h>
+#include <stdio.h>
 
 enum {
     TOP_NAMES = 3,
@@ -168,14 +172,28 @@ static void say_top_zones(Overview *overview, const ZoneGroups *groups)
     finding_say(overview, ".");
 }
 
+/* An imported zone's text is its arguments as JSON. If all are strings, they read better bare. */
+static Phrase phrase_zone_text(const char *text)
+{
+    char strings[sizeof(Phrase)] = "";
+    cJSON *args = *text == '{' ? cJSON_Parse(text) : NULL;
+    const cJSON *arg = args ? args->child : NULL;
+    for (; arg && cJSON_IsString(arg); arg = arg->next) {
+        size_t size = strlen(strings);
+        snprintf(strings + size, sizeof strings - size, "%s%s", size ? " " : "", arg->valuestring);
+    }
+    bool is_bare = !arg && *strings;
+    cJSON_Delete(args);
+    return phrase_quoted(is_bare ? strings : text);
+}
+
 /* Compilers and interpreters put what they work on in a zone's text. Sets `*name` to the zone's if
  * a few texts stand out in it, the first with more than `least_percent` of its time. */
-static bool say_texts_of(Overview *overview, const ZoneGroups *groups, const ZoneGroup *zone,
-                         int least_percent, const char **name)
+static bool say_texts_of(Overview *overview, const Scope *scope, const ZoneGroups *groups,
+                         const ZoneGroup *zone, int least_percent, const char **name)
 {
     HeavyTexts texts;
-    if (!zone_heavy_texts(&overview->scope, &groups->keys.labellers[LABEL_NAME],
-                          (uint32_t)zone->code, &texts))
+    if (!zone_heavy_texts(scope, &groups->keys.labellers[LABEL_NAME], (uint32_t)zone->code, &texts))
         return false;
     for (size_t i = 0; i < texts.count && i < TOP_NAMES; i++) {
         if (texts.items[i].self_ns <=
@@ -186,7 +204,8 @@ static bool say_texts_of(Overview *overview, const ZoneGroups *groups, const Zon
         *name = zone_key_name(&groups->keys, zone->code);
         if (i == 0)
             finding_say(overview, " Within %s, by its text:", phrase_quoted(*name).text);
-        finding_say(overview, "%s %s (%s)", i ? "," : "", phrase_quoted(texts.items[i].text).text,
+        finding_say(overview, "%s %s (%s)", i ? "," : "",
+                    phrase_zone_text(texts.items[i].text).text,
                     phrase_share(texts.items[i].self_ns, zone->stats.self_ns).text);
     }
     if (*name)
@@ -195,13 +214,14 @@ static bool say_texts_of(Overview *overview, const ZoneGroups *groups, const Zon
 }
 
 /* The longest zone may only be waiting, so the next ones count too, if one text rules them. */
-static bool say_heavy_texts(Overview *overview, const ZoneGroups *groups, const char **name)
+static bool say_heavy_texts(Overview *overview, const Scope *scope, const ZoneGroups *groups,
+                            const char **name)
 {
     for (size_t i = 0; i < groups->rows.count && !*name; i++) {
         const ZoneGroup *zone = &groups->rows.items[i];
         if ((i == 0 || zone->stats.count > 1) &&
-            !say_texts_of(overview, groups, zone, i ? RULING_TEXT_PERCENT : LEAST_TEXT_PERCENT,
-                          name))
+            !say_texts_of(overview, scope, groups, zone,
+                          i ? RULING_TEXT_PERCENT : LEAST_TEXT_PERCENT, name))
             return false;
     }
     return true;
@@ -228,10 +248,45 @@ static void next_for_zones(Overview *overview, Json *json, const ZoneGroups *gro
         write_group_by(json, "name");
 }
 
+/* The overview's scope with only the async lanes of an import, or only the rest. */
+static bool split_scope(const Overview *overview, bool keeps_lanes, Scope *part)
+{
+    const Scope *whole = &overview->scope;
+    size_t count = whole->trace->threads.count;
+    bool *threads = mem_zeroed(whole->budget, count + 1, sizeof *threads);
+    if (!threads)
+        return scope_out_of_memory(whole);
+    *part = *whole;
+    for (size_t i = 0; i < count; i++) {
+        bool is_kept = thread_is_async_lane(whole->trace, i) == keeps_lanes;
+        threads[i] = is_kept && scope_has_thread(whole, i);
+        if (!is_kept)
+            part->filter.threads = threads;
+    }
+    return true;
+}
+
+/* Async operations overlap the threads that do their work, so the two are added up apart. If there
+ * is nothing else, they are the `groups`. */
+static bool add_up_apart(const Overview *overview, Scope *scope, ZoneGroups *groups,
+                         ZoneGroups *async)
+{
+    Scope lanes;
+    if (!split_scope(overview, false, scope) || !add_up_zones(scope, groups))
+        return false;
+    if (scope->filter.threads == overview->scope.filter.threads)
+        return true;
+    if (groups->all.count)
+        return split_scope(overview, true, &lanes) && add_up_zones(&lanes, async);
+    *scope = overview->scope;
+    return add_up_zones(scope, groups);
+}
+
 bool find_self_time(Overview *overview)
 {
-    ZoneGroups groups;
-    if (!add_up_zones(&overview->scope, &groups))
+    Scope scope;
+    ZoneGroups groups, async = {0};
+    if (!add_up_apart(overview, &scope, &groups, &async))
         return false;
     if (groups.rows.count == 0)
         return true;
@@ -243,13 +298,19 @@ bool find_self_time(Overview *overview)
                         format_duration(groups.all.self_ns).text);
             say_top_zones(overview, &groups);
         }
-        if (!say_heavy_texts(overview, &groups, &with_texts))
+        if (!say_heavy_texts(overview, &scope, &groups, &with_texts))
             return false;
     }
-    if (groups.all.open_count)
+    if (async.all.count) {
+        finding_say(overview, " Async operations, which overlap that, took %s:",
+                    format_duration(async.all.self_ns).text);
+        say_top_zones(overview, &async);
+    }
+    int64_t open_count = groups.all.open_count + async.all.open_count;
+    if (open_count)
         finding_say(overview, "%sThat leaves out %s that %s.",
                     groups.all.count ? " " : "No zone ended. ",
-                    phrase_count(groups.all.open_count, "zone").text,
+                    phrase_count(open_count, "zone").text,
                     overview->is_recording ? "did not end yet" : "never ended");
     Json *json = finding_begin(overview, FINDING_SELF_TIME);
     json_int(json, "self_ns", groups.all.self_ns);

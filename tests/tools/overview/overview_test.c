@@ -1,6 +1,7 @@
 /* The overview's judgement on situations that no sample capture has, and the analysis tools when
  * memory runs out. */
 #include "base/clock.h"
+#include "import/import.h"
 #include "service/instance.h"
 #include "store/view.h"
 #include "store/zone_writer.h"
@@ -181,6 +182,24 @@ START_TEST(a_text_that_rules_the_second_zone_is_named)
                 "Within 'script', by its text: 'weather' (70%)");
 }
 
+START_TEST(an_imports_async_time_is_told_apart_and_its_arguments_read_as_text)
+{
+    static const char args[] = "{\"detail\":\"a.cpp\"}";
+    Model *model = model_new();
+    model_begin(model, model_site(model, "Parse", 1));
+    ck_assert(zone_writer_add_text(builder_zone_writer(model->builder, model->thread), args,
+                                   strlen(args)));
+    model->now += 50 * MS;
+    model_end(model);
+    model_thread(model, "clang (async 1)");
+    model->builder->trace->threads.items[model->thread].tid = FIRST_MADE_UP_ID;
+    model_zone(model, model_site(model, "Source", 2), 30 * MS);
+    assert_says(overview_of(model_finish(model).trace),
+                "Zones took 50.0 ms over all threads, waiting included; most self time: 'Parse' "
+                "50.0 ms (100%). Within 'Parse', by its text: 'a.cpp' (100%). Async operations, "
+                "which overlap that, took 30.0 ms: 'Source' 30.0 ms (100%).");
+}
+
 /* Ten frames a second, so neither rate is high. */
 START_TEST(churn_in_a_slow_program_is_judged_by_its_frames)
 {
@@ -224,6 +243,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_crash_names_its_zone_even_if_its_time_is_too_early);
     tcase_add_test(tests, a_trace_with_no_process_has_answers);
     tcase_add_test(tests, a_text_that_rules_the_second_zone_is_named);
+    tcase_add_test(tests, an_imports_async_time_is_told_apart_and_its_arguments_read_as_text);
     tcase_add_loop_test(tests, churn_in_a_slow_program_is_judged_by_its_frames, 0, 2);
     tcase_add_loop_test(tests, a_failed_allocation_is_an_error_or_harmless, 0, COUNT_OF(tools));
 }
