@@ -81,6 +81,8 @@ equal "and no other" "$(ask overview '{"instance_id": "even"}' "$straggler")" '[
 
 group ranks "[\"$SCRATCH/rank-*\"]"
 equal "the rank that the others wait for" "$(ask compare_processes '{"instance_id": "ranks"}' '.waited_for.rows[0][0, 3, 4, 5, 6]' | xargs)" "1 20 20 20000000 0"
+group exchange "[\"$SCRATCH/exchange-*\"]"
+equal "also in an all-to-all" "$(ask compare_processes '{"instance_id": "exchange"}' '.waited_for.rows[0][0, 4, 5]' | xargs)" "1 20 20000000"
 group uneven "[\"$SCRATCH/rank-[01].json\", \"$SCRATCH/short-rank.json\"]"
 equal "also if one was traced for less time" "$(ask compare_processes '{"instance_id": "uneven"}' '.waited_for.rows[0][0, 3, 4]' | xargs)" "1 15 15"
 stop_server

@@ -29,11 +29,11 @@ def steps(calls):
         ts += 2
 
 
-def kernels(compute, count=20, slowest=3000):
+def kernels(compute, count=20, slowest=3000, collective="AllReduce"):
     """Each rank computes, and then waits in an all-reduce for the slowest."""
     for step in range(count):
         ts = 1000 + step * (slowest + 200)
-        reduce = ("ncclDevKernel_AllReduce", ts + compute, slowest - compute + 100)
+        reduce = (f"ncclDevKernel_{collective}", ts + compute, slowest - compute + 100)
         for name, start, dur in (("gemm", ts, compute), reduce):
             yield {"ph": "X", "cat": "kernel", "name": name, "ts": start, "dur": dur, "pid": 0, "tid": 7,
                    "args": {"device": 0, "stream": 7}}
@@ -53,3 +53,5 @@ for rank in range(4):
     write(f"rank-{rank}", kernels(3000 if rank == 1 else 2000, count=20))
 write("gateway", steps([("route", 9000), ("reply", 500)]), "gateway")
 write("short-rank", kernels(2000, count=15))
+for rank, compute in enumerate((2000, 3000)):
+    write(f"exchange-{rank}", kernels(compute, collective="SendRecv"))

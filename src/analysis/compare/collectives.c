@@ -1,11 +1,13 @@
 #include "analysis/compare/peers.h"
 
+#include "analysis/gpu/source.h"
 #include "analysis/zones/scan.h"
 #include "base/text.h"
 
 typedef struct {
     uint32_t kind, process;
     int64_t ts, end;
+    uint32_t site;
 } Collective;
 
 typedef struct {
@@ -17,13 +19,18 @@ typedef struct {
     const Collective **met;
 } Search;
 
-/* Sends and receives are left out, since they join two ranks and not all. */
+/* NCCL runs an all-to-all in the same kernel as a send that joins only two ranks. */
+static bool may_join_only_two(const char *name)
+{
+    return strcasestr(name, "send") || strcasestr(name, "recv");
+}
+
 static bool names_a_collective(const char *name, TableKind kind)
 {
-    if (strcasestr(name, "send") || strcasestr(name, "recv"))
-        return false;
     if (kind == TABLE_GPU_ZONES)
-        return strcasestr(name, "nccl") || strcasestr(name, "rccl");
+        return kernel_communicates(name);
+    if (may_join_only_two(name))
+        return false;
     return text_after(name, "gloo:") || text_after(name, "MPI_All") ||
            text_after(name, "MPI_Barrier");
 }
@@ -43,7 +50,7 @@ static bool gather(void *state, const Track *track, Span span)
             search->ranks[track->process].other_work_ns += self[i];
         else if (!vec_push(search->peers->scope.budget, &search->calls,
                            (Collective){search->peers->kinds[sites[i]], track->process, ts[i],
-                                        ts[i] + dur[i]}))
+                                        ts[i] + dur[i], (uint32_t)sites[i]}))
             return false;
     }
     return true;
@@ -76,12 +83,13 @@ static void judge_meeting(Search *search, size_t ranks)
     search->ranks[last->process].others_waited_ns += waited / (int64_t)(ranks - 1);
 }
 
-/* Ranks that made equally many calls meet in order, which needs no common clock. Otherwise calls
- * meet if they overlap in time. */
+/* Ranks that made equally many calls meet in order, which needs no common clock. Otherwise, or
+ * where a call may join only two, calls meet if those of all ranks overlap in time. */
 static void judge_kind(Search *search, size_t ranks)
 {
     Span *lists = search->lists;
-    bool in_order = true;
+    uint32_t site = search->calls.items[lists[0].first].site;
+    bool in_order = !may_join_only_two(trace_site_name(search->peers->scope.trace, site));
     for (size_t i = 1; i < ranks; i++)
         in_order &= lists[i].count == lists[0].count;
     for (;;) {
