@@ -185,6 +185,12 @@ static Why which_time_changed(const Case *one, const Change *change)
                                                                                    : WHY_CPU;
 }
 
+static bool varies_widely(const Case *one, Side side)
+{
+    return MEAN_OF(one, side, times[CPU_CLOCK].p90) >
+           GROSS_RATIO * MEAN_OF(one, side, times[CPU_CLOCK].p10);
+}
+
 /* Such a zone also grows when less time is lost to preemption. On the wall clock, only its name and
  * the shape of its times hint that it waits. */
 static bool may_fill_frames(const Case *one, const Change *change)
@@ -193,7 +199,8 @@ static bool may_fill_frames(const Case *one, const Change *change)
         return false;
     if (one->judge->clock == CPU_CLOCK)
         return change->why == WHY_BLOCKED && one->judge->matching->work_is_frames &&
-               name_suggests_wait(one->match->item->name);
+               name_suggests_wait(one->match->item->name) &&
+               (varies_widely(one, BASE_SIDE) || varies_widely(one, NEW_SIDE));
     for (Side side = 0; side < SIDE_COUNT; side++) {
         double mean = MEAN_OF(one, side, times[WALL_CLOCK].total) / MEAN_OF(one, side, count);
         if (!has_few_calls(one) &&
