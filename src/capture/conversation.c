@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "store/cut.h"
+#include "store/recycle.h"
 #include "store/view.h"
 
 #include <errno.h>
@@ -130,6 +131,8 @@ static void settle_start(Capture *capture)
 static void end_for_memory(Capture *capture)
 {
     capture->reason = END_MEMORY_LIMIT;
+    if (!trace_check(decoder_builder(capture->decoder)->trace, &capture->breach))
+        return;
     size_t limit = budget_refusing_share(capture->data);
     if (capture->memory_ceiling && limit >= capture->memory_ceiling &&
         limit != capture->status.memory_limit)
@@ -157,6 +160,13 @@ static bool is_memory_tight(const Capture *capture)
            (capture->window.waiting || capture->window.rules.keep_last_ns);
 }
 
+static bool has_many_new_things(Capture *capture)
+{
+    const Builder *builder = decoder_builder(capture->decoder);
+    return capture->window.rules.keep_last_ns && window_is_active(&capture->window) &&
+           builder->trace->windowed && recycle_wants_drop(builder);
+}
+
 static bool take_frame(Capture *capture, const uint8_t *frame, size_t size)
 {
     const DecoderStatus *status = decoder_status(capture->decoder);
@@ -179,6 +189,8 @@ static bool take_frame(Capture *capture, const uint8_t *frame, size_t size)
         end_for_memory(capture);
     else if (!capture->reason && is_memory_tight(capture))
         look(capture, true);
+    else if (!capture->reason && has_many_new_things(capture))
+        look(capture, false);
     return is_valid;
 }
 

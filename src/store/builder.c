@@ -106,6 +106,7 @@ void builder_drop_before(Builder *builder, int64_t ts)
         if (trace->tables.items[i]->layout->types[0] == COLUMN_TIME)
             table_drop_before(trace->tables.items[i], ts);
     recycle_texts(builder, ts);
+    builder->retired.since_drop = 0;
     for (size_t i = 0; i < trace->processes.count; i++)
         if (trace->processes.items[i].first_time < ts)
             trace->processes.items[i].first_time = ts;
@@ -186,6 +187,7 @@ int64_t builder_add_site(Builder *builder, Site site)
     Trace *trace = builder->trace;
     FreePlaces *places = &builder->retired.sites;
     builder->retired.added++;
+    builder->retired.since_drop++;
     if (places->count) {
         Site *place = builder_edit_site(builder, *vec_last(places));
         if (!place)
@@ -224,6 +226,7 @@ int64_t builder_add_pool(Builder *builder, Pool pool)
 int64_t builder_add_lock(Builder *builder, Lock lock)
 {
     FreePlaces *places = &builder->retired.locks;
+    builder->retired.since_drop++;
     if (places->count) {
         Lock *place = &builder->trace->locks.items[*vec_last(places)];
         lock.events = place->events;
@@ -264,6 +267,7 @@ int64_t builder_add_callstack(Builder *builder, uint32_t process, const uint32_t
         return -1;
     FreePlaces *places = &builder->retired.callstacks;
     builder->retired.added++;
+    builder->retired.since_drop++;
     if (places->count == 0)
         return PREPARE_TO_ADD(builder, callstacks, 1) ? ADD(builder, callstacks, callstack) : -1;
     if (!PREPARE(builder, callstacks, *vec_last(places), 0))
@@ -316,6 +320,7 @@ int64_t builder_thread(Builder *builder, uint32_t process, uint64_t tid)
     if (*number && !threads[*number - 1].is_retired)
         return (int64_t)*number - 1;
     builder->retired.added++;
+    builder->retired.since_drop++;
     int64_t index = find_retired_thread(builder, *number);
     Thread thread = {
         .process = process, .number = (uint32_t)builder->trace->threads.count, .tid = tid};

@@ -20,6 +20,7 @@ typedef VEC(uint32_t) FreePlaces;
 typedef struct {
     FreePlaces sites, threads, callstacks, locks;
     size_t added, due_at; /* count sites, threads and call stacks */
+    size_t since_drop;    /* counts locks too */
 } Retired;
 
 typedef struct {

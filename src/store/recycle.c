@@ -6,7 +6,15 @@
 #include <sys/param.h>
 
 /* A search reads the whole window, so it waits for new things in proportion to that. */
-enum { LEAST_NEW_THINGS = 1024, ROWS_PER_NEW_THING = 256 };
+enum { LEAST_NEW_THINGS = 1024, ROWS_PER_NEW_THING = 256, PLACES_PER_NEW_THING = 4 };
+
+bool recycle_wants_drop(const Builder *builder)
+{
+    const Trace *trace = builder->trace;
+    size_t places =
+        trace->sites.count + trace->threads.count + trace->callstacks.count + trace->locks.count;
+    return builder->retired.since_drop >= MAX(places / PLACES_PER_NEW_THING, LEAST_NEW_THINGS);
+}
 
 bool recycle_is_due(const Builder *builder)
 {

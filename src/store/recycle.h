@@ -14,6 +14,9 @@ typedef struct {
     bool *sites, *threads, *callstacks;
 } Uses;
 
+/* Whether so many things were added since builder_drop_before that it should not wait for its next
+ * turn. A drop costs time for each place, so turns that come by that cost would make ever more. */
+bool recycle_wants_drop(const Builder *builder);
 /* Whether so many things were added since the last search that another is worth its time. */
 bool recycle_is_due(const Builder *builder);
 /* Marks what the trace uses, in arrays that belong to `scratch`. False when out of memory. */

@@ -1,4 +1,5 @@
 /* A window on a server that has a thread, a lock, a site and a call stack for each request. */
+#include "store/recycle.h"
 #include "support/sql_support.h"
 #include "support/stream.h"
 #include "tracy/wire/events.h"
@@ -80,7 +81,29 @@ START_TEST(memory_stays_bounded_and_what_is_kept_stays_right)
 }
 END_TEST
 
+START_TEST(drops_that_come_only_when_wanted_are_enough)
+{
+    Decoder *decoder = stream_open(76, 8 * MIB);
+    const Builder *builder = decoder_builder(decoder);
+    uint32_t drops = 0;
+    for (uint32_t request = 1; request <= REQUESTS; request++) {
+        serve(request);
+        stream_feed();
+        if (!recycle_wants_drop(builder))
+            continue;
+        decoder_drop_before(decoder, ((int64_t)request - KEPT + 1) * REQUEST_NS);
+        drops++;
+    }
+    ck_assert(!decoder_status(decoder)->out_of_memory && drops < REQUESTS / 200);
+    Trace *trace = stream_finish(ALL_TIME);
+    ck_assert(trace->sites.count < 2000 && trace->threads.count < 2000 &&
+              trace->locks.count < 2000);
+    trace_release(trace);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, drops_that_come_only_when_wanted_are_enough);
     tcase_add_test(tests, memory_stays_bounded_and_what_is_kept_stays_right);
 }
