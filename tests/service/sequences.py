@@ -1,6 +1,7 @@
-"""Drives a server through seeded random sequences of load, connect, overwrite, save, group, evict,
-delete, quota pressure, stop and kill. Every capture must come back with the answers that it first
-gave, unless somebody destroyed it; and no id may ever give another capture's answers.
+"""Drives a server through seeded random sequences of load, upload, connect (with or without a window),
+overwrite, save, group, evict, delete, quota pressure, stop and kill. Every capture must come back
+with the answers that it first gave, unless somebody destroyed it; and no id may ever give another
+capture's answers.
 
 usage: sequences.py TRACYD FOLDER STEPS SEED...
 """
@@ -121,7 +122,21 @@ class Run:
         self.must("load_capture", path=self.user_files[-1], alias=alias, wait_s=250)
         self.answers[alias] = self.ask(alias)
 
+    def upload(self):
+        alias, data = self.new_name(), (TESTS / "data" / self.random.choice(FILES)).read_bytes()
+        try:
+            reply = urllib.request.urlopen(urllib.request.Request(f"{self.url}/captures/up", data, method="PUT"))
+        except urllib.error.HTTPError as refusal:
+            assert json.load(refusal)["error"]["code"] == "disk_full"
+            return
+        except urllib.error.URLError:  # it was refused before all of it had been sent
+            return
+        self.must("load_capture", path=json.load(reply)["path"], alias=alias, wait_s=250)
+        self.answers[alias] = self.ask(alias)
+        self.counts["uploads"] += 1
+
     def connect(self):
+        window = self.random.choice([{}, {}, {"keep_last_s": 0.05}, {"keep_last_s": 100}])
         alias, stream = self.new_name(), TESTS / "data/streams" / self.random.choice(STREAMS)
         with socket.create_server(("127.0.0.1", 0)) as listener:
             def serve():
@@ -131,7 +146,7 @@ class Run:
                     pass
             client = threading.Thread(target=serve)
             client.start()
-            reply = self.call("live_connect", port=listener.getsockname()[1], alias=alias)
+            reply = self.call("live_connect", port=listener.getsockname()[1], alias=alias, **window)
             if "error" in reply:
                 listener.shutdown(socket.SHUT_RDWR)
             client.join()
@@ -141,6 +156,7 @@ class Run:
             return
         until(lambda: self.in_memory()[alias]["state"] == "ended")
         self.answers[alias] = self.ask(alias)
+        self.counts["windows"] += bool(window)
         if "recording_problem" in self.in_memory()[alias]:
             self.exposed.add(alias)
             self.counts["recorded in part"] += 1
@@ -179,7 +195,8 @@ class Run:
             self.must("load_capture", path=TESTS / "data/open-zone.tracy", alias=self.new_name(), wait_s=250)
 
     def delete(self):
-        stored = sorted(path for path in self.state.glob("recordings/*/*") if "tracy" in path.suffix)
+        stored = sorted(path for path in self.state.glob("recordings/*/*")
+                        if "tracy" in path.suffix or path.suffix == ".upload")
         if not stored:
             return
         path = self.random.choice(stored)
@@ -209,8 +226,8 @@ class Run:
         self.connect()
 
     def play(self, steps):
-        moves = {self.load: 4, self.connect: 3, self.overwrite: 4, self.save: 3, self.group: 3, self.evict: 2,
-                 self.delete: 1, self.squeeze: 1, self.stop: 1, self.kill: 1, self.some_capture: 3}
+        moves = {self.load: 4, self.upload: 1, self.connect: 4, self.overwrite: 4, self.save: 3, self.group: 3,
+                 self.evict: 2, self.delete: 1, self.squeeze: 1, self.stop: 1, self.kill: 1, self.some_capture: 3}
         self.start()
         try:
             for move in self.random.choices(list(moves), list(moves.values()), k=steps):
