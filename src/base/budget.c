@@ -1,5 +1,6 @@
 #include "base/budget.h"
 
+#include <limits.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -9,11 +10,15 @@
 
 #define LARGEST_BLOCK (SIZE_MAX / 4)
 #define LEAST_OVERDRAFT_TO_SPILL (MIB / 2)
+/* A block is large from this part of the limit on. Such blocks on disk may take this many
+ * times the data that has spilled, as a row in a list is far larger than a packed one. */
+enum { LARGE_BLOCKS_IN_LIMIT = 64, DISK_BLOCKS_PER_SPILLED = 16 };
 
 typedef struct Block {
     struct Block *previous, *next;
     Budget *budget;
-    size_t size; /* this header included */
+    size_t size : sizeof(size_t) * CHAR_BIT - 1; /* this header included */
+    size_t is_on_disk : 1;
 } Block;
 
 typedef struct {
@@ -31,7 +36,9 @@ struct Budget {
     BudgetReclaim *reclaim;
     BudgetSpill *spill;
     void *reclaim_context;
-    pthread_mutex_t lock; /* guards the rest */
+    BudgetDisk disk;
+    atomic_size_t disk_blocks; /* the part of `spilled` that `disk` holds */
+    pthread_mutex_t lock;      /* guards the rest */
     Block blocks;
     Refusal refusal;
 };
@@ -70,12 +77,32 @@ Budget *budget_retain(Budget *budget)
     return budget;
 }
 
+/* The budget or ancestor that has a disk, or NULL. */
+static Budget *find_disk(Budget *budget)
+{
+    while (budget && !budget->disk.map)
+        budget = budget->parent;
+    return budget;
+}
+
+static void free_on_disk(Block *block)
+{
+    Budget *owner = find_disk(block->budget);
+    size_t size = block->size;
+    budget_refund_spilled(block->budget, size);
+    atomic_fetch_sub(&owner->disk_blocks, size);
+    owner->disk.unmap(owner->disk.context, block, size);
+}
+
 void budget_release(Budget *budget)
 {
     while (budget && atomic_fetch_sub(&budget->references, 1) == 1) {
         for (Block *block = budget->blocks.next, *next; block != &budget->blocks; block = next) {
             next = block->next;
-            free(block);
+            if (block->is_on_disk)
+                free_on_disk(block);
+            else
+                free(block);
         }
         Budget *parent = budget->parent;
         budget_refund(parent, budget->used);
@@ -133,6 +160,11 @@ void budget_on_pressure(Budget *budget, BudgetReclaim *reclaim, void *context)
 void budget_on_spill(Budget *budget, BudgetSpill *spill)
 {
     budget->spill = spill;
+}
+
+void budget_set_disk(Budget *budget, BudgetDisk disk)
+{
+    budget->disk = disk;
 }
 
 void budget_note_spilled(Budget *budget, size_t size)
@@ -287,9 +319,8 @@ static void unlink_block(Block *block)
     pthread_mutex_unlock(&block->budget->lock);
 }
 
-static void *allocate(Budget *budget, Block *old, size_t size, bool zeroed)
+static void *allocate_on_heap(Budget *budget, Block *old, size_t total, bool zeroed)
 {
-    size_t total = size > LARGEST_BLOCK ? SIZE_MAX : size + sizeof(Block);
     size_t before = old ? old->size : 0;
     size_t growth = total > before ? total - before : 0;
     if (growth && !budget_charge(budget, growth))
@@ -301,15 +332,76 @@ static void *allocate(Budget *budget, Block *old, size_t size, bool zeroed)
         if (old)
             link_block(old);
         budget_refund(budget, growth);
-        note_refusal(budget, (Refusal){.wanted = size});
+        note_refusal(budget, (Refusal){.wanted = total});
         return NULL;
     }
     if (before > total)
         budget_refund(budget, before - total);
-    block->budget = budget;
-    block->size = total;
+    *block = (Block){.budget = budget, .size = total};
     link_block(block);
     return block + 1;
+}
+
+static bool may_go_to_disk(const Budget *budget, const Budget *owner, size_t total)
+{
+    size_t blocks = owner->disk_blocks, spilled = owner->spilled;
+    if (is_urgent || total > LARGEST_BLOCK || spilled <= blocks ||
+        (blocks + total) / DISK_BLOCKS_PER_SPILLED > spilled - blocks)
+        return false;
+    for (; budget; budget = budget->parent)
+        if (!budget->spill && budget->limit && budget->used + total > budget->limit)
+            return false;
+    return true;
+}
+
+static void *allocate_on_disk(Budget *budget, Budget *owner, size_t total)
+{
+    Block *block =
+        may_go_to_disk(budget, owner, total) ? owner->disk.map(owner->disk.context, total) : NULL;
+    if (!block)
+        return NULL;
+    atomic_fetch_add(&owner->disk_blocks, total);
+    for (Budget *level = budget; level; level = level->parent) {
+        atomic_fetch_add(&level->used, level->spill ? 0 : total);
+        atomic_fetch_add(&level->spilled, total);
+    }
+    *block = (Block){.budget = budget, .size = total, .is_on_disk = true};
+    link_block(block);
+    return block + 1;
+}
+
+/* Gives a new block the content of a smaller one, which may be NULL, and frees that. */
+static void *take_over(void *block, Block *old)
+{
+    if (block && old) {
+        memcpy(block, old + 1, old->size - sizeof *old);
+        mem_free(old + 1);
+    }
+    return block;
+}
+
+/* Large blocks leave the last quarter of memory to small ones, which have nowhere else to go. A
+ * refusal on the heap has spilled all that it could, so the disk may be allowed by then. */
+static void *grow_large(Budget *budget, Budget *owner, Block *old, size_t total, bool zeroed)
+{
+    bool is_short = total > owner->limit || owner->used + total > owner->limit / 4 * 3;
+    void *block = is_short ? take_over(allocate_on_disk(budget, owner, total), old) : NULL;
+    if (!block && old && old->is_on_disk)
+        block = take_over(allocate_on_heap(budget, NULL, total, false), old);
+    else if (!block)
+        block = allocate_on_heap(budget, old, total, zeroed);
+    return block ? block : take_over(allocate_on_disk(budget, owner, total), old);
+}
+
+static void *allocate(Budget *budget, Block *old, size_t size, bool zeroed)
+{
+    size_t total = size > LARGEST_BLOCK ? SIZE_MAX : size + sizeof(Block);
+    if (old && total <= old->size)
+        return old->is_on_disk ? old + 1 : allocate_on_heap(budget, old, total, zeroed);
+    Budget *owner = find_disk(budget);
+    return owner && owner->limit && total >= owner->limit / LARGE_BLOCKS_IN_LIMIT
+               ? grow_large(budget, owner, old, total, zeroed)
+               : allocate_on_heap(budget, old, total, zeroed);
 }
 
 void *mem_alloc(Budget *budget, size_t size)
@@ -361,6 +453,10 @@ void mem_free(void *block)
         return;
     Block *header = (Block *)block - 1;
     unlink_block(header);
+    if (header->is_on_disk) {
+        free_on_disk(header);
+        return;
+    }
     budget_refund(header->budget, header->size);
     free(header);
 }

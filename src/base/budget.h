@@ -46,6 +46,17 @@ void budget_on_spill(Budget *budget, BudgetSpill *spill);
 void budget_note_spilled(Budget *budget, size_t size);
 void budget_refund_spilled(Budget *budget, size_t size);
 
+/* Zeroed pages that a file holds instead of memory. `map` returns NULL if there is no room. */
+typedef struct {
+    void *(*map)(void *context, size_t size);
+    void (*unmap)(void *context, void *pages, size_t size);
+    void *context;
+} BudgetDisk;
+/* For a budget that spills. Work on a capture that has outgrown memory needs lists and indexes in
+ * proportion to it. So once data has spilled, large blocks go to disk when memory is short. Those
+ * of urgent threads never do. Set it before first use. */
+void budget_set_disk(Budget *budget, BudgetDisk disk);
+
 /* Marks this thread's allocations as those of work that cannot be repeated, such as a live capture.
  * A BudgetReclaim may ask, and then make other work give way. */
 void budget_set_urgent(bool urgent);

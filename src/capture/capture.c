@@ -148,6 +148,7 @@ void capture_status(Capture *capture, CaptureStatus *status)
         status->state != CAPTURE_ENDED && clock_now() - capture->heard_at > STALL_SILENCE;
     pthread_mutex_unlock(&capture->status_lock);
     status->memory_bytes = budget_resident(capture->data);
+    status->spilled_bytes = budget_spilled(capture->data);
 }
 
 Trace *capture_snapshot(Capture *capture, Budget *parent, Error *error)

@@ -48,7 +48,7 @@ typedef struct {
     bool on_demand;
     int64_t started_wall;
 
-    size_t memory_bytes, memory_limit;
+    size_t memory_bytes, spilled_bytes, memory_limit;
     uint64_t received_bytes, zones;
 
     char trigger_warning[512]; /* of triggers that name what the program has not shown; or empty */

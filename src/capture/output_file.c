@@ -27,6 +27,8 @@ static void make_stem(OutputName name, char *stem, size_t capacity)
 bool output_file_save(const Trace *trace, OutputName name, const SaveOptions *options,
                       Budget *parent, char path[PATH_MAX], SaveReport *report, Error *error)
 {
+    if (!trace_check(trace, error))
+        return false;
     char stem[220], file[256];
     make_stem(name, stem, sizeof stem);
     /* Two hosts can have the same pid in the same second. */

@@ -195,6 +195,11 @@ static bool put(void *context, const void *data, size_t size)
     return compress(writer, data, size, ZSTD_e_continue);
 }
 
+static bool is_readable(RingWriter *writer, const Trace *trace)
+{
+    return trace_check(trace, &(Error){0}) || blame(writer, "a spill file could not be read");
+}
+
 /* Adds a segment with the changes since `before`, if there are any or it `is_needed`. */
 static bool add_segment(RingWriter *writer, RingLog which, const Trace *before, const Trace *after,
                         bool is_needed)
@@ -202,11 +207,11 @@ static bool add_segment(RingWriter *writer, RingLog which, const Trace *before, 
     Log *log = &writer->logs[which];
     writer->page = (RingPage){.segment = log->next_number, .log = (uint8_t)which};
     writer->segment = NULL;
-    bool done = ring_encode(before, after, which, (RingSink){put, writer}, writer->budget);
+    bool done = is_readable(writer, after) &&
+                ring_encode(before, after, which, (RingSink){put, writer}, writer->budget);
     if (done && !writer->segment && !is_needed)
         return true;
-    Error error;
-    done = done && (trace_check(after, &error) || blame(writer, error.message)) &&
+    done = done && is_readable(writer, after) &&
            put(writer, &(RingStep){RING_END}, sizeof(RingStep)) &&
            compress(writer, NULL, 0, ZSTD_e_end) && flush_page(writer, true);
     Segment *segment = writer->segment;

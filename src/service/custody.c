@@ -82,7 +82,7 @@ bool custody_keep_trace(Storage *storage, const Trace *trace, const char *name, 
     SaveOptions options = SAVE_DEFAULTS;
     options.compression.level = 1; /* a live capture may be waiting for the memory */
     SaveReport report;
-    if (!choose_path(storage, name, copy->path, error))
+    if (!trace_check(trace, error) || !choose_path(storage, name, copy->path, error))
         return false;
     bool saved = tracyfile_save(trace, copy->path, &options, NULL, NULL, &report, error);
     if (!saved && error->code == ERROR_DISK_FULL) {
@@ -110,10 +110,12 @@ static bool keep(Storage *storage, Instance *instance, Copy *copy, Error *error)
                (custody_find_copy(instance, copy) ||
                 fail(error, ERROR_IO, "a member's file changed while the group was written"));
     Trace *trace = kind->snapshot(instance->source, NULL, error);
-    if (!trace) /* There is no data to lose. */
-        return true;
     SourceStatus status;
     instance_status(instance, &status);
+    if (!trace) { /* Memory holds nothing that can be read, so there is nothing to lose. */
+        custody_last_known(instance, &status, copy);
+        return true;
+    }
     bool kept = custody_keep_trace(storage, trace, instance->id,
                                    status.only_in_memory ? status.path : NULL, copy, error);
     trace_release(trace);

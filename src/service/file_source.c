@@ -103,7 +103,9 @@ static void file_status(void *context, SourceStatus *status)
 {
     const FileSource *source = context;
     status->state = source->state;
+    status->gives_way = status->state == STATE_LOADING;
     status->memory_bytes = budget_resident(source->budget);
+    status->spilled_bytes = budget_spilled(source->budget);
     status->progress = source->progress.fraction;
     status->modified_ns = source->identity.modified_ns;
     status->stamp = source->stamp;
@@ -118,7 +120,7 @@ static Trace *file_snapshot(void *context, Budget *parent, Error *error)
     FileSource *source = context;
     InstanceState state = source->state;
     if (state == STATE_LOADED)
-        return trace_retain(source->trace);
+        return trace_check(source->trace, error) ? trace_retain(source->trace) : NULL;
     if (state == STATE_FAILED)
         *error = source->error;
     else

@@ -23,8 +23,9 @@ typedef struct {
     InstanceState state;
     EndReason end_reason;
     int64_t ended_at; /* by clock_now, once ENDED */
-    size_t memory_bytes;
+    size_t memory_bytes, spilled_bytes;
     double progress;     /* of a load, from 0 to 1 */
+    bool gives_way;      /* it is loading, and `stop` would cancel that and nothing else */
     int64_t modified_ns; /* of the file that it was loaded from; else 0 */
     bool only_in_memory; /* `path` is known never to have held all of it */
     uint64_t stamp;      /* of `path`; see state/copy.h */
@@ -128,6 +129,14 @@ static inline bool state_is_connected(InstanceState state)
 static inline bool state_is_final(InstanceState state)
 {
     return state != STATE_LOADING && !state_is_connected(state);
+}
+
+/* What its going would make room for. Room in the spill files counts like memory, since other data
+ * can then move there. With `only_ended`, memory counts only if it is that of an ended capture. */
+static inline size_t instance_bytes_to_free(const SourceStatus *status, bool only_ended)
+{
+    return status->spilled_bytes +
+           (!only_ended || status->state == STATE_ENDED ? status->memory_bytes : 0);
 }
 
 #endif

@@ -21,6 +21,7 @@ static void live_status(void *source, SourceStatus *status)
     status->end_reason = capture.end_reason;
     status->ended_at = capture.ended_at;
     status->memory_bytes = capture.memory_bytes;
+    status->spilled_bytes = capture.spilled_bytes;
     status->stamp = capture.recording_stamp;
     text_copy(status->path, sizeof status->path, capture.recording);
     status->only_in_memory = !capture.recording[0] || capture.recording_problem[0];
@@ -36,7 +37,11 @@ static void live_describe(void *source, char *text, size_t capacity)
 
 static Trace *live_snapshot(void *source, Budget *parent, Error *error)
 {
-    return capture_snapshot(source, parent, error);
+    Trace *trace = capture_snapshot(source, parent, error);
+    if (!trace || trace_check(trace, error))
+        return trace;
+    trace_release(trace);
+    return NULL;
 }
 
 static void live_stop(void *source)
@@ -129,7 +134,7 @@ void live_instance_cache(Service *service, Instance *instance)
     if (file_stamp(&identity) != capture.recording_stamp)
         return;
     Error unused;
-    Trace *trace = capture_snapshot(instance->source, service->budget, &unused);
+    Trace *trace = live_snapshot(instance->source, service->budget, &unused);
     /* A recording may hold more than the part that triggers chose. */
     if (trace && !trace->windowed)
         instance->cache_job = cache_job_start(service->storage, &identity, trace);

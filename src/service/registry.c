@@ -338,6 +338,14 @@ static bool has_just_hit_limit(const Instance *instance, const SourceStatus *sta
            clock_now() - status->ended_at < GRACE_AT_MEMORY_LIMIT;
 }
 
+static size_t bytes_freed_by(const Instance *instance, const SourceStatus *status, bool only_ended)
+{
+    if (!instance->settled || is_pinned(instance, status) ||
+        (only_ended && has_just_hit_limit(instance, status)))
+        return 0;
+    return instance_bytes_to_free(status, only_ended);
+}
+
 /* One that is leaving is chosen too, since the allocation has to wait for its memory. */
 static Victim choose_for_memory(Registry *registry, const Instance *mine, const void *context)
 {
@@ -349,14 +357,11 @@ static Victim choose_for_memory(Registry *registry, const Instance *mine, const 
         Instance *instance = registry->instances[i];
         SourceStatus status;
         instance_status(instance, &status);
-        if (!instance->settled || is_pinned(instance, &status) ||
-            (need->only_ended &&
-             (status.state != STATE_ENDED || has_just_hit_limit(instance, &status))))
+        size_t bytes = bytes_freed_by(instance, &status, need->only_ended);
+        *need->evictable_bytes += bytes;
+        if (!bytes || is_in_use(instance))
             continue;
-        *need->evictable_bytes += status.memory_bytes;
-        if (is_in_use(instance))
-            continue;
-        idle_bytes += status.memory_bytes;
+        idle_bytes += bytes;
         oldest = less_recently_used(oldest, instance);
     }
     return (Victim){idle_bytes >= need->bytes ? oldest : NULL, GONE_MEMORY};

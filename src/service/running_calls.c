@@ -48,8 +48,8 @@ void running_call_holds(RunningCalls *calls, const Instance *instance)
     if (!entered || !state_is_final(status.state))
         return;
     pthread_mutex_lock(&calls->lock);
-    entered->held_bytes += status.memory_bytes;
-    entered->held_ended_bytes += status.state == STATE_ENDED ? status.memory_bytes : 0;
+    entered->held_bytes += instance_bytes_to_free(&status, false);
+    entered->held_ended_bytes += instance_bytes_to_free(&status, true);
     pthread_mutex_unlock(&calls->lock);
 }
 

@@ -20,16 +20,16 @@
 #define GIVING_WAY_PATIENCE (3 * NS_PER_S)
 #define CAPTURE_END_PATIENCE (5 * NS_PER_S)
 
-static bool is_loading_file(const Instance *instance, const void *unused)
+static bool gives_way(const Instance *instance, const void *only_spilled)
 {
-    (void)unused;
-    return instance_has(instance, SOURCE_IS_SHARED_FILE) &&
-           instance_state(instance) == STATE_LOADING;
+    SourceStatus status;
+    instance_status(instance, &status);
+    return status.gives_way && (status.spilled_bytes || !*(const bool *)only_spilled);
 }
 
-static bool cancel_a_load(const Service *service)
+static bool cancel_a_load(const Service *service, bool only_spilled)
 {
-    Instance *load = registry_search(service->registry, is_loading_file, NULL);
+    Instance *load = registry_search(service->registry, gives_way, &only_spilled);
     if (!load)
         return false;
     load->kind->stop(load->source);
@@ -62,12 +62,14 @@ static bool relieve_pressure(void *context, size_t shortfall)
     /* Counting what a load still needs spares the instances if it cannot fit anyway. */
     return tasks_drop_result(service->tasks) ||
            free_instance_or_call(service, shortfall + load_bytes_still_needed(), false) ||
-           (budget_is_urgent() && cancel_a_load(service));
+           (budget_is_urgent() && cancel_a_load(service, false));
 }
 
+/* Loaded files take nothing from this budget, but they may hold the room in the spill files. */
 static bool relieve_live_pressure(void *context, size_t shortfall)
 {
-    return free_instance_or_call(context, shortfall, true);
+    return free_instance_or_call(context, shortfall, true) ||
+           (budget_is_urgent() && cancel_a_load(context, true));
 }
 
 /* Moving data to disk loses nothing, so it comes before all of the above. */
@@ -85,13 +87,12 @@ static bool spill_live(void *context, size_t shortfall, Error *problem)
 
 static bool take_spill_room(void *storage, uint64_t size, Error *error)
 {
-    return storage_take_spill_room(storage, size, error);
+    return storage_take_spill_room(storage, size, budget_is_urgent(), error);
 }
 
 static void return_spill_room(void *storage, uint64_t size)
 {
-    if (storage)
-        storage_unreserve(storage, size);
+    storage_return_spill_room(storage, size);
 }
 
 /* Without a state folder it is /var/tmp, because /tmp is often in memory. */
@@ -135,6 +136,7 @@ static bool open_parts(Service *service, Error *error)
         (SpillPlace){spill_folder(service), take_spill_room, return_spill_room, service->storage};
     budget_on_spill(service->budget, spill_any);
     budget_on_spill(service->live_budget, spill_live);
+    budget_set_disk(service->budget, spill_place_disk(&service->spill_place));
     return true;
 }
 
@@ -414,6 +416,7 @@ bool service_status(Service *service, int64_t patience_ns, ServiceStatus *status
         .unkeepable = counts.unkeepable,
         .tasks = tasks_running(service->tasks),
         .memory_bytes = budget_used(service->budget),
+        .spilled_bytes = budget_spilled(service->budget),
         .memory_limit = budget_limit(service->budget),
         .evictions = counts.evictions,
         .calls = service->calls,

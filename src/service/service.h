@@ -59,7 +59,7 @@ void service_update_catalog(Service *service);
 typedef struct {
     size_t instances, connected, loading, tasks;
     size_t only_copies, unkeepable; /* as in RegistryCounts */
-    size_t memory_bytes, memory_limit;
+    size_t memory_bytes, memory_limit, spilled_bytes;
     uint64_t evictions, calls, failed_calls;
     uint64_t disk_bytes;
 } ServiceStatus;

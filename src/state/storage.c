@@ -17,9 +17,9 @@
 #include <unistd.h>
 
 #define CACHE_LIFE (NS_PER_S * 7 * 24 * 3600)
-/* A cached image must not take the last of the disk from a recording. */
+/* A cached image or a spill file must not take the last of the disk from a recording. */
 #define SPARE_DISK (1024 * MIB)
-#define SPARE_DISK_FOR_SPILLS (64 * MIB)
+#define LEAST_SPARE_DISK (64 * MIB)
 #define LEAST_DISK_TO_RECORD MIB
 #define LARGEST_RESERVE (256 * MIB)
 
@@ -30,7 +30,8 @@ struct Storage {
     /* The bytes in use are the sum of these two. Writers only add to `written`, and each inventory
      * sets `correction`, so that neither waits for the other. */
     _Atomic uint64_t written, correction;
-    _Atomic uint64_t reserved; /* for uploads under way and spill files, on top of those */
+    _Atomic uint64_t reserved; /* for uploads under way, on top of those */
+    _Atomic uint64_t spilled;  /* counted apart from all of the above */
     atomic_bool has_inventory;
     pthread_mutex_t tidying; /* held from an inventory to the last deletion that it leads to */
     pthread_mutex_t lock;    /* guards own_fd */
@@ -244,6 +245,14 @@ static uint64_t free_disk(const Storage *storage)
                                                    : UINT64_MAX;
 }
 
+static bool make_disk_room(Storage *storage, uint64_t size)
+{
+    if (free_disk(storage) >= size)
+        return true;
+    storage_free_disk(storage);
+    return free_disk(storage) >= size;
+}
+
 /* The end of the quota, which large recordings leave free so that others can still begin. */
 static uint64_t reserve(const Storage *storage)
 {
@@ -263,20 +272,36 @@ bool storage_grow_recording(Storage *storage, uint64_t size, uint64_t more)
     return fits;
 }
 
-/* Like a large recording, they leave room for small ones, and for a capture to be kept. */
-bool storage_take_spill_room(Storage *storage, uint64_t size, Error *error)
+static uint64_t spare_disk_for_spills(const Storage *storage)
+{
+    struct statvfs disk;
+    uint64_t size =
+        statvfs(storage->state_dir, &disk) == 0 ? (uint64_t)disk.f_blocks * disk.f_frsize : 0;
+    return MAX(MIN(size / 20, SPARE_DISK), LEAST_SPARE_DISK);
+}
+
+/* The bytes are counted first, so that two threads cannot both take the last of the room. */
+bool storage_take_spill_room(Storage *storage, uint64_t size, bool is_for_capture, Error *error)
 {
     if (!storage)
         return true;
-    if (free_disk(storage) < size + SPARE_DISK_FOR_SPILLS)
-        storage_free_disk(storage);
-    if (free_disk(storage) < size + SPARE_DISK_FOR_SPILLS)
-        return fail(error, ERROR_DISK_FULL, "the disk of the state folder is nearly full");
-    if (!make_room(storage, size, storage->quota - reserve(storage)))
-        return fail(error, ERROR_DISK_FULL, "TRACYD_DISK_QUOTA_MB, %.10g, is used up",
-                    (double)storage->quota / MIB);
-    storage->reserved += size;
-    return true;
+    uint64_t most = storage->quota * (is_for_capture ? 1 : 2);
+    if (atomic_fetch_add(&storage->spilled, size) + size > most)
+        error_set(error, ERROR_DISK_FULL,
+                  "spill files have taken their share of TRACYD_DISK_QUOTA_MB, which is %.10g",
+                  (double)storage->quota / MIB);
+    else if (!make_disk_room(storage, size + spare_disk_for_spills(storage)))
+        error_set(error, ERROR_DISK_FULL, "the disk of the state folder is nearly full");
+    else
+        return true;
+    storage->spilled -= size;
+    return false;
+}
+
+void storage_return_spill_room(Storage *storage, uint64_t size)
+{
+    if (storage)
+        storage->spilled -= size;
 }
 
 void storage_count_file(Storage *storage, const char *path)
@@ -311,9 +336,7 @@ bool storage_admit_recording(Storage *storage, Error *error)
 {
     if (!storage)
         return true;
-    if (free_disk(storage) < LEAST_DISK_TO_RECORD)
-        storage_free_disk(storage);
-    if (free_disk(storage) < LEAST_DISK_TO_RECORD)
+    if (!make_disk_room(storage, LEAST_DISK_TO_RECORD))
         error_set(error, ERROR_DISK_FULL,
                   "the program was not contacted, as the disk of the state folder is full");
     else if (!make_room(storage, small_recording(storage), storage->quota))
@@ -333,7 +356,7 @@ bool storage_reserve(Storage *storage, uint64_t size, uint64_t more, Error *erro
 {
     uint64_t left_free = size + more < small_recording(storage) ? 0 : reserve(storage);
     storage->reserved += more;
-    if (free_disk(storage) < more + LEAST_DISK_TO_RECORD)
+    if (!make_disk_room(storage, more + LEAST_DISK_TO_RECORD))
         error_set(error, ERROR_DISK_FULL,
                   "the disk of the state folder has no room for the upload");
     else if (size + more > storage->quota - left_free ||

@@ -34,8 +34,12 @@ void storage_count_file(Storage *storage, const char *path);
 bool storage_reserve(Storage *storage, uint64_t size, uint64_t more, Error *error);
 void storage_unreserve(Storage *storage, uint64_t size);
 Inventory storage_inventory(const Storage *storage);
-/* The same as storage_reserve, for the spill files of store/segment.h. */
-bool storage_take_spill_room(Storage *storage, uint64_t size, Error *error);
+
+/* Spill files are counted apart from the quota: stored files must not keep a capture from loading
+ * again, nor a loaded file stop a recording. For a live capture they may grow as large as the
+ * quota, and for loads and calls twice as large, so that it can still be queried and saved. */
+bool storage_take_spill_room(Storage *storage, uint64_t size, bool is_for_capture, Error *error);
+void storage_return_spill_room(Storage *storage, uint64_t size);
 
 const char *storage_cache_dir(const Storage *storage);
 /* Creates that folder, and makes room in the quota. */

@@ -1,5 +1,6 @@
 #include "store/segment.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 
 #include <errno.h>
@@ -7,7 +8,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/queue.h>
@@ -18,6 +18,7 @@
 /* Segments grow with a trace, because a process may have only some 65,000 mappings. */
 #define SMALLEST_SEGMENT (MIB / 2)
 #define LARGEST_SEGMENT (16 * MIB)
+#define WAIT_FOR_ONE_WRITE (3 * NS_PER_S)
 enum { LEAST_SEGMENTS_IN_MEMORY = 256, LEAST_BLOCKS_IN_SEGMENT = 4, BLOCK_ALIGNMENT = 8 };
 
 typedef enum { FILLING, SEALED, SPILLED, VACATED, SEGMENT_STATES } SegmentState;
@@ -45,9 +46,13 @@ struct Segments {
     LIST_ENTRY(Segments) link;
 };
 
-/* Guards every list. Nothing is charged to a budget under it, since a charge may spill. */
+/* Guards every list, and what follows. Every trace's writer takes it, so nothing under it waits for
+ * the disk. Nor is anything charged to a budget, since a charge may spill. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t spill_ended = PTHREAD_COND_INITIALIZER;
 static LIST_HEAD(, Segments) traces;
+static Segments *being_spilled; /* the trace whose segment is on its way to the disk, or NULL */
+static int64_t spill_began;
 
 Segments *segments_new(Budget *budget)
 {
@@ -89,6 +94,8 @@ void segments_free(Segments *segments)
         return;
     pthread_mutex_lock(&lock);
     LIST_REMOVE(segments, link);
+    while (being_spilled == segments)
+        pthread_cond_wait(&spill_ended, &lock);
     pthread_mutex_unlock(&lock);
     for (SegmentState state = 0; state < SEGMENT_STATES; state++) {
         for (Segment *segment = TAILQ_FIRST(&segments->in_state[state]), *next; segment;
@@ -109,22 +116,29 @@ void segment_retain(Segment *segment)
     atomic_fetch_add(&segment->references, 1);
 }
 
+/* Where holes cannot be made, the place is still used again. */
+static void punch_hole(const Segment *segment)
+{
+    fallocate(segment->owner->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              (off_t)segment->offset, (off_t)segment->size);
+}
+
 void segment_release(Segment *segment)
 {
     if (atomic_fetch_sub(&segment->references, 1) != 1)
         return;
     pthread_mutex_lock(&lock);
-    bool is_spilled = segment->state == SPILLED;
-    give_back(segment, is_spilled);
-    if (is_spilled) {
-        /* Where holes cannot be made, the place is still used again. */
-        fallocate(segment->owner->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-                  (off_t)segment->offset, (off_t)segment->size);
-        set_state(segment, VACATED);
-    } else {
-        TAILQ_REMOVE(&segment->owner->in_state[segment->state], segment, link);
+    TAILQ_REMOVE(&segment->owner->in_state[segment->state], segment, link);
+    pthread_mutex_unlock(&lock);
+    give_back(segment, segment->state == SPILLED);
+    if (segment->state != SPILLED) {
         mem_free(segment);
+        return;
     }
+    punch_hole(segment);
+    pthread_mutex_lock(&lock);
+    segment->state = VACATED;
+    TAILQ_INSERT_TAIL(&segment->owner->in_state[VACATED], segment, link);
     pthread_mutex_unlock(&lock);
 }
 
@@ -268,35 +282,54 @@ static bool open_file(Segments *segments, const SpillPlace *place, Error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, catch_bus_errors);
-    char path[PATH_MAX];
-    if (!path_join(path, place->folder, "spill-XXXXXX", error))
-        return false;
-    segments->fd = open(place->folder, O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
-    /* Some file systems, such as NFS, cannot make a file without a name. */
-    if (segments->fd < 0 && (segments->fd = mkostemp(path, O_CLOEXEC)) >= 0)
-        unlink(path);
     segments->place = place;
-    return segments->fd >= 0 || fail_errno(error, errno, "cannot write in %s", place->folder);
+    segments->fd = spill_place_open(place, error);
+    return segments->fd >= 0;
 }
 
 static Segment *find_vacated(Segments *segments, size_t size)
 {
+    pthread_mutex_lock(&lock);
     Segment *vacated = TAILQ_FIRST(&segments->in_state[VACATED]);
     while (vacated && vacated->size != size)
         vacated = TAILQ_NEXT(vacated, link);
+    pthread_mutex_unlock(&lock);
     return vacated;
 }
 
-/* mremap swaps the pages in one step, and leaves the old ones if it fails. */
-static bool move_to_file(const Segment *segment, int fd, off_t offset)
+/* mremap swaps the pages in one step, and leaves the old ones if it fails. It runs under the lock,
+ * so that a fault on the new pages finds the segment among the spilled. */
+static bool swap_pages(Segment *segment, void *mapped, Segment *vacated)
 {
-    if (lseek(fd, offset, SEEK_SET) < 0 || !write_all(fd, segment->data, segment->size))
+    Segments *owner = segment->owner;
+    pthread_mutex_lock(&lock);
+    bool is_swapped = mremap(mapped, segment->size, segment->size, MREMAP_MAYMOVE | MREMAP_FIXED,
+                             segment->data) != MAP_FAILED;
+    if (is_swapped) {
+        set_state(segment, SPILLED);
+        owner->file_size += vacated ? 0 : segment->size;
+    }
+    if (is_swapped && vacated) {
+        TAILQ_REMOVE(&owner->in_state[VACATED], vacated, link);
+        mem_free(vacated);
+    }
+    pthread_mutex_unlock(&lock);
+    return is_swapped;
+}
+
+static bool move_to_file(Segment *segment)
+{
+    Segments *owner = segment->owner;
+    Segment *vacated = find_vacated(owner, segment->size);
+    segment->offset = vacated ? vacated->offset : owner->file_size;
+    off_t offset = (off_t)segment->offset;
+    if (lseek(owner->fd, offset, SEEK_SET) < 0 ||
+        !write_all(owner->fd, segment->data, segment->size))
         return false;
-    void *mapped = mmap(NULL, segment->size, PROT_READ, MAP_SHARED, fd, offset);
+    void *mapped = mmap(NULL, segment->size, PROT_READ, MAP_SHARED, owner->fd, offset);
     if (mapped == MAP_FAILED)
         return false;
-    if (mremap(mapped, segment->size, segment->size, MREMAP_MAYMOVE | MREMAP_FIXED,
-               segment->data) != MAP_FAILED)
+    if (swap_pages(segment, mapped, vacated))
         return true;
     munmap(mapped, segment->size);
     return false;
@@ -308,49 +341,80 @@ static bool spill(Segment *segment, const SpillPlace *place, Error *error)
     if ((owner->fd < 0 && !open_file(owner, place, error)) ||
         !place->take_room(place->context, segment->size, error))
         return false;
-    Segment *vacated = find_vacated(owner, segment->size);
-    segment->offset = vacated ? vacated->offset : owner->file_size;
-    if (!move_to_file(segment, owner->fd, (off_t)segment->offset)) {
-        error_set_errno(error, errno, "cannot write in %s", place->folder);
-        fallocate(owner->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)segment->offset,
-                  (off_t)segment->size);
-        place->return_room(place->context, segment->size);
-        return false;
+    if (move_to_file(segment)) {
+        budget_note_spilled(owner->budget, segment->size);
+        return true;
     }
-    if (vacated) {
-        TAILQ_REMOVE(&owner->in_state[VACATED], vacated, link);
-        mem_free(vacated);
-    } else {
-        owner->file_size += segment->size;
-    }
-    set_state(segment, SPILLED);
-    budget_note_spilled(owner->budget, segment->size);
-    return true;
+    error_set_errno(error, errno, "cannot write in %s", place->folder);
+    punch_hole(segment);
+    place->return_room(place->context, segment->size);
+    return false;
 }
 
-/* Writing past the end of a file that was cut would hide the cut, so such a trace is left out. */
+/* Fails for a segment whose last reference has just gone. */
+static bool try_retain(Segment *segment)
+{
+    size_t count = segment->references;
+    while (count && !atomic_compare_exchange_weak(&segment->references, &count, count + 1)) {
+    }
+    return count > 0;
+}
+
+/* Needs the lock. Returns a reference. */
 static Segment *choose_segment(const Budget *budget)
 {
     Segments *largest = NULL;
     for (Segments *trace = LIST_FIRST(&traces); trace; trace = LIST_NEXT(trace, link))
-        if (!TAILQ_EMPTY(&trace->in_state[SEALED]) && budget_is_under(trace->budget, budget) &&
-            (!largest || budget_resident(trace->budget) > budget_resident(largest->budget)) &&
-            is_whole(trace))
+        if (!TAILQ_EMPTY(&trace->in_state[SEALED]) && !trace->is_lost &&
+            budget_is_under(trace->budget, budget) &&
+            (!largest || budget_resident(trace->budget) > budget_resident(largest->budget)))
             largest = trace;
-    return largest ? TAILQ_FIRST(&largest->in_state[SEALED]) : NULL;
+    Segment *oldest = largest ? TAILQ_FIRST(&largest->in_state[SEALED]) : NULL;
+    while (oldest && !try_retain(oldest))
+        oldest = TAILQ_NEXT(oldest, link);
+    return oldest;
+}
+
+/* The segment that this thread is to spill next, or NULL. end_spill must follow. */
+static Segment *begin_spill(const Budget *budget, Error *error)
+{
+    pthread_mutex_lock(&lock);
+    while (being_spilled && (budget_is_urgent() || clock_now() - spill_began < WAIT_FOR_ONE_WRITE))
+        clock_wait(&spill_ended, &lock, clock_now() + WAIT_FOR_ONE_WRITE);
+    Segment *segment = NULL;
+    if (being_spilled) {
+        error_set(error, ERROR_IO, "a write to the disk has not returned for %s",
+                  format_duration(clock_now() - spill_began).text);
+    } else if ((segment = choose_segment(budget))) {
+        being_spilled = segment->owner;
+        spill_began = clock_now();
+    }
+    pthread_mutex_unlock(&lock);
+    return segment;
+}
+
+static void end_spill(Segment *segment)
+{
+    segment_release(segment);
+    pthread_mutex_lock(&lock);
+    being_spilled = NULL;
+    pthread_cond_broadcast(&spill_ended);
+    pthread_mutex_unlock(&lock);
 }
 
 bool segments_spill(const Budget *budget, size_t wanted, const SpillPlace *place, Error *error)
 {
     error->message[0] = '\0';
     size_t freed = 0;
-    /* The lock is given up between segments, so that other traces wait for one write at most. */
-    for (bool spilled = true; spilled && freed < wanted;) {
-        pthread_mutex_lock(&lock);
-        Segment *segment = choose_segment(budget);
-        spilled = segment && spill(segment, place, error);
-        freed += spilled ? segment->size : 0;
-        pthread_mutex_unlock(&lock);
+    bool has_failed = false;
+    for (Segment *segment;
+         !has_failed && freed < wanted && (segment = begin_spill(budget, error));) {
+        /* Writing past the end of a file that was cut would hide the cut. */
+        if (is_whole(segment->owner)) {
+            has_failed = !spill(segment, place, error);
+            freed += has_failed ? 0 : segment->size;
+        }
+        end_spill(segment);
     }
     return freed > 0;
 }

@@ -3,14 +3,13 @@
  *
  * A segment is filled once and is then sealed. To spill a sealed segment, its bytes are written to
  * the trace's spill file, and that part of the file is mapped at the same address. Pointers stay
- * valid, so readers neither stop nor know. The file has no name: nobody can open it by mistake, and
- * the system deletes it when the trace goes or the process dies.
+ * valid, so readers neither stop nor know.
  *
  * The trace's writer allocates. Every other function may be called from any thread. */
 #ifndef STORE_SEGMENT_H
 #define STORE_SEGMENT_H
 
-#include "base/budget.h"
+#include "store/spill_place.h"
 
 typedef struct Segment Segment;
 typedef struct Segments Segments; /* all those of one trace */
@@ -40,22 +39,14 @@ void segments_seal(Segments *segments);
 void segment_retain(Segment *segment);
 void segment_release(Segment *segment);
 
-/* Where spill files go. It must outlive every trace that has one. */
-typedef struct {
-    const char *folder;
-    /* Asks for room on the disk. It must not allocate from the budgets of traces. */
-    bool (*take_room)(void *context, uint64_t size, Error *error);
-    void (*return_room)(void *context, uint64_t size);
-    void *context;
-} SpillPlace;
-
 /* Spills the oldest segments of the largest traces under `budget`, until `wanted` bytes of memory
  * are free. Returns whether it freed any. If the disk was in the way, `error` says how; otherwise
- * its message is empty. */
+ * its message is empty. One thread spills at a time, and only an urgent one (see base/budget.h)
+ * waits long for its turn, so that a hung disk does not stall every call that needs memory. */
 bool segments_spill(const Budget *budget, size_t wanted, const SpillPlace *place, Error *error);
 
-/* Fails if the spill file was cut short or could not be read. What is lost reads as zeros, so any
- * answer worked out from the trace is wrong. Accepts NULL. */
+/* Fails if the spill file was cut short or could not be read. What is lost reads as zeros, which
+ * need not fit the rest of the trace, so ask both before reading it and after. Accepts NULL. */
 bool segments_check(Segments *segments, Error *error);
 
 /* Unmaps the spilled pages that queries have read. They stay in the system's cache while it has

@@ -40,10 +40,22 @@ load "$recording" big
 equal "a file outgrows memory too" "$(zones big)" 5000000
 stop_server
 
+start_server --memory-limit-mb 24 --disk-quota-mb 20
+flood big 5000000
+equal "a capture spills although its recording has filled the quota" \
+    "$(listed big '.end_reason, .recording_problem != null, .spilled_bytes > 0' | xargs)" "exited true true"
+stop_server
+KEEP_STATE=1 start_server --memory-limit-mb 24 --disk-quota-mb 20
+revive big
+equal "and loads again with the quota used up" "$(zones big)" 5000000
+rm "$(listed big .path)"
+truncate -s 100 "$(spill_files)"
+stop_server # which must not try to keep what it cannot read
+
 start_server --memory-limit-mb 48 --disk-quota-mb 2
 flood game 20000000
 equal "one capture takes all that live captures may" "$(listed game .end_reason)" memory_limit
-contains "if the quota has no room" "$(listed game .end_detail)" "TRACYD_DISK_QUOTA_MB, 2, is used up"
+contains "if the quota has no room" "$(listed game .end_detail)" "share of TRACYD_DISK_QUOTA_MB, which is 2"
 count=$(zones game)
 query=$(ask query "$(jq -c '.async_mode = true' <<<"$ENDLESS_QUERY")" .task_id)
 flood second 400000

@@ -3,6 +3,8 @@
 #include "store/zones.h"
 #include "support/support.h"
 
+#include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -33,7 +35,7 @@ static void return_room(void *unused, uint64_t size)
     disk_used -= size;
 }
 
-static const SpillPlace place = {".", take_room, return_room};
+static SpillPlace place = {".", take_room, return_room};
 
 static bool spill(void *unused, size_t shortfall, Error *problem)
 {
@@ -62,6 +64,7 @@ static void limit_memory(uint64_t disk)
     memory = budget_new(test_budget, MEMORY);
     budget_on_pressure(memory, reclaim_nothing, NULL);
     budget_on_spill(memory, spill);
+    budget_set_disk(memory, spill_place_disk(&place));
     disk_size = disk;
 }
 
@@ -218,6 +221,81 @@ START_TEST(a_window_uses_its_places_on_disk_again)
 }
 END_TEST
 
+static sem_t has_hung, may_go_on;
+
+static bool hang(void *unused, uint64_t size, Error *error)
+{
+    sem_post(&has_hung);
+    sem_wait(&may_go_on);
+    return take_room(unused, size, error);
+}
+
+static void *spill_to_hung_disk(void *unused)
+{
+    static const SpillPlace hung = {".", hang, return_room};
+    (void)unused;
+    segments_spill(memory, 1, &hung, &(Error){0});
+    return NULL;
+}
+
+START_TEST(a_hung_disk_stalls_only_the_thread_that_writes)
+{
+    limit_memory(UINT64_MAX);
+    Builder *builder = start(memory, 1);
+    ck_assert(write_zones(builder, 0, ZONES / 3));
+    pthread_t thread;
+    ck_assert(sem_init(&has_hung, 0, 0) == 0 && sem_init(&may_go_on, 0, 0) == 0 &&
+              pthread_create(&thread, NULL, spill_to_hung_disk, NULL) == 0);
+    sem_wait(&has_hung);
+
+    Builder *other = start(test_budget, 1);
+    ck_assert(write_zones(other, 0, ZONES / 3));
+    trace_release(finish(other));
+    segments_trim();
+    ck_assert_ptr_null(mem_alloc(memory, MEMORY - MIB));
+    Error error;
+    budget_explain(memory, &error);
+    ck_assert_ptr_nonnull(strstr(error.message, "a write to the disk has not returned"));
+
+    sem_post(&may_go_on);
+    pthread_join(thread, NULL);
+    Trace *trace = finish(builder);
+    ck_assert(disk_used > 0 && count_wrong(trace, ZONES / 3) == 0);
+    assert_all_is_returned(trace);
+}
+END_TEST
+
+START_TEST(work_on_a_spilled_trace_may_outgrow_memory_too)
+{
+    limit_memory(UINT64_MAX);
+    Budget *call = budget_new(memory, 0);
+    ck_assert_ptr_null(mem_alloc(call, 2 * MEMORY));
+    Builder *builder = start(memory, 1);
+    ck_assert(write_zones(builder, 0, ZONES));
+    uint64_t of_trace = disk_used, wrong = 0;
+
+    VEC(uint64_t) list = {0};
+    for (uint64_t i = 0; i < 2 * MEMORY / sizeof i; i++)
+        wrong += !vec_push(call, &list, i);
+    for (size_t i = 0; i < list.count; i++)
+        wrong += list.items[i] != i;
+    ck_assert_uint_eq(wrong + budget_resident(call), 0);
+    ck_assert(disk_used >= of_trace + 2 * MEMORY && disk_used == budget_spilled(memory));
+    vec_free(&list);
+    const char *zeros = mem_zeroed(call, 2, MEMORY);
+    ck_assert(zeros && !zeros[0] && memcmp(zeros, zeros + 1, 2 * MEMORY - 1) == 0);
+
+    ck_assert_msg(!mem_alloc(call, 100 * MEMORY), "it stays in proportion to the trace");
+    Budget *limited = budget_new(call, MEMORY);
+    ck_assert_msg(!mem_alloc(limited, 2 * MEMORY), "a limit on size still holds");
+    budget_release(limited);
+    disk_size = disk_used;
+    ck_assert_msg(!mem_alloc(call, 2 * MEMORY), "and so does the disk's");
+    budget_release(call);
+    assert_all_is_returned(finish(builder));
+}
+END_TEST
+
 static void add_round(Builder *builder, size_t sites, int64_t *now)
 {
     ZoneWriter *writer = builder_zone_writer(builder, 0);
@@ -304,6 +382,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_full_disk_is_a_refusal_that_says_so, 0, 2);
     tcase_add_loop_test(tests, a_cut_file_is_an_error_and_no_crash, 0, 2);
     tcase_add_test(tests, a_window_uses_its_places_on_disk_again);
+    tcase_add_test(tests, a_hung_disk_stalls_only_the_thread_that_writes);
+    tcase_add_test(tests, work_on_a_spilled_trace_may_outgrow_memory_too);
     tcase_add_loop_test(tests, overlapping_snapshots_hold_still_and_copy_nothing_long, 0, 2);
     tcase_add_test(tests, histograms_count_past_32_bits);
     tcase_add_test(tests, zone_ids_hold_in_a_window_that_has_run_for_long);

@@ -92,6 +92,8 @@ void reply_instance_state(Json *json, const Instance *instance, const SourceStat
     json_string(json, "state", instance_state_name(status->state));
     json_string(json, "end_reason", end_reason_name(status->end_reason));
     json_int(json, "memory_bytes", (int64_t)status->memory_bytes);
+    if (status->spilled_bytes)
+        json_int(json, "spilled_bytes", (int64_t)status->spilled_bytes);
     write_load_state(json, instance, status);
     if (instance_has(instance, SOURCE_HAS_MEMBERS))
         write_group_state(json, instance);
