@@ -1,5 +1,7 @@
 #include "analysis/name_match.h"
 
+#include <ctype.h>
+
 /* Edit distances are slow, and there may be millions of run-time names. */
 enum { MOST_NEAR_CANDIDATES = 100000 };
 
@@ -32,5 +34,17 @@ bool name_was_found(const NameMatch *match, const char *what, Error *error)
     if (match->near.count == 0)
         error_append(error, " This capture has none at all; overview tells what it holds.");
     near_suggest(&match->near, error);
+    return false;
+}
+
+bool name_has_word(const char *name, const char *const *beginnings)
+{
+    for (const char *at = name; *at; at++) {
+        if (at > name && isalpha((unsigned char)at[-1]) && !isupper((unsigned char)*at))
+            continue;
+        for (const char *const *word = beginnings; *word; word++)
+            if (strncasecmp(at, *word, strlen(*word)) == 0)
+                return true;
+    }
     return false;
 }

@@ -22,4 +22,8 @@ MatchKind name_compare(const char *typed, const char *name); /* `name` may be NU
 /* Fails, with near matches, unless something matched. `what` is a noun, such as "zone". */
 bool name_was_found(const NameMatch *match, const char *what, Error *error);
 
+/* Whether a word of a name, as in "WaitForJobs", has one of these beginnings, which end with NULL.
+ */
+bool name_has_word(const char *name, const char *const *beginnings);
+
 #endif

@@ -46,14 +46,29 @@ Phrase phrase_share(int64_t part, int64_t whole)
     return phrase;
 }
 
+/* A thread that was given no name has its program's, like all the others. */
+static bool has_namesake(const Trace *trace, const Thread *thread, const char *name)
+{
+    for (const Thread *other = trace->threads.items;
+         other < trace->threads.items + trace->threads.count; other++)
+        if (other != thread && other->process == thread->process && other->name &&
+            strcmp(trace_name(trace, other->name), name) == 0)
+            return true;
+    return false;
+}
+
 Phrase phrase_thread(const Trace *trace, size_t thread)
 {
     const Thread *found = &trace->threads.items[thread];
     const char *name = trace_string(trace, found->name);
-    if (name && strcmp(name, UNKNOWN_NAME) != 0)
-        return phrase_quoted(name);
     Phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "thread %lld", (long long)found->tid);
+    if (!name || strcmp(name, UNKNOWN_NAME) == 0)
+        snprintf(phrase.text, sizeof phrase.text, "thread %lld", (long long)found->tid);
+    else if (has_namesake(trace, found, name))
+        snprintf(phrase.text, sizeof phrase.text, "%.120s (tid %lld)", phrase_quoted(name).text,
+                 (long long)found->tid);
+    else
+        return phrase_quoted(name);
     return phrase;
 }
 
@@ -84,19 +99,17 @@ Phrase phrase_system_thread(const Waits *waits, size_t process, SystemThreadId w
     return phrase;
 }
 
-Phrase phrase_wait_call(const Trace *trace, uint32_t callstack)
+Phrase phrase_wait_call(const Waits *waits, uint32_t callstack)
 {
     enum { FILE_BYTES = 50 };
     Phrase phrase = {""};
-    WalkedFrame call;
-    if (!wait_call(trace, callstack, &call))
+    WaitCall call = wait_call(waits, callstack);
+    if (!call.function)
         return phrase;
-    size_t size = strcspn(call.function, "(");
     int used =
         snprintf(phrase.text, sizeof phrase.text, " in %.*s",
-                 (int)utf8_prefix(call.function, size ? size : strlen(call.function), NAME_BYTES),
-                 call.function);
-    const char *file = call.file && call.line ? source_base_name(call.file) : NULL;
+                 (int)utf8_prefix(call.function, strlen(call.function), NAME_BYTES), call.function);
+    const char *file = call.file ? source_base_name(call.file) : NULL;
     if (file)
         snprintf(phrase.text + used, sizeof phrase.text - (size_t)used, " (%.*s:%u)",
                  (int)utf8_prefix(file, strlen(file), FILE_BYTES), file, call.line);
@@ -122,7 +135,8 @@ Phrase phrase_step(const Trace *trace, size_t set, Frame frame)
 
 bool text_is_bookkeeping(const char *text)
 {
-    return strcasestr(text, "\"External id\":") || strstr(text, "\"Python id\":");
+    return strcasestr(text, "\"External id\":") || strstr(text, "\"Python id\":") ||
+           strstr(text, "\"correlation\":");
 }
 
 static void describe_zone(Buffer *out, const Trace *trace, const FrameCause *cause)
@@ -162,7 +176,7 @@ static void describe_time_off_cpu(Buffer *out, const Trace *trace, const FrameCa
         buffer_printf(out, ", and %s %s%s%s", format_duration(ns[BLOCKED]).text,
                       blocked->reason_ns < blocked->total_ns ? "mostly " : "",
                       wait_reason_phrase(blocked->reason),
-                      phrase_wait_call(trace, blocked->callstack).text);
+                      phrase_wait_call(&cause->split.source, blocked->callstack).text);
     if (blocked->waker.tid != ABSENT)
         buffer_printf(
             out, ", woken by %s",

@@ -21,7 +21,7 @@ Phrase phrase_in_process(const Trace *trace, size_t process);
 /* A thread that may be another program's, as `process` saw it. `who` is somebody. */
 Phrase phrase_system_thread(const Waits *waits, size_t process, SystemThreadId who);
 /* ` in flush (journal.cpp:92)`, or nothing if the wait's call stack does not show the caller. */
-Phrase phrase_wait_call(const Trace *trace, uint32_t callstack);
+Phrase phrase_wait_call(const Waits *waits, uint32_t callstack);
 
 /* ` ('ProfilerStep#7')` for a frame that is a training step, and nothing otherwise. */
 Phrase phrase_step(const Trace *trace, size_t set, Frame frame);

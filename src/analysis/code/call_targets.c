@@ -6,6 +6,7 @@
 /* x86 has an opcode and a 32-bit distance from the next instruction. Arm64 has 6 bits of opcode and
  * 26 of distance, in words, from the call itself. */
 enum { X86_CALL = 0xe8, X86_CALL_SIZE = 5, ARM64_CALL = 0x25, ARM64_CALL_SIZE = 4 };
+#define X86_CALL_OF_IMPORT "\xff\x15"
 
 static CalledFunction *function_at(const CallTargets *targets, size_t process, uint64_t address)
 {
@@ -66,6 +67,13 @@ static bool read_call(unsigned architecture, const uint8_t *code, size_t size, i
                   : architecture == CPU_ARM64 && word >> 26 == ARM64_CALL;
 }
 
+static bool load_code(const Scope *scope, CalledFunction *function)
+{
+    if (!function->code)
+        function->code = trace_blob(scope->trace, function->blob, scope->budget, &function->size);
+    return function->code || scope_out_of_memory(scope);
+}
+
 bool call_target(CallTargets *targets, uint32_t location, const CalledFunction **target)
 {
     const Scope *scope = targets->scope;
@@ -75,9 +83,8 @@ bool call_target(CallTargets *targets, uint32_t location, const CalledFunction *
     *target = NULL;
     if (!caller)
         return true;
-    if (!caller->code &&
-        !(caller->code = trace_blob(scope->trace, caller->blob, scope->budget, &caller->size)))
-        return scope_out_of_memory(scope);
+    if (!load_code(scope, caller))
+        return false;
     int64_t distance;
     if (address - start > caller->size ||
         !read_call(scope->trace->processes.items[after->process].cpu_architecture, caller->code,
@@ -86,5 +93,32 @@ bool call_target(CallTargets *targets, uint32_t location, const CalledFunction *
     const CalledFunction *found =
         function_at(targets, after->process, address + (uint64_t)distance);
     *target = found && found->location ? found : NULL;
+    return true;
+}
+
+bool call_sites_find(CallTargets *targets, uint32_t location, CallSites *sites)
+{
+    const Scope *scope = targets->scope;
+    size_t process = scope->trace->locations.items[location].process;
+    unsigned architecture = scope->trace->processes.items[process].cpu_architecture;
+    uint64_t start = location_symbol(scope->trace, location);
+    CalledFunction *caller = function_at(targets, process, start);
+    sites->count = 0;
+    if (!caller || !load_code(scope, caller))
+        return !caller;
+    size_t size = architecture == CPU_ARM64 ? ARM64_CALL_SIZE : X86_CALL_SIZE;
+    for (size_t at = 0; at + size <= caller->size; at++) {
+        CallSite site = {start + at};
+        int64_t distance;
+        if (read_call(architecture, caller->code + at, size, &distance)) {
+            uint64_t target = site.address + size + (uint64_t)distance;
+            site.target = function_at(targets, process, target) ? target : 0;
+        } else if (size != X86_CALL_SIZE ||
+                   memcmp(caller->code + at, X86_CALL_OF_IMPORT, strlen(X86_CALL_OF_IMPORT)) != 0) {
+            continue;
+        }
+        if (!vec_push(scope->budget, sites, site))
+            return scope_out_of_memory(scope);
+    }
     return true;
 }

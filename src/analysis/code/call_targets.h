@@ -21,10 +21,22 @@ typedef struct {
     Map *by_address;               /* for each process: to 1 + a function */
 } CallTargets;
 
-/* Both fail only for want of memory. */
+/* All fail only for want of memory. */
 bool call_targets_open(const Scope *scope, CallTargets *targets);
 /* Sets `*target` to what the call that returns to a location calls. NULL for an indirect call, and
  * where the capture lacks either function. */
 bool call_target(CallTargets *targets, uint32_t location, const CalledFunction **target);
+
+/* An instruction that calls. */
+typedef struct {
+    uint64_t address;
+    uint64_t target; /* 0 unless the capture has the code of what it calls */
+} CallSite;
+
+typedef VEC(CallSite) CallSites;
+
+/* Replaces `sites` with what look like calls in the function that holds a location: direct ones,
+ * and on x86 those through a table of imports. Some may be bytes within other instructions. */
+bool call_sites_find(CallTargets *targets, uint32_t location, CallSites *sites);
 
 #endif

@@ -281,6 +281,19 @@ bool code_read_stack(CodeIndex *index, uint32_t callstack)
            scope_out_of_memory(scope);
 }
 
+bool code_place_caller(CodeIndex *index, size_t depth, uint32_t location)
+{
+    const IndexedLocation *at = indexed_location(index, location);
+    if (!at || !vec_reserve(index->scope->budget, &index->stack, at->count))
+        return scope_out_of_memory(index->scope);
+    uint32_t *place = index->stack.items + depth;
+    memmove(place + at->count, place + 1, (index->stack.count - depth - 1) * sizeof *place);
+    for (uint32_t i = 0; i < at->count; i++)
+        place[i] = at->first + i;
+    index->stack.count += at->count - 1;
+    return true;
+}
+
 /* Every entry into the kernel passes through some of these, so they do not say which it was. */
 static bool is_kernel_door(const char *function)
 {

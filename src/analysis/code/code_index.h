@@ -59,6 +59,8 @@ bool code_is_profiler_time(CodeIndex *index, uint32_t callstack, bool *is_profil
  * without the inlined frames that only follow the call. One that the unwinder missed is restored if
  * the machine code tells which it was. */
 bool code_read_stack(CodeIndex *index, uint32_t callstack);
+/* Replaces a restored frame of `stack` with the frames of the location where it made its call. */
+bool code_place_caller(CodeIndex *index, size_t depth, uint32_t location);
 /* The return address in a call stack, already read, that stands for a call made at `location`; or
  * NO_LOCATION. */
 uint32_t code_return_location(const CodeIndex *index, uint32_t callstack, uint32_t location);

@@ -1,5 +1,6 @@
 #include "analysis/code/hot_lines.h"
 
+#include "analysis/code/lost_calls.h"
 #include "analysis/name_match.h"
 
 /* A line while it is being added up. */
@@ -22,6 +23,8 @@ typedef struct {
     VEC(FrameTally) by_frame;
     Map by_line;           /* the hash of a function, file and line, to 1 + its tally */
     Map callees, inliners; /* samples by a tally and a function, and by two tallies */
+    LostCalls lost;
+    VEC(uint32_t) with_lost_call; /* call stacks that wait until all others are added */
 } Search;
 
 static bool for_each_stack(Search *search, bool (*visit)(Search *search, uint32_t callstack))
@@ -136,14 +139,17 @@ static int64_t add_to_pair(Search *search, Map *map, uint64_t tally, uint32_t ot
     return sum ? (int64_t)(*sum += (uint64_t)samples) : 0;
 }
 
-static bool add_callee(Search *search, uint32_t number, size_t depth, int64_t samples)
+static bool add_callee(Search *search, uint32_t number, size_t depth, int64_t samples,
+                       bool was_lost)
 {
     CodeIndex *code = search->code;
+    while (was_lost && depth > 0 && code_stack_frame(code, depth)->is_inlined)
+        depth--;
     const CodeFrame *callee = code_stack_frame(code, depth);
     uint32_t function = callee->function;
-    if (!callee->is_inlined && callee->owner != OWNER_KERNEL &&
-        (callee->owner == OWNER_LIBRARY || code_stack_frame(code, depth + 1)->is_restored ||
-         code_is_after_call(code, code_stack_frame(code, depth + 1))))
+    if (was_lost || (!callee->is_inlined && callee->owner != OWNER_KERNEL &&
+                     (callee->owner == OWNER_LIBRARY ||
+                      code_is_after_call(code, code_stack_frame(code, depth + 1)))))
         search->tallies.items[number].line.unsure_samples += samples;
     if (callee->owner == OWNER_KERNEL && !code_fold_kernel(code, &depth, &function))
         return false;
@@ -182,12 +188,9 @@ static void add_to_address(Search *search, uint32_t callstack, uint32_t location
         by_location[after].returning += samples;
 }
 
-static bool add_stack(Search *search, uint32_t callstack)
+static bool charge(Search *search, uint32_t callstack, size_t depth, bool was_lost)
 {
     const CodeIndex *code = search->code;
-    size_t depth = charged_depth(search);
-    if (depth == code->stack.count)
-        return true;
     int64_t samples = search->result->counts.by_callstack[callstack];
     uint32_t frame = code->stack.items[depth], number = tally_of(search, frame);
     if (!number--)
@@ -206,8 +209,36 @@ static bool add_stack(Search *search, uint32_t callstack)
     CodeFrame charged = code->frames.items[frame];
     if (charged.location != NO_LOCATION && !charged.is_restored)
         add_to_address(search, callstack, charged.location, samples);
-    return (depth == 0 || add_callee(search, number, depth - 1, samples)) &&
+    return (depth == 0 || add_callee(search, number, depth - 1, samples, was_lost)) &&
            (!charged.is_inlined || add_inliner(search, number, frame, samples));
+}
+
+static bool add_stack(Search *search, uint32_t callstack)
+{
+    size_t depth = charged_depth(search);
+    if (depth == search->code->stack.count)
+        return true;
+    if (!code_stack_frame(search->code, depth)->is_restored)
+        return charge(search, callstack, depth, false);
+    return lost_calls_count(&search->lost, depth, search->result->counts.by_callstack[callstack]) &&
+           vec_push(search->scope->budget, &search->with_lost_call, callstack);
+}
+
+static bool add_lost_calls(Search *search)
+{
+    const Scope *scope = search->scope;
+    for (size_t i = 0; i < search->with_lost_call.count; i++) {
+        uint32_t callstack = search->with_lost_call.items[i];
+        if (i % CHUNK_ROWS == 0 && !progress_check(scope->progress, scope->error))
+            return false;
+        if (!code_read_stack(search->code, callstack) ||
+            !lost_calls_place(&search->lost, charged_depth(search)))
+            return scope_out_of_memory(scope);
+        size_t depth = charged_depth(search);
+        if (depth < search->code->stack.count && !charge(search, callstack, depth, true))
+            return scope_out_of_memory(scope);
+    }
+    return true;
 }
 
 static bool is_heavier(InlineSite a, InlineSite b)
@@ -246,7 +277,7 @@ bool hot_lines_find(const Scope *scope, const SampleQuestion *question, const ch
                                                   sizeof(AddressSamples)),
                         .by_callstack = mem_zeroed(scope->budget, scope->trace->callstacks.count,
                                                    sizeof(uint32_t))};
-    Search search = {scope, lines, &lines->code};
+    Search search = {scope, lines, &lines->code, .lost.lines = lines};
     if (!lines->by_location || !lines->by_callstack ||
         !vec_reserve(scope->budget, &search.tallies, 1) ||
         !vec_reserve(scope->budget, &search.by_frame, 1))
@@ -254,7 +285,7 @@ bool hot_lines_find(const Scope *scope, const SampleQuestion *question, const ch
     if (!code_index_open(scope, false, &lines->code) ||
         !samples_count(&lines->code, question, &lines->counts) ||
         (function && lines->counts.total && !pick_functions(&search, function)) ||
-        !for_each_stack(&search, add_stack))
+        !for_each_stack(&search, add_stack) || !add_lost_calls(&search))
         return false;
     keep_heaviest_sites(&search);
     lines->last_id = search.tallies.count;

@@ -91,8 +91,13 @@ static size_t literal_size(const char *text)
     for (size_t i = 0; i < COUNT_OF(literals); i++)
         if (text_after(text, literals[i]))
             return strlen(literals[i]);
-    size_t word = strlen("operator");
-    return text_after(text, "operator") ? word + strspn(text + word, "<>=-") : 0;
+    /* The longest first. What follows may be template arguments, as in `operator==<char>`. */
+    static const char *const symbols[] = {"<=>", "<<", ">>", "->", "<", ">"};
+    const char *symbol = text_after(text, "operator");
+    for (size_t i = 0; symbol && i < COUNT_OF(symbols); i++)
+        if (text_after(symbol, symbols[i]))
+            return strlen("operator") + strlen(symbols[i]);
+    return 0;
 }
 
 /* Returns false if the brackets do not pair up. */

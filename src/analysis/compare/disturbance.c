@@ -1,8 +1,8 @@
 #include "analysis/compare/disturbance.h"
 
-#include <ctype.h>
+#include "analysis/name_match.h"
+
 #include <math.h>
-#include <string.h>
 
 #define SATURATED_LOAD 0.9
 #define DISTURBED_STRETCH 0.1
@@ -78,17 +78,10 @@ bool run_is_disturbed(const RunSummary *run)
 
 bool name_suggests_wait(const char *name)
 {
-    static const char *const words[] = {"wait",  "await",     "barrier",   "sync",    "vsync",
-                                        "fence", "idle",      "sleep",     "present", "swapbuffers",
-                                        "recv",  "allreduce", "all_reduce"};
-    for (const char *at = name; *at; at++) {
-        if (at > name && isalpha((unsigned char)at[-1]) && !isupper((unsigned char)*at))
-            continue;
-        for (size_t i = 0; i < COUNT_OF(words); i++)
-            if (strncasecmp(at, words[i], strlen(words[i])) == 0)
-                return true;
-    }
-    return false;
+    static const char *const words[] = {
+        "wait",  "await",   "barrier",     "sync", "vsync",     "fence",      "idle",
+        "sleep", "present", "swapbuffers", "recv", "allreduce", "all_reduce", NULL};
+    return name_has_word(name, words);
 }
 
 /* A frame that waits for the display takes no less time for having waited for a CPU, so frames stay

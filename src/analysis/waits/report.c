@@ -59,7 +59,7 @@ static int64_t weigh(Sweep *sweep, WaitRow *row, int64_t dur)
     return step;
 }
 
-static int64_t work_began(const Sweep *sweep)
+static TimeRange work_around(const Sweep *sweep)
 {
     enum { MOST_LOOPS = 32 };
     const ZoneWalk *zones = &sweep->zones;
@@ -67,9 +67,9 @@ static int64_t work_began(const Sweep *sweep)
     for (size_t i = 0; i < MIN(zones->open.count, MOST_LOOPS); i++) {
         const ZoneStretch *zone = &zones->open.items[i];
         if (zone->end <= zone->ts + (process->last_time - process->first_time) / 2)
-            return zone->ts;
+            return (TimeRange){zone->ts, zone->end};
     }
-    return ABSENT;
+    return (TimeRange){ABSENT, ABSENT};
 }
 
 static bool add_wait(Sweep *sweep, WaitRow *row, TimeRange range, int64_t weight_ns)
@@ -79,7 +79,7 @@ static bool add_wait(Sweep *sweep, WaitRow *row, TimeRange range, int64_t weight
     Wait wait = {range,
                  weight_ns,
                  sweep->zone->row,
-                 work_began(sweep),
+                 work_around(sweep),
                  .thread = (uint32_t)sweep->zones.track.index,
                  .earlier = row->last_wait};
     wait.callstack = wait_callstack(report->source, span);
@@ -278,6 +278,7 @@ bool wait_split_measure(const Scope *scope, size_t thread, TimeRange range, Wait
         !wait_report_build(&alone, &split->source, (WaitOptions){.by_thread = true}, &report))
         return false;
     split->times = report.total;
+    split->is_estimate = report.is_estimate;
     split->times.ns[UNTRACED] = range.to - range.from - state_times_known(&split->times);
     return !report.rows.count ||
            wait_row_summary(scope, &report, report.rows.items, &split->blocked);

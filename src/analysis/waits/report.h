@@ -14,9 +14,9 @@ typedef struct {
     TimeRange range;
     int64_t weight_ns; /* the blocked time that it stands for */
     uint64_t zone;     /* the innermost zone's row, or NO_ROW */
-    /* The start of its outermost zone, but for those that span most of the capture, as around a
-     * thread's loop. ABSENT if there is none. */
-    int64_t work_began;
+    /* Its outermost zone, but for those that span most of the capture, as around a thread's loop.
+     * Both ends are ABSENT if there is none. */
+    TimeRange work;
     SystemThreadId waker;
     uint32_t thread, callstack;
     WaitReason reason;
@@ -93,6 +93,7 @@ bool wait_row_summary(const Scope *scope, const WaitReport *report, const WaitRo
 typedef struct {
     StateTimes times;
     WaitSummary blocked;
+    bool is_estimate; /* as in WaitReport */
     Waits source;
 } WaitSplit;
 

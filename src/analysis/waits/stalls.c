@@ -1,5 +1,7 @@
 #include "analysis/waits/stalls.h"
 
+#include "analysis/name_match.h"
+
 #include <sys/param.h>
 
 enum {
@@ -9,7 +11,8 @@ enum {
     PACING_NS = 200000,
     WAITS_TO_FOLLOW = 200,
     LONGEST_TO_FOLLOW_NS = 1000000000,
-    FEWEST_TO_RECUR = 4
+    FEWEST_TO_RECUR = 4,
+    FEWEST_FEEDINGS = 2
 };
 
 typedef struct {
@@ -17,6 +20,7 @@ typedef struct {
     const WaitReport *report;
     const ThreadRole *roles;
     PathFinder finder;
+    size_t *feedings; /* by thread: how often it idled until it was given work */
     VEC(const Wait *) chosen;
 } Search;
 
@@ -39,7 +43,7 @@ static int64_t time_running(const Search *search, size_t thread, TimeRange range
 /* The work began with the outermost zone or, on the thread that marks frames, with the frame. */
 static bool has_work_in_hand(const Search *search, const Wait *wait)
 {
-    TimeRange before = {wait->work_began, wait->range.from};
+    TimeRange before = {wait->work.from, wait->range.from};
     const Table *frames = search->roles[wait->thread].frames;
     uint64_t next = frames ? table_seek(frames, before.to + 1) : 0;
     if (frames && next > frames->first) {
@@ -53,19 +57,72 @@ static bool has_work_in_hand(const Search *search, const Wait *wait)
            time_running(search, wait->thread, before, WORK_IN_HAND_NS, &blocked) >= WORK_IN_HAND_NS;
 }
 
+/* Whether the thread does next to nothing from the wait's end until `ts`. */
+static bool is_last_before(const Search *search, const Wait *wait, int64_t ts)
+{
+    bool blocked = false;
+    TimeRange rest = {wait->range.to, ts};
+    return time_running(search, wait->thread, rest, PACING_NS, &blocked) < PACING_NS && !blocked;
+}
+
 static bool keeps_frame_rate(const Search *search, const Wait *wait)
 {
     const Table *frames = search->roles[wait->thread].frames;
     uint64_t row = frames ? table_seek(frames, wait->range.to) : 0;
-    if (!frames || row == frames->end)
-        return false;
-    TimeRange rest = {wait->range.to, table_get(frames, row, FRAME_TS)};
-    bool blocked = false;
-    return time_running(search, wait->thread, rest, PACING_NS, &blocked) < PACING_NS && !blocked;
+    return frames && row < frames->end &&
+           is_last_before(search, wait, table_get(frames, row, FRAME_TS));
+}
+
+static bool awaits_input(const Wait *wait)
+{
+    return wait->reason == WAIT_POLL || wait->reason == WAIT_SOCKET;
+}
+
+static bool count_feedings(Search *search)
+{
+    const Scope *scope = search->scope;
+    search->feedings = mem_zeroed(scope->budget, scope->trace->threads.count, sizeof(size_t));
+    if (!search->feedings)
+        return scope_out_of_memory(scope);
+    for (size_t i = 0; i < search->report->waits.count; i++) {
+        const Wait *wait = &search->report->waits.items[i];
+        size_t *count = &search->feedings[wait->thread];
+        bool is_for_lock = wait->reason == WAIT_LOCK || wait->reason == WAIT_KERNEL_LOCK;
+        if (*count < FEWEST_FEEDINGS && !is_for_lock &&
+            (wait->waker.thread != ABSENT || awaits_input(wait)))
+            *count += !has_work_in_hand(search, wait);
+    }
+    return true;
+}
+
+static bool name_suggests_rest(const char *name)
+{
+    static const char *const words[] = {"idle",     "sleep", "pace",  "pacing", "pause",
+                                        "throttle", "think", "limit", NULL};
+    return name_has_word(name, words);
+}
+
+/* A thread that is given its work does not sleep for want of any, and nor does a first thread that
+ * has no frames to pace, unless the zone's name says so. */
+static bool sleeps_amid_work(const Search *search, const WaitRow *row, const Wait *wait)
+{
+    return wait->reason == WAIT_SLEEP && wait->work.from != ABSENT &&
+           (search->roles[wait->thread].is_driver ||
+            search->feedings[wait->thread] >= FEWEST_FEEDINGS) &&
+           !name_suggests_rest(search->report->labels.items[row->label].name);
+}
+
+/* A background thread that nobody gives work to ends each round with a pause. If that holds another
+ * thread up, it shows in the wait of that thread. */
+static bool ends_a_round(const Search *search, const WaitRow *row, const Wait *wait)
+{
+    return !search->roles[wait->thread].is_driver && !row->has_many_threads &&
+           search->feedings[wait->thread] < FEWEST_FEEDINGS &&
+           is_last_before(search, wait, wait->work.to);
 }
 
 /* STALL_KIND_COUNT for a wait that holds nothing up. */
-static StallKind kind_of(const Search *search, const Wait *wait)
+static StallKind kind_of(const Search *search, const WaitRow *row, const Wait *wait)
 {
     const ThreadRole *role = &search->roles[wait->thread];
     bool has_waker = wait->waker.thread != ABSENT;
@@ -82,18 +139,19 @@ static StallKind kind_of(const Search *search, const Wait *wait)
     default:
         break;
     }
-    bool awaits_input = wait->reason == WAIT_POLL || wait->reason == WAIT_SOCKET;
     if (has_waker) {
         /* Without frames, a first thread that waits for input is a server at rest. */
         const Thread *threads = search->scope->trace->threads.items;
         bool is_server =
-            !role->frames && (awaits_input || wait->reason == WAIT_PIPE ||
+            !role->frames && (awaits_input(wait) || wait->reason == WAIT_PIPE ||
                               threads[wait->waker.thread].process != threads[wait->thread].process);
         return (role->is_driver && !is_server) || has_work_in_hand(search, wait) ? STALL_ON_THREAD
                                                                                  : STALL_KIND_COUNT;
     }
-    bool is_in_frame = role->frames && wait->zone != NO_ROW && !awaits_input;
-    return (is_in_frame || has_work_in_hand(search, wait)) && !keeps_frame_rate(search, wait)
+    bool is_in_frame = role->frames && wait->zone != NO_ROW && !awaits_input(wait);
+    bool is_amid_work =
+        is_in_frame || sleeps_amid_work(search, row, wait) || has_work_in_hand(search, wait);
+    return is_amid_work && !keeps_frame_rate(search, wait) && !ends_a_round(search, row, wait)
                ? STALL_ON_SYSTEM
                : STALL_KIND_COUNT;
 }
@@ -148,7 +206,7 @@ static bool explain(Search *search, Stall *stall, bool *is_shared_work)
 {
     search->chosen.count = 0;
     FOR_WAITS_OF(wait, search->report, stall->row)
-    if (kind_of(search, wait) == stall->kind &&
+    if (kind_of(search, stall->row, wait) == stall->kind &&
         !vec_push(search->scope->budget, &search->chosen, wait))
         return scope_out_of_memory(search->scope);
     vec_sort(&search->chosen, shortest_first);
@@ -182,7 +240,7 @@ static bool add_row(Search *search, const WaitRow *row, int64_t least_ns, Stalls
     int64_t idle_ns = 0;
     FOR_WAITS_OF(wait, search->report, row)
     {
-        StallKind kind = kind_of(search, wait);
+        StallKind kind = kind_of(search, row, wait);
         if (kind == STALL_KIND_COUNT) {
             idle_ns += wait->weight_ns;
             continue;
@@ -221,7 +279,8 @@ bool stalls_find(const Scope *scope, const WaitReport *report, const ThreadRole 
     Stalls candidates = {0};
     *stalls = (Stalls){0};
     least_ns = MAX(least_ns, 1);
-    if (!path_finder_open(scope, report->source, &report->labeller, &search.finder))
+    if (!path_finder_open(scope, report->source, &report->labeller, &search.finder) ||
+        !count_feedings(&search))
         return false;
     for (size_t i = 0; i < report->rows.count; i++)
         if (report->rows.items[i].times.ns[BLOCKED] >= least_ns &&

@@ -20,13 +20,25 @@ enum {
     UNDISTURBED_NS = 100000,
 };
 
+typedef struct WaitCalls {
+    Scope scope;
+    CodeIndex code;
+    bool is_open;     /* that takes time, so it is left until a call is asked for */
+    uint32_t *frames; /* by call stack: 1 + its call in `code.frames`, or 0 until it is known */
+} WaitCalls;
+
 bool waits_open(const Scope *scope, Waits *waits)
 {
+    WaitCalls *calls = waits->calls = mem_alloc(scope->budget, sizeof *calls);
+    if (!calls)
+        return scope_out_of_memory(scope);
+    *calls = (WaitCalls){*scope, .frames = mem_zeroed(scope->budget, scope->trace->callstacks.count,
+                                                      sizeof(uint32_t))};
+    calls->scope.filter = NO_FILTER;
     waits->verdicts = mem_zeroed(scope->budget, scope->trace->callstacks.count, 1);
     waits->has_wakeup_cpus = mem_zeroed(scope->budget, scope->trace->processes.count, 1);
-    waits->call_ids = mem_zeroed(scope->budget, scope->trace->callstacks.count, sizeof(uint32_t));
     waits->has_slices = mem_zeroed(scope->budget, scope->trace->threads.count, 1);
-    if (!waits->has_slices || !waits->verdicts || !waits->call_ids || !waits->has_wakeup_cpus)
+    if (!waits->has_slices || !waits->verdicts || !calls->frames || !waits->has_wakeup_cpus)
         return scope_out_of_memory(scope);
     return schedule_open(scope, &waits->schedule) && cpu_index_open(scope, &waits->cpus);
 }
@@ -203,33 +215,50 @@ SystemThreadId wait_waker(Waits *waits, const StateSpan *span, WaitReason reason
     return slice.who;
 }
 
-/* A return address can resolve to the inlined calls of the next statement, so of the user's frames
- * at the first address that has any, only the outermost is sure. */
-bool wait_call(const Trace *trace, uint32_t callstack, WalkedFrame *call)
+/* In the stack that was read last; past its end if there is none. Without source lines, it is the
+ * first named function that is no library's. A return address can resolve to the inlined calls of
+ * the next statement, so of the user's frames there, only the outermost is sure. */
+static size_t depth_of_call(const CodeIndex *code)
 {
-    bool found = false;
-    for (StackWalk walk = stack_walk_from_user(trace, callstack); stack_next(&walk);) {
-        FrameOwner owner = stack_frame_owner(&walk.frame);
-        if (owner == OWNER_USER || (!found && owner == OWNER_UNKNOWN && walk.frame.function)) {
-            *call = walk.frame;
-            found = true;
-        }
-        if (!walk.frame.is_inlined)
-            break;
+    size_t count = code->stack.count, found = count, first_named = count;
+    for (size_t depth = 0; depth < count; depth++) {
+        const CodeFrame *frame = code_stack_frame(code, depth);
+        if (frame->owner == OWNER_USER)
+            found = depth;
+        else if (frame->owner == OWNER_UNKNOWN && code->functions.items[frame->function][0] != '[')
+            first_named = MIN(first_named, depth);
+        if (found < count && (!frame->is_inlined || !code_is_after_call(code, frame)))
+            return found;
     }
-    return found && call->function;
+    return first_named;
 }
 
-uint32_t wait_call_id(Waits *waits, uint32_t callstack)
+/* NULL if the stack has no call, or there is no memory to find it. */
+static const CodeFrame *find_call(WaitCalls *calls, uint32_t callstack)
 {
-    enum { NO_CALL = 1, SOME_CALL = 2 };
-    uint32_t *id = &waits->call_ids[callstack];
-    WalkedFrame call;
-    if (!*id)
-        *id = wait_call(waits->schedule.trace, callstack, &call)
-                  ? (uint32_t)(hash_bytes(call.function, strlen(call.function)) +
-                               4 * (uint64_t)call.line) |
-                        SOME_CALL
-                  : NO_CALL;
-    return *id == NO_CALL ? 0 : *id;
+    enum { NO_CALL = 1 }; /* the index's first frame is that of an empty stack */
+    CodeIndex *code = &calls->code;
+    uint32_t *known = &calls->frames[callstack];
+    if (callstack && !*known) {
+        calls->is_open = calls->is_open || code_index_open(&calls->scope, false, code);
+        size_t depth =
+            calls->is_open && code_read_stack(code, callstack) ? depth_of_call(code) : SIZE_MAX;
+        *known = depth < code->stack.count ? 1 + code->stack.items[depth] : NO_CALL;
+    }
+    return *known > NO_CALL ? &code->frames.items[*known - 1] : NULL;
+}
+
+WaitCall wait_call(const Waits *waits, uint32_t callstack)
+{
+    const CodeFrame *frame = find_call(waits->calls, callstack);
+    if (!frame)
+        return (WaitCall){0};
+    return (WaitCall){waits->calls->code.functions.items[frame->function],
+                      frame->line ? frame->file : NULL, frame->line};
+}
+
+uint32_t wait_call_id(const Waits *waits, uint32_t callstack)
+{
+    const CodeFrame *frame = find_call(waits->calls, callstack);
+    return frame ? (frame->function * UINT32_C(0x9e3779b1) + frame->line) << 1 | 1 : 0;
 }

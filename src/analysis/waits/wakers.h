@@ -7,7 +7,7 @@
 #ifndef ANALYSIS_WAITS_WAKERS_H
 #define ANALYSIS_WAITS_WAKERS_H
 
-#include "analysis/code/stacks.h"
+#include "analysis/code/code_index.h"
 #include "analysis/waits/cpus.h"
 #include "analysis/waits/reasons.h"
 #include "analysis/waits/states.h"
@@ -15,8 +15,8 @@
 typedef struct {
     Schedule schedule;
     CpuIndex cpus;
-    uint8_t *verdicts;        /* by call stack */
-    uint32_t *call_ids;       /* by call stack */
+    uint8_t *verdicts; /* by call stack */
+    struct WaitCalls *calls;
     uint8_t *has_wakeup_cpus; /* by process */
     uint8_t *has_slices;      /* by thread */
 } Waits;
@@ -35,9 +35,15 @@ WaitReason wait_reason(Waits *waits, const StateSpan *span, uint32_t callstack);
 /* Nobody unless the span is blocked, and a thread ended it. */
 SystemThreadId wait_waker(Waits *waits, const StateSpan *span, WaitReason reason);
 
-/* Where the program's own code called what waited. Returns false if the stack has no such frame. */
-bool wait_call(const Trace *trace, uint32_t callstack, WalkedFrame *call);
+/* Where the program's own code called what waited. */
+typedef struct {
+    const char *function; /* NULL if the stack has no such frame */
+    const char *file;     /* NULL if it is not known */
+    uint32_t line;
+} WaitCall;
+
+WaitCall wait_call(const Waits *waits, uint32_t callstack);
 /* A number that stacks with the same call share; 0 for those that have none. */
-uint32_t wait_call_id(Waits *waits, uint32_t callstack);
+uint32_t wait_call_id(const Waits *waits, uint32_t callstack);
 
 #endif

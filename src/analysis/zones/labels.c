@@ -31,11 +31,28 @@ size_t name_folded_size(const char *name)
     return size;
 }
 
+bool name_pattern(const char *name, NamePattern *pattern)
+{
+    size_t size = 0;
+    bool has_number = false;
+    for (const char *at = name; *at; size++) {
+        size_t digits = strspn(at, "0123456789");
+        if (size + 1 == sizeof pattern->text)
+            return false;
+        pattern->text[size] = *(digits ? "#" : at);
+        at += digits ? digits : 1;
+        has_number |= digits > 0;
+    }
+    pattern->text[size] = '\0';
+    return has_number && !name[name_folded_size(name)];
+}
+
 /* Interning */
 
 typedef struct {
     const char *text; /* may be NULL */
     size_t size;
+    bool is_temporary;
 } Part;
 
 typedef struct {
@@ -75,7 +92,7 @@ static uint64_t hash_part(Part part)
 static bool keep_part(Budget *budget, Part part, const char **kept)
 {
     *kept = part.text;
-    if (!part.text || !part.text[part.size])
+    if (!part.text || (!part.text[part.size] && !part.is_temporary))
         return true;
     char *copy = mem_copy(budget, part.text, part.size + 1);
     if (copy)
@@ -179,6 +196,38 @@ void run_time_strings_apply(const StringSet *strings, int column, const uint32_t
     }
 }
 
+/* Counts the run-time names of each pattern, by its hash. */
+static bool count_patterns(const Scope *scope, const StringSet *strings, size_t count, Map *counts)
+{
+    StringSetWalk walk = {strings};
+    for (size_t rank = 0; count >= FEWEST_NUMBERED_NAMES && rank < count; rank++) {
+        if (rank % CHUNK_ROWS == 0 && !progress_check(scope->progress, scope->error))
+            return false;
+        const char *name = trace_string(scope->trace, string_set_next(&walk));
+        NamePattern pattern;
+        if (!name || !name_pattern(name, &pattern))
+            continue;
+        uint64_t *slot = map_slot(scope->budget, counts, hash_part(whole(pattern.text)));
+        if (!slot)
+            return scope_out_of_memory(scope);
+        ++*slot;
+    }
+    return true;
+}
+
+/* Returns NO_LABEL when out of memory. */
+static uint32_t label_of_name(Budget *budget, ZoneLabels *labels, const Map *counts,
+                              const char *name)
+{
+    NamePattern pattern;
+    const uint64_t *count = counts->count && name_pattern(name, &pattern)
+                                ? map_find(counts, hash_part(whole(pattern.text)))
+                                : NULL;
+    if (!count || *count < FEWEST_NUMBERED_NAMES)
+        return intern(budget, labels, &(Wanted){folded(name)}, ABSENT);
+    return intern(budget, labels, &(Wanted){{pattern.text, strlen(pattern.text), true}}, ABSENT);
+}
+
 static bool label_strings(const Scope *scope, LabelKind kind, ZoneLabels *labels,
                           Labeller *labeller)
 {
@@ -188,6 +237,9 @@ static bool label_strings(const Scope *scope, LabelKind kind, ZoneLabels *labels
         return false;
     if (count && !(labeller->of_string = mem_zeroed(scope->budget, count, sizeof(uint32_t))))
         return scope_out_of_memory(scope);
+    Map patterns = {0};
+    if (kind == LABEL_NAME && !count_patterns(scope, &labeller->strings, count, &patterns))
+        return false;
     StringSetWalk walk = {&labeller->strings};
     for (size_t rank = 0; rank < count; rank++) {
         if (rank % CHUNK_ROWS == 0 && !progress_check(scope->progress, scope->error))
@@ -195,10 +247,13 @@ static bool label_strings(const Scope *scope, LabelKind kind, ZoneLabels *labels
         const char *text = trace_string(scope->trace, string_set_next(&walk));
         if (!text || !*text)
             continue;
-        Wanted wanted = {kind == LABEL_NAME ? folded(text) : whole(text)};
-        if (!(labeller->of_string[rank] = intern(scope->budget, labels, &wanted, ABSENT)))
+        labeller->of_string[rank] =
+            kind == LABEL_NAME ? label_of_name(scope->budget, labels, &patterns, text)
+                               : intern(scope->budget, labels, &(Wanted){whole(text)}, ABSENT);
+        if (!labeller->of_string[rank])
             return scope_out_of_memory(scope);
     }
+    map_free(&patterns);
     return true;
 }
 

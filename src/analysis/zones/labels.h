@@ -54,6 +54,17 @@ uint32_t labeller_get(const Labeller *labeller, const Track *track, uint64_t row
  * of `load{id=7}` and `load#id=7#`, and the number of `step#6`. */
 size_t name_folded_size(const char *name);
 
+/* Where this many run-time names differ only in their numbers, the numbers are ids, and LABEL_NAME
+ * gives the pattern: `GET /users/#`. */
+enum { FEWEST_NUMBERED_NAMES = 100 };
+
+typedef struct {
+    char text[160];
+} NamePattern;
+
+/* Puts # for each number. Returns false if there is none, or the name is too long or folds. */
+bool name_pattern(const char *name, NamePattern *pattern);
+
 bool trace_has_run_time_names(const Trace *trace);
 
 /* Collects the distinct strings in one EXTRA_ column of the scope's processes. `strings` is left

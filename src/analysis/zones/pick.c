@@ -10,7 +10,10 @@ static MatchKind offer(NameMatch *match, const char *name)
     const char *typed = match->near.wanted;
     bool is_folded = kind == MATCH_PART && name_folded_size(name) == strlen(typed) &&
                      strncmp(name, typed, strlen(typed)) == 0;
-    if (is_folded ||
+    NamePattern pattern;
+    bool fits_pattern = name && strchr(typed, '#') && name_pattern(name, &pattern) &&
+                        strcmp(pattern.text, typed) == 0;
+    if (is_folded || fits_pattern ||
         (name && strstr(typed, "...") && strcmp(kernel_short_name(name).text, typed) == 0))
         kind = match->best = MATCH_EXACT;
     return kind;

@@ -213,7 +213,8 @@ static bool write_lines(Call *call, HotLines *lines, SourceText *source)
         json_string(
             call->reply, "caveat",
             "a line with callee_samples may be the statement after the call or, if the callee "
-            "has no frame pointer (as libc), the start of the function or a call further out");
+            "has no frame pointer (as libc), a guess, the start of the function or a call further "
+            "out");
     return true;
 }
 

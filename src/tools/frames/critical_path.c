@@ -92,7 +92,7 @@ static void write_step(Rows *rows, const Waits *waits, const ZoneLabels *labels,
     rows_text(rows, step->state == UNTRACED ? NULL : run_state_name(step->state));
     rows_int(rows, step->dur);
     rows_text(rows, wait_reason_name(step->reason));
-    rows_wait_call(rows, trace, step->callstack);
+    rows_wait_call(rows, waits, step->callstack);
     rows_waker(rows, waits, step->process, (SystemThreadId){step->waker_tid, ABSENT});
     rows_waker(rows, waits, step->process,
                (SystemThreadId){step->awaited_by == ABSENT ? ABSENT : 0, step->awaited_by});

@@ -5,7 +5,8 @@
 #include "tools/overview/findings.h"
 #include "tools/phrases.h"
 
-enum { TOP_LINES = 3, FEWEST_SAMPLES = 30, LEAST_PERCENT = 10, SOURCE_BYTES = 120 };
+enum { TOP_LINES = 5, FEWEST_SAMPLES = 30, SOURCE_BYTES = 120 };
+enum { LEAST_PERCENT = 10, LEAST_PERCENT_AFTER_THE_FIRST = 5 };
 
 static const CodeFrame *frame_of(const HotLines *lines, const HotLine *line)
 {
@@ -21,10 +22,11 @@ static int64_t cost_of(const HotLines *lines, const HotLine *line)
 }
 
 /* In a program that is mostly idle, even the hottest line costs nothing worth a finding. */
-static bool is_hot(const Overview *overview, const HotLines *lines, const HotLine *line)
+static bool is_hot(const Overview *overview, const HotLines *lines, const HotLine *line,
+                   int least_percent)
 {
     if (frame_of(lines, line)->owner != OWNER_USER || hot_line_total(line) < FEWEST_SAMPLES ||
-        hot_line_total(line) * 100 < lines->total * LEAST_PERCENT)
+        hot_line_total(line) * 100 < lines->total * least_percent)
         return false;
     int64_t cost = cost_of(lines, line);
     return cost == 0 || cost >= overview->working_ns / 50;
@@ -65,7 +67,8 @@ bool find_hot_lines(Overview *overview)
     const HotLine *hottest = NULL;
     for (size_t i = 0; i < lines.lines.count && i < TOP_LINES; i++) {
         const HotLine *line = &lines.lines.items[i];
-        if (!is_hot(overview, &lines, line))
+        if (!is_hot(overview, &lines, line,
+                    hottest ? LEAST_PERCENT_AFTER_THE_FIRST : LEAST_PERCENT))
             continue;
         if (hottest)
             finding_say(overview, "; ");

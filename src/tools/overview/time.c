@@ -6,6 +6,7 @@
 #include "import/import.h"
 #include "tools/gpu/gpu_words.h"
 #include "tools/overview/findings.h"
+#include "tools/waits/wait_words.h"
 
 #include <cJSON.h>
 #include <stdio.h>
@@ -312,6 +313,11 @@ bool find_self_time(Overview *overview)
                     groups.all.count ? " " : "No zone ended. ",
                     phrase_count(open_count, "zone").text,
                     overview->is_recording ? "did not end yet" : "never ended");
+    const Trace *trace = overview->scope.trace;
+    if (trace_origin(trace) == ORIGIN_TRACY && !trace_count(trace, TABLE_SAMPLES) &&
+        !overview->waits->waits.schedule.is_known && !overview->is_recording)
+        finding_say(overview,
+                    " For lines and waits, record as root or administrator, with system tracing.");
     Json *json = finding_begin(overview, FINDING_SELF_TIME);
     json_int(json, "self_ns", groups.all.self_ns);
     if (with_texts && strlen(with_texts) < sizeof(Phrase)) {
@@ -331,7 +337,7 @@ bool find_samples(Overview *overview)
         !samples_can_be_filtered(&overview->scope, false))
         return true;
     TreeOptions options = {TREE_OF_SAMPLES, .bottom_up = true, .max_nodes = TOP_NAMES,
-                           .max_depth = 1};
+                           .max_depth = 1, .fold_kernel = true};
     CallTree tree;
     if (!call_tree_build(&overview->scope, &options, &tree))
         return false;

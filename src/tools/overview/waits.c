@@ -59,7 +59,8 @@ static void write_stalls(Overview *overview, StallKind kind)
     const Stall *worst = NULL;
     for (size_t i = 0; i < stalls->count; i++) {
         const Stall *stall = &stalls->items[i];
-        if (stall->kind != kind || (worst && stall->summary.total_ns < worst->summary.total_ns / 5))
+        if (stall->kind != kind || (worst && stall->summary.reason == worst->summary.reason &&
+                                    stall->summary.total_ns < worst->summary.total_ns / 5))
             continue;
         worst = worst ? worst : stall;
         describe_stall(&overview->summary, overview->waits, stall);
@@ -69,6 +70,8 @@ static void write_stalls(Overview *overview, StallKind kind)
     Json *json = finding_begin(overview, findings[kind]);
     finding_cost(overview, findings[kind], MIN(worst->summary.total_ns, overview->working_ns));
     json_int(json, "blocked_ns", worst->summary.total_ns);
+    if (overview->waits->report.is_estimate)
+        json_bool(json, "estimated", true);
     next_for_stall(overview, json, worst);
     finding_end(json, true);
 }
@@ -153,10 +156,15 @@ bool say_cpu_time(Overview *overview)
     const int64_t *ns = in_zones.ns;
     if (ns[ON_CPU] <= 4 * ns[UNTRACED] || !report->covers_all_zones)
         return false;
-    finding_say(overview,
-                "Over all threads, zones ran for %s, waited %s for a CPU and were blocked for %s.",
-                format_duration(ns[ON_CPU]).text, format_duration(ns[RUNNABLE]).text,
-                format_duration(ns[BLOCKED]).text);
+    finding_say(overview, "Over all threads, zones ran for %s", format_duration(ns[ON_CPU]).text);
+    bool is_split = state_time_or_absent(overview->scope.trace, &in_zones, RUNNABLE) != ABSENT;
+    if (ns[RUNNABLE])
+        finding_say(overview, "%s waited %s for a CPU", ns[BLOCKED] ? "," : " and",
+                    format_duration(ns[RUNNABLE]).text);
+    if (ns[BLOCKED])
+        finding_say(overview, " and were %s for %s", is_split ? "blocked" : "off a CPU",
+                    format_duration(ns[BLOCKED]).text);
+    finding_say(overview, ".");
     const WaitRow *unhindered = next_hottest(overview->waits, false, NULL),
                   *queued = next_hottest(overview->waits, true, NULL);
     int64_t least_ns = ns[ON_CPU] / 20;

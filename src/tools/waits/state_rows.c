@@ -44,7 +44,7 @@ static void write_span(const Lane *lane, const StateSpan *span, bool is_mixed)
     rows_text(rows, run_state_name(span->state));
     rows_bool(rows, is_mixed);
     rows_text(rows, wait_reason_name(reason));
-    rows_wait_call(rows, trace, callstack);
+    rows_wait_call(rows, lane->waits, callstack);
     rows_waker(rows, lane->waits, lane->process, waker);
     rows_int(rows, waker.tid);
     rows_int(rows, waker.thread == ABSENT ? ABSENT : trace->threads.items[waker.thread].process);

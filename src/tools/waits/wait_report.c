@@ -34,7 +34,7 @@ static bool write_row(Rows *rows, const Scope *scope, const WaitReport *report, 
                  NAME_BYTES);
     bool is_known = state_times_known(&row->times) > 0;
     for (RunState state = 0; state < RUN_STATE_COUNT; state++)
-        rows_int(rows, is_known || state == UNTRACED ? row->times.ns[state] : ABSENT);
+        rows_int(rows, state_time_or_absent(trace, &row->times, state));
     rows_int(rows, is_known ? row->waits : ABSENT);
     rows_waker(rows, report->source, summary.process, summary.waker);
     if (summary.waker.tid == ABSENT)
@@ -42,7 +42,7 @@ static bool write_row(Rows *rows, const Scope *scope, const WaitReport *report, 
     else
         rows_rounded(rows, 100 * (double)summary.waker_ns / (double)summary.total_ns, 0);
     rows_text(rows, wait_reason_name(summary.reason));
-    rows_wait_call(rows, trace, summary.callstack);
+    rows_wait_call(rows, report->source, summary.callstack);
     rows_thread(rows, trace, row->has_many_threads ? ABSENT : row->thread);
     rows_int(rows, row->has_many_threads && trace->processes.count > 1 ? ABSENT : thread->process);
     return true;
@@ -61,10 +61,12 @@ static bool write_summary(Call *call, const Scope *scope, const WaitFindings *fi
         json_string(call->reply, "note", no_switches_note(scope));
     else if (!findings->report.covers_all_zones)
         json_string(call->reply, "note", "Threads without context switches are left out.");
+    else if (trace_origin(call->trace) == ORIGIN_NSIGHT)
+        json_string(
+            call->reply, "note",
+            "Nsight Systems records no wake-ups, so blocked_ns may include waiting for a CPU.");
     if (findings->report.is_estimate)
-        json_string(call->reply, "estimated",
-                    "Times are exact. Wakers, reasons and calls go by a sample of the short waits; "
-                    "a narrower range examines them all.");
+        json_estimated(call->reply);
     return !summary.failed || call_out_of_memory(call);
 }
 

@@ -6,7 +6,7 @@
 
 #include <sys/param.h>
 
-enum { TEXT_BYTES = 200, STALLS_OF_A_KIND = 2 };
+enum { TEXT_BYTES = 200, STALLS_OF_A_KIND = 3 };
 
 #define LEAST_CAUSE_SHARE 0.2
 
@@ -43,26 +43,43 @@ static const char *bare_call(const Phrase *call)
     return call->text[0] ? call->text + strlen(" in ") : NULL;
 }
 
+/* Nsight Systems records no wake-ups, and seldom a preemption. */
+int64_t state_time_or_absent(const Trace *trace, const StateTimes *times, RunState state)
+{
+    if (state == RUNNABLE && !times->ns[RUNNABLE] && trace_origin(trace) == ORIGIN_NSIGHT)
+        return ABSENT;
+    return state == UNTRACED || state_times_known(times) > 0 ? times->ns[state] : ABSENT;
+}
+
+void json_estimated(Json *json)
+{
+    json_string(json, "estimated",
+                "Wakers, reasons and calls go by a sample of the short waits; a "
+                "narrower range examines them all.");
+}
+
 void json_wait_split(Call *call, const WaitSplit *split)
 {
     Json *json = call->reply;
     const int64_t *ns = split->times.ns;
-    bool is_known = state_times_known(&split->times) > 0;
-    json_int_or_null(json, "cpu_ns", is_known ? ns[ON_CPU] : ABSENT);
-    json_int_or_null(json, "runnable_ns", is_known ? ns[RUNNABLE] : ABSENT);
-    json_int_or_null(json, "blocked_ns", is_known ? ns[BLOCKED] : ABSENT);
-    if (is_known && ns[UNTRACED])
+    static const char *const keys[] = {"cpu_ns", "runnable_ns", "blocked_ns"};
+    for (RunState state = 0; state < UNTRACED; state++)
+        json_int_or_null(json, keys[state],
+                         state_time_or_absent(call->trace, &split->times, state));
+    if (state_times_known(&split->times) > 0 && ns[UNTRACED])
         json_int(json, "unknown_ns", ns[UNTRACED]);
     if (!ns[BLOCKED])
         return;
     const WaitSummary *blocked = &split->blocked;
-    Phrase place = phrase_wait_call(call->trace, blocked->callstack);
+    Phrase place = phrase_wait_call(&split->source, blocked->callstack);
     if (blocked->waker.tid == ABSENT)
         json_string(json, "woken_by", NULL);
     else
         write_waker(json, "woken_by", &split->source, blocked->process, blocked->waker);
     json_string(json, "wait_reason", wait_reason_name(blocked->reason));
     json_string(json, "wait_call", bare_call(&place));
+    if (split->is_estimate)
+        json_estimated(json);
 }
 
 void rows_waker(Rows *rows, const Waits *waits, size_t process, SystemThreadId waker)
@@ -73,9 +90,9 @@ void rows_waker(Rows *rows, const Waits *waits, size_t process, SystemThreadId w
         write_waker(rows_cell(rows, CELL_TEXT), NULL, waits, process, waker);
 }
 
-void rows_wait_call(Rows *rows, const Trace *trace, uint32_t callstack)
+void rows_wait_call(Rows *rows, const Waits *waits, uint32_t callstack)
 {
-    Phrase place = phrase_wait_call(trace, callstack);
+    Phrase place = phrase_wait_call(waits, callstack);
     rows_text(rows, bare_call(&place));
 }
 
@@ -127,13 +144,15 @@ static void describe_row(Buffer *out, const WaitReport *report, const WaitRow *r
 
 static void describe_causes(Buffer *out, const WaitFindings *findings, const Stall *stall)
 {
-    const Trace *trace = findings->waits.schedule.trace;
     size_t told = 0;
     for (size_t i = 0; i < COUNT_OF(stall->causes); i++) {
         const StallCause *cause = &stall->causes[i];
         const PathStep *step = &cause->step;
-        if (cause->share < LEAST_CAUSE_SHARE || step->awaited_by == ABSENT ||
-            step->state == UNTRACED)
+        /* On a busy machine, waiting for a CPU must not hide what the thread does once it has one.
+         */
+        bool is_behind_queue = i > 0 && stall->causes[0].step.state == RUNNABLE;
+        if (cause->share < LEAST_CAUSE_SHARE / (is_behind_queue ? 4 : 1) ||
+            step->awaited_by == ABSENT || step->state == UNTRACED)
             continue;
         buffer_printf(out, "%s %.0f%% %s %s%s, ", told ? ", and for" : " For", 100 * cause->share,
                       told ? "to" : "of that time the wait led to",
@@ -143,7 +162,7 @@ static void describe_causes(Buffer *out, const WaitFindings *findings, const Sta
                           .text);
         if (step->state == BLOCKED)
             buffer_printf(out, "%s%s", wait_reason_phrase(step->reason),
-                          phrase_wait_call(trace, step->callstack).text);
+                          phrase_wait_call(&findings->waits, step->callstack).text);
         else
             buffer_add_text(out, step->state == ON_CPU ? "running" : "waiting for a CPU");
         if (step->label != NO_LABEL)
@@ -172,12 +191,11 @@ static const char *lack_of_waker(const WaitFindings *findings, const Stall *stal
 
 void describe_stall(Buffer *out, const WaitFindings *findings, const Stall *stall)
 {
-    const Trace *trace = findings->waits.schedule.trace;
     const WaitSummary *summary = &stall->summary;
     buffer_printf(out, "%sFor %s, ", out->size ? " " : "", format_duration(summary->total_ns).text);
     describe_row(out, &findings->report, stall->row);
     buffer_printf(out, " was %s%s", wait_reason_phrase(summary->reason),
-                  phrase_wait_call(trace, summary->callstack).text);
+                  phrase_wait_call(&findings->waits, summary->callstack).text);
     if (summary->waker.tid != ABSENT)
         buffer_printf(
             out, ", %s%s by %s",
@@ -188,6 +206,9 @@ void describe_stall(Buffer *out, const WaitFindings *findings, const Stall *stal
             phrase_system_thread(&findings->waits, summary->process, summary->waker).text);
     else
         buffer_add_text(out, lack_of_waker(findings, stall));
+    if (stall->kind == STALL_ON_SYSTEM && stall->count > 1)
+        buffer_printf(out, ", typically %s at a time",
+                      format_duration(stall->typical->range.to - stall->typical->range.from).text);
     buffer_add_text(out, ".");
     describe_causes(out, findings, stall);
 }

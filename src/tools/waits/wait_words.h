@@ -9,12 +9,17 @@
 /* Why nothing tells of running and waiting in the scope, and how to record it. */
 const char *no_switches_note(const Scope *scope);
 
+/* ABSENT if the trace does not tell. */
+int64_t state_time_or_absent(const Trace *trace, const StateTimes *times, RunState state);
+/* Adds the field that says that not every wait was examined. */
+void json_estimated(Json *json);
+
 /* Adds cpu_ns, runnable_ns and blocked_ns to the reply, and what there is to tell of the last. */
 void json_wait_split(Call *call, const WaitSplit *split);
 
 /* One cell each, null for none. */
 void rows_waker(Rows *rows, const Waits *waits, size_t process, SystemThreadId waker);
-void rows_wait_call(Rows *rows, const Trace *trace, uint32_t callstack);
+void rows_wait_call(Rows *rows, const Waits *waits, uint32_t callstack);
 
 /* What is wrong with the waiting in a scope. It must not move, since its parts point at it. */
 typedef struct WaitFindings {

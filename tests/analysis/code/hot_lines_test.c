@@ -263,6 +263,40 @@ START_TEST(machine_code_gives_instructions_and_lost_callers)
     }
 }
 
+/* "work" calls a library at lines 4 and 6, and is missing from the stacks of both callees. */
+START_TEST(a_lost_caller_is_shown_at_the_call_that_it_makes_often)
+{
+    static const uint8_t work[] = {0xe8, 0, 0x70, 0, 0, 0x90, 0xff, 0x15, 0, 0x70, 0, 0, 0xc3};
+    model = model_new();
+    Builder *builder = model->builder;
+    builder->trace->processes.items[0].cpu_architecture = CPU_X64;
+    add_code(0x200, programs[0].caller);
+    builder_add_row(builder, builder_process_table(builder, 0, TABLE_SYMBOL_CODE), 0x100,
+                    builder_blob(builder, work, sizeof work, INT64_MAX));
+    builder_add_row(builder, builder_process_table(builder, 0, TABLE_SYMBOLS),
+                    [SYMBOL_ADDRESS] = 0x100, [SYMBOL_LINE] = 3);
+    uint32_t main = AT(0x205, {"main", APP, 20, 0x200});
+    SAMPLE(_i ? 9 : 1, AT(0x100, {"work", APP, 4, 0x100}), main);
+    SAMPLE(20, AT(0x106, {"std::copy<int>(int)", ALGORITHM, 99}, {"work", APP, 6, 0x100}), main);
+    SAMPLE(500, AT(0x900, {"memmove", "./sysdeps/memmove.S", 9, 0x900}), main);
+    SAMPLE(30, AT(0xa00, {"puts", "./sysdeps/puts.c", 9, 0xa00}), main);
+    scope = model_finish(model);
+    ck_assert_str_eq(outline(NULL, NULL),
+                     _i ? "work:3=0+530(memmove) work:6=0+20(std::copy<>) work:4=9 hidden=0"
+                        : "work:6=0+520(memmove) work:3=0+30(puts) work:4=1 hidden=0");
+}
+
+START_TEST(an_operator_loses_its_arguments)
+{
+    model = model_new();
+    SAMPLE(3, AT(0x100, {"operator==<char>(A<char>)", APP, 1}));
+    SAMPLE(2, AT(0x200, {"A::operator<<(int)", APP, 2}));
+    SAMPLE(1, AT(0x300, {"operator>=(A, A)", APP, 3}));
+    scope = model_finish(model);
+    ck_assert_str_eq(outline(NULL, NULL),
+                     "operator==<>:1=3 A::operator<<:2=2 operator>=:3=1 hidden=0");
+}
+
 START_TEST(calls_in_a_row_keep_their_own_samples)
 {
     model = model_new();
@@ -345,6 +379,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_fibers_zone_selects_the_samples_of_its_host);
     tcase_add_loop_test(tests, machine_code_gives_instructions_and_lost_callers, 0,
                         COUNT_OF(programs));
+    tcase_add_loop_test(tests, a_lost_caller_is_shown_at_the_call_that_it_makes_often, 0, 2);
+    tcase_add_test(tests, an_operator_loses_its_arguments);
     tcase_add_test(tests, calls_in_a_row_keep_their_own_samples);
     tcase_add_test(tests, source_comes_from_the_capture_or_from_under_the_root);
 }

@@ -503,6 +503,27 @@ START_TEST(pacing_and_a_server_at_rest_are_no_stalls)
     end();
 }
 
+/* Thread 1 sleeps in a zone every millisecond, while thread 0 runs throughout. */
+START_TEST(a_sleep_is_a_stall_on_a_thread_that_is_given_work)
+{
+    enum { POLLS_IN_A_REQUEST, POLLS_FOR_WORK, PAUSES_AFTER_A_ROUND, ROUNDS = 50 };
+    begin(2, FIRST_TID);
+    uint32_t sleep = stack("do_nanosleep", "f"), idle = stack("futex_wait", "sem_wait");
+    stay((Stay){0, 0, 0, 0, ROUNDS * MS});
+    for (int64_t ts = 0; ts < ROUNDS * MS; ts += MS) {
+        int64_t work_ns = (_i == PAUSES_AFTER_A_ROUND ? 100 : 5) * US;
+        stay((Stay){1, 1, ts, ts + US, ts + work_ns, 0, .callstack = sleep});
+        stay((Stay){1, 1, ts + 600 * US, ts + 600 * US, ts + 610 * US, 1,
+                    .callstack = _i == POLLS_IN_A_REQUEST ? idle : sleep});
+        zone(1, 0, ts + 2 * US, ts + 605 * US);
+    }
+    analyse(built(ROUNDS * MS));
+    Stalls stalls = find_stalls();
+    ck_assert_int_eq(stalls.count, _i == POLLS_IN_A_REQUEST);
+    ck_assert(!stalls.count || stalls.items->summary.total_ns == ROUNDS * (595 * US));
+    end();
+}
+
 START_TEST(a_queue_is_blamed_on_whoever_had_the_cpu)
 {
     enum { TURNS = 90 };
@@ -575,6 +596,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, switches_without_times_are_unknown, 0, 2);
     tcase_add_loop_test(tests, only_a_wait_that_holds_work_up_is_a_stall, 0, 3);
     tcase_add_loop_test(tests, pacing_and_a_server_at_rest_are_no_stalls, 0, 4);
+    tcase_add_loop_test(tests, a_sleep_is_a_stall_on_a_thread_that_is_given_work, 0, 3);
     tcase_add_loop_test(tests, a_queue_is_blamed_on_whoever_had_the_cpu, 0, 2);
     tcase_add_test(tests, among_many_waits_wakers_are_estimated_by_time);
 }

@@ -195,6 +195,22 @@ static void begin_noted(Model *model, uint32_t site, const char *name, const cha
     ck_assert(!text || zone_writer_add_text(writer, text, strlen(text)));
 }
 
+START_TEST(very_many_numbered_names_are_one)
+{
+    Model *model = model_new();
+    uint32_t site = model_site(model, "serve", 1);
+    for (int i = 0; i < FEWEST_NUMBERED_NAMES + 2; i++) {
+        char name[32];
+        snprintf(name, sizeof name, i < 2 ? "layer %d" : "GET /v2/users/%d", i);
+        begin_noted(model, site, name, NULL);
+        model->now += 1 + (i == 0);
+        model_end(model);
+    }
+    Scope scope = model_finish(model);
+    ck_assert_str_eq(described(&scope, "name", NULL), "GET /v#/users/#=100 layer 0=1 layer 1=1");
+    ck_assert_str_eq(described(&scope, "name", "GET /v#/users/#"), "GET /v#/users/#=100");
+}
+
 START_TEST(names_texts_parents_and_frames_make_groups)
 {
     Model *model = model_new();
@@ -249,6 +265,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_window_counts_only_what_it_holds);
     tcase_add_test(tests, a_group_has_one_row_for_each_location);
     tcase_add_test(tests, fields_and_numbers_fold_out_of_names);
+    tcase_add_test(tests, very_many_numbered_names_are_one);
     tcase_add_test(tests, names_texts_parents_and_frames_make_groups);
     tcase_add_test(tests, a_heavy_text_is_found_among_very_many);
 }
