@@ -60,8 +60,9 @@ static bool spend(RingDecoder *decoder, uint64_t values)
             budget_used(decoder->budget) + budget_used(decoder->builder->budget) <=
                 decoder->allowance) ||
            fail(decoder->error, ERROR_TOO_LARGE,
-                "the recording unpacks to far more than its size, and is taken for a compression "
-                "bomb");
+                "it unpacks to over %.1f MiB, which is the limit against compression bombs for a "
+                "recording of its size",
+                (double)decoder->allowance / MIB);
 }
 
 static bool take(RingDecoder *decoder, void *data, size_t size)

@@ -11,6 +11,10 @@
 #define COMPRESSOR_MEMORY MIB
 /* The log of names starts afresh once its changes outweigh its first segment by this much. */
 enum { SPARE_NAME_PAGES = 16 };
+/* The reader takes a file that unpacks too far for a bomb. So a page stands for at most this many
+ * bytes, even if that leaves it empty. A thread takes far more memory than bytes, so counts extra.
+ */
+enum { MOST_BYTES_PER_PAGE = 64 * RING_PAGE_SIZE, BYTES_PER_THREAD = 512 };
 
 typedef struct Segment {
     struct Segment *next;
@@ -44,6 +48,7 @@ struct RingWriter {
     bool is_full;         /* the file has failed to grow */
     const RingHead *lead; /* goes first into the segment, unless it is NULL */
     Segment *segment;     /* NULL until its first byte */
+    uint64_t unpacked;    /* its bytes so far */
     RingPage page;
 };
 
@@ -192,7 +197,11 @@ static bool put(void *context, const void *data, size_t size)
                                                            sizeof *writer->lead, ZSTD_e_continue)))
             return false;
     }
-    return compress(writer, data, size, ZSTD_e_continue);
+    writer->unpacked += size;
+    bool done = compress(writer, data, size, ZSTD_e_continue);
+    while (done && writer->segment->pages.count < writer->unpacked / MOST_BYTES_PER_PAGE)
+        done = flush_page(writer, false);
+    return done;
 }
 
 static bool is_readable(RingWriter *writer, const Trace *trace)
@@ -207,6 +216,8 @@ static bool add_segment(RingWriter *writer, RingLog which, const Trace *before, 
     Log *log = &writer->logs[which];
     writer->page = (RingPage){.segment = log->next_number, .log = (uint8_t)which};
     writer->segment = NULL;
+    size_t new_threads = after->threads.count - (before ? before->threads.count : 0);
+    writer->unpacked = which == RING_NAMES ? new_threads * BYTES_PER_THREAD : 0;
     bool done = is_readable(writer, after) &&
                 ring_encode(before, after, which, (RingSink){put, writer}, writer->budget);
     if (done && !writer->segment && !is_needed)

@@ -280,6 +280,34 @@ START_TEST(with_too_little_room_the_newest_events_stay_and_the_lack_is_told)
 }
 END_TEST
 
+/* Long texts that are nearly alike, or very many threads, take a thousand times their packed size.
+ */
+START_TEST(what_packs_extremely_well_is_not_taken_for_a_bomb)
+{
+    static char text[60000];
+    Builder *builder = builder_new(test_budget);
+    ck_assert(builder_add_process(builder, (Process){.timer_mul = 1}) == 0 &&
+              builder_add_frame_set(builder, (FrameSet){.continuous = true}) == 0);
+    Table *messages = builder_process_table(builder, 0, TABLE_MESSAGES);
+    for (int64_t i = 0; i < (_i ? 100000 : 3000); i++) {
+        memcpy(text, &i, sizeof i);
+        int64_t row[TABLE_MAX_COLUMNS] = {[MESSAGE_TS] = i};
+        row[MESSAGE_THREAD] = builder_thread(builder, 0, _i ? (uint64_t)i + 1 : 1);
+        row[MESSAGE_TEXT] = builder_text(builder, text, _i ? 0 : sizeof text, i);
+        ck_assert(table_append(builder->budget, messages, row));
+    }
+    open_ring();
+    ring_writer_update(writer, (RingState){builder_snapshot(builder, test_budget), ALL_TIME, 1},
+                       true);
+    Trace *loaded = must_load(recorder.path);
+    ck_assert_uint_eq(trace_count(loaded, TABLE_MESSAGES), table_count(messages));
+    ck_assert_uint_gt(budget_used(loaded->budget), 64 * MIB);
+    trace_release(loaded);
+    close_ring();
+    builder_free(builder);
+}
+END_TEST
+
 START_TEST(every_kind_of_event_comes_back)
 {
     open_ring();
@@ -384,6 +412,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_kill_during_an_update_leaves_the_previous_window);
     tcase_add_loop_test(tests, with_too_little_room_the_newest_events_stay_and_the_lack_is_told, 0,
                         2);
+    tcase_add_loop_test(tests, what_packs_extremely_well_is_not_taken_for_a_bomb, 0, 2);
     tcase_add_loop_test(tests, every_kind_of_event_comes_back, 1, 4);
     tcase_add_loop_test(tests, changed_steps_give_an_error_or_a_trace_that_works, 1, 4);
     tcase_add_loop_test(tests, the_samples_of_version_2_open, 0, 2);
