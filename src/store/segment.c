@@ -218,6 +218,12 @@ void *segments_alloc(Budget *budget, Segments *segments, SegmentUse use, size_t 
 /* Faults */
 
 static struct sigaction earlier_action;
+static atomic_bool has_lost_any;
+
+bool segments_have_lost_any(void)
+{
+    return has_lost_any;
+}
 
 static bool replace_with_zeros(const char *address)
 {
@@ -228,7 +234,7 @@ static bool replace_with_zeros(const char *address)
              segment = TAILQ_NEXT(segment, link)) {
             if ((uintptr_t)address - (uintptr_t)segment->data >= segment->size)
                 continue;
-            trace->is_lost = true;
+            trace->is_lost = has_lost_any = true;
             is_replaced = mmap(segment->data, segment->size, PROT_READ,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
         }
@@ -264,7 +270,7 @@ static bool is_whole(Segments *segments)
     uint64_t size = segments->file_size;
     struct stat status;
     if (size && fstat(segments->fd, &status) == 0 && (uint64_t)status.st_size < size)
-        segments->is_lost = true;
+        segments->is_lost = has_lost_any = true;
     return !segments->is_lost;
 }
 

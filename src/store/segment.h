@@ -49,6 +49,10 @@ bool segments_spill(const Budget *budget, size_t wanted, const SpillPlace *place
  * need not fit the rest of the trace, so ask both before reading it and after. Accepts NULL. */
 bool segments_check(Segments *segments, Error *error);
 
+/* Whether any trace of this process has been found to have lost pages, since it started. Unlike
+ * segments_check this costs nothing, so code that relies on rows fitting together can ask often. */
+bool segments_have_lost_any(void);
+
 /* Unmaps the spilled pages that queries have read. They stay in the system's cache while it has
  * room, but no longer count as this process's. */
 void segments_trim(void);

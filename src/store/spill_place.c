@@ -13,7 +13,8 @@ int spill_place_open(const SpillPlace *place, Error *error)
     char path[PATH_MAX];
     if (!path_join(path, place->folder, "spill-XXXXXX", error))
         return -1;
-    int fd = open(place->folder, O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0600);
+    /* Without permissions, it cannot be opened and cut through /proc either. */
+    int fd = open(place->folder, O_TMPFILE | O_RDWR | O_EXCL | O_CLOEXEC, 0);
     /* Some file systems, such as NFS, cannot make a file without a name. */
     if (fd < 0 && (fd = mkostemp(path, O_CLOEXEC)) >= 0)
         unlink(path);

@@ -199,6 +199,7 @@ START_TEST(a_cut_file_is_an_error_and_no_crash)
     if (_i)
         ck_assert_uint_gt(count_wrong(snapshot, ZONES), 0);
     ck_assert(!trace_check(snapshot, &error) && error.code == ERROR_IO);
+    ck_assert(segments_have_lost_any());
     trace_release(snapshot);
     assert_all_is_returned(finish(builder));
 }
