@@ -218,7 +218,7 @@ static bool write_lines(Call *call, HotLines *lines, SourceText *source)
     return true;
 }
 
-/* The text around each line of the page, in the page's order. Stretches may overlap. */
+/* The text around each line of the page, in the page's order. No line comes twice. */
 static bool write_listing(Call *call, const HotLines *lines, SourceText *source)
 {
     static const Column columns[] = {
@@ -226,6 +226,7 @@ static bool write_listing(Call *call, const HotLines *lines, SourceText *source)
     size_t around = (size_t)arg_integer(call, "around"),
            first = (size_t)arg_integer(call, "offset");
     size_t count = arg_given(call, "limit") ? (size_t)arg_integer(call, "limit") : DEFAULT_LINES;
+    Map listed = {0};
     json_object(call->reply, "listing");
     Rows rows = rows_begin_fixed(call, columns, COUNT_OF(columns), MOST_LISTED_LINES);
     for (size_t i = first; i < lines->lines.count && i < first + count && !rows.truncated; i++) {
@@ -234,8 +235,13 @@ static bool write_listing(Call *call, const HotLines *lines, SourceText *source)
         if (!source_text_file(source, frame, &file))
             return false;
         for (size_t line = frame->line > around ? frame->line - around : 1;
-             file && line <= frame->line + around && line <= file->lines.count && rows_next(&rows);
-             line++) {
+             file && line <= frame->line + around && line <= file->lines.count; line++) {
+            const uint64_t key[] = {hash_bytes(frame->file, strlen(frame->file)), line};
+            uint64_t *times = map_slot(call->budget, &listed, hash_bytes(key, sizeof key));
+            if (!times)
+                return call_out_of_memory(call);
+            if ((*times)++ || !rows_next(&rows))
+                continue;
             rows_text(&rows, frame->file);
             rows_int(&rows, (int64_t)line);
             rows_excerpt(&rows, file->lines.items[line - 1], SOURCE_BYTES);

@@ -1,103 +1,10 @@
-/* Thread states, wakers, critical paths and stalls, on built traces whose answers are known. */
-#include "analysis/frames/frame_thread.h"
+/* Thread states, wakers and critical paths, on built traces whose answers are known. */
 #include "analysis/untimed.h"
 #include "analysis/waits/crowding.h"
+#include "analysis/waits/path.h"
 #include "analysis/waits/zone_walk.h"
-#include "base/clock.h"
 #include "store/view.h"
-#include "store/zone_writer.h"
-#include "support/support.h"
-
-#define MS NS_PER_MS
-#define US INT64_C(1000)
-
-enum { FIRST_TID = 100, STRANGER = 999, SITES = 4, NO_REASON = 100 };
-
-static Builder *builder;
-static Error error;
-static Scope scope;
-static Waits waits;
-
-static StringId name(const char *text)
-{
-    return builder_name(builder, text, strlen(text));
-}
-
-static void begin(int threads, uint64_t first_tid)
-{
-    static const char *const sites[SITES] = {"a", "b", "c", "d"};
-    builder = builder_new(test_budget);
-    builder_add_process(builder, (Process){.pid = first_tid});
-    for (int i = 0; i < SITES; i++)
-        builder_add_site(builder, (Site){.name = name(sites[i])});
-    for (int i = 0; i < threads; i++)
-        builder_thread(builder, 0, first_tid + (uint64_t)i);
-}
-
-static Trace *built(int64_t last_time)
-{
-    builder->trace->processes.items[0].last_time = last_time;
-    Trace *trace = builder_finish(builder);
-    ck_assert(trace && !builder->failed);
-    builder_free(builder);
-    return trace;
-}
-
-static void analyse(const Trace *trace)
-{
-    scope = (Scope){trace, NO_FILTER, test_budget, NULL, &error};
-    assert_ok(waits_open(&scope, &waits), &error);
-}
-
-static void end(void)
-{
-    trace_release((Trace *)scope.trace);
-}
-
-/* A call stack from a function in the kernel, and one in a library that called it. */
-static uint32_t stack(const char *in_kernel, const char *in_library)
-{
-    uint32_t locations[2];
-    for (int i = 0; i < 2; i++) {
-        uint64_t address = (i ? 0 : UINT64_C(0x3fffffff00000000)) + builder->trace->locations.count;
-        StackFrame frame = {name(i ? in_library : in_kernel)};
-        locations[i] = (uint32_t)builder_add_location(builder, 0, address);
-        builder_resolve_location(builder, locations[i], 0, &frame, 1);
-    }
-    return (uint32_t)builder_add_callstack(builder, 0, locations, 2);
-}
-
-static void slice(int64_t tid, int cpu, int64_t start, int64_t stop)
-{
-    builder_add_row(builder, builder_process_table(builder, 0, TABLE_CPU_SLICES), start,
-                    stop - start, cpu, tid);
-}
-
-typedef struct {
-    size_t thread;
-    int cpu;
-    int64_t wakeup, start, stop;
-    int wakeup_cpu, state;
-    uint32_t callstack;
-    int reason;
-} Stay;
-
-static void stay(Stay s)
-{
-    builder_add_row(builder, builder_thread_table(builder, s.thread, TABLE_SWITCHES), s.wakeup,
-                    s.start, s.stop - s.start, s.cpu, s.wakeup_cpu, s.reason ? s.reason : NO_REASON,
-                    s.state ? s.state : LINUX_SLEEPING, ABSENT);
-    slice((int64_t)builder->trace->threads.items[s.thread].tid, s.cpu, s.start, s.stop);
-    if (s.callstack)
-        builder_add_row(builder, builder_thread_table(builder, s.thread, TABLE_SWITCH_SAMPLES),
-                        s.stop, s.callstack);
-}
-
-static void zone(size_t thread, uint32_t site, int64_t from, int64_t to)
-{
-    ZoneWriter *writer = builder_zone_writer(builder, thread);
-    ck_assert(zone_writer_begin(writer, from, site, 0) && zone_writer_end(writer, to));
-}
+#include "switch_model.h"
 
 typedef struct {
     RunState state;
@@ -444,86 +351,6 @@ START_TEST(switches_without_times_are_unknown)
     end();
 }
 
-static Stalls find_stalls(void)
-{
-    static WaitReport report;
-    ThreadRole *roles;
-    Stalls stalls;
-    assert_ok(wait_report_build(&scope, &waits, (WaitOptions){0}, &report) &&
-                  thread_roles_find(&scope, &waits.schedule, &roles) &&
-                  stalls_find(&scope, &report, roles, MS, 2, &stalls),
-              &error);
-    return stalls;
-}
-
-/* Thread 0 runs throughout, and wakes thread 1 every millisecond. */
-START_TEST(only_a_wait_that_holds_work_up_is_a_stall)
-{
-    enum { IDLES, WAITS_AMID_WORK, WAITS_FOR_LOCK, ROUNDS = 50 };
-    begin(2, FIRST_TID);
-    uint32_t wait = stack("futex_wait", _i == WAITS_FOR_LOCK ? "__lll_lock_wait" : "sem_wait");
-    stay((Stay){0, 0, 0, 0, ROUNDS * MS});
-    for (int64_t ts = 0; ts < ROUNDS * MS; ts += MS) {
-        stay((Stay){1, 1, ts, ts + 10 * US, ts + 300 * US, 0, .callstack = wait});
-        zone(1, 0, ts + (_i == WAITS_AMID_WORK ? 100 : 295) * US, ts + MS + 20 * US);
-    }
-    analyse(built(ROUNDS * MS));
-    Stalls stalls = find_stalls();
-    ck_assert_int_eq(stalls.count, _i != IDLES);
-    if (_i != IDLES) {
-        const Stall *stall = stalls.items;
-        ck_assert_int_eq(stall->kind, _i == WAITS_FOR_LOCK ? STALL_ON_LOCK : STALL_ON_THREAD);
-        ck_assert_int_ge(stall->summary.total_ns, (ROUNDS - 1) * (700 * US));
-        ck_assert(stall->causes[0].step.thread == 0 && stall->causes[0].step.state == ON_CPU);
-    }
-    end();
-}
-
-/* The first thread works for 600 us and then waits outside any zone, every millisecond. */
-START_TEST(pacing_and_a_server_at_rest_are_no_stalls)
-{
-    enum { SLEEPS_IN_MID_FRAME, AWAITS_RESULT, SLEEPS_UNTIL_MARK, AWAITS_REQUEST, ROUNDS = 50 };
-    bool sleeps = _i == SLEEPS_IN_MID_FRAME || _i == SLEEPS_UNTIL_MARK;
-    begin(2, FIRST_TID);
-    builder_add_frame_set(builder, (FrameSet){.continuous = true});
-    Table *frames = builder_table(builder, builder->trace->frame_sets.items[0].frames);
-    uint32_t wait = stack(sleeps                ? "do_nanosleep"
-                          : _i == AWAITS_RESULT ? "futex_wait"
-                                                : "pipe_read",
-                          "f");
-    for (int64_t ts = 0; ts < ROUNDS * MS; ts += MS) {
-        stay((Stay){0, 0, ts, ts + US, ts + 600 * US, 1, .callstack = wait});
-        stay((Stay){1, 1, ts + 700 * US, ts + 700 * US, ts + MS + US, 1});
-        if (sleeps)
-            builder_add_row(builder, frames, ts + (_i == SLEEPS_UNTIL_MARK ? 20 : 300) * US,
-                            ABSENT);
-    }
-    analyse(built(ROUNDS * MS));
-    ck_assert_int_eq(find_stalls().count, _i < SLEEPS_UNTIL_MARK);
-    end();
-}
-
-/* Thread 1 sleeps in a zone every millisecond, while thread 0 runs throughout. */
-START_TEST(a_sleep_is_a_stall_on_a_thread_that_is_given_work)
-{
-    enum { POLLS_IN_A_REQUEST, POLLS_FOR_WORK, PAUSES_AFTER_A_ROUND, ROUNDS = 50 };
-    begin(2, FIRST_TID);
-    uint32_t sleep = stack("do_nanosleep", "f"), idle = stack("futex_wait", "sem_wait");
-    stay((Stay){0, 0, 0, 0, ROUNDS * MS});
-    for (int64_t ts = 0; ts < ROUNDS * MS; ts += MS) {
-        int64_t work_ns = (_i == PAUSES_AFTER_A_ROUND ? 100 : 5) * US;
-        stay((Stay){1, 1, ts, ts + US, ts + work_ns, 0, .callstack = sleep});
-        stay((Stay){1, 1, ts + 600 * US, ts + 600 * US, ts + 610 * US, 1,
-                    .callstack = _i == POLLS_IN_A_REQUEST ? idle : sleep});
-        zone(1, 0, ts + 2 * US, ts + 605 * US);
-    }
-    analyse(built(ROUNDS * MS));
-    Stalls stalls = find_stalls();
-    ck_assert_int_eq(stalls.count, _i == POLLS_IN_A_REQUEST);
-    ck_assert(!stalls.count || stalls.items->summary.total_ns == ROUNDS * (595 * US));
-    end();
-}
-
 START_TEST(a_queue_is_blamed_on_whoever_had_the_cpu)
 {
     enum { TURNS = 90 };
@@ -594,9 +421,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_waker_may_be_in_another_process);
     tcase_add_test(tests, without_switches_a_path_follows_locks);
     tcase_add_loop_test(tests, switches_without_times_are_unknown, 0, 2);
-    tcase_add_loop_test(tests, only_a_wait_that_holds_work_up_is_a_stall, 0, 3);
-    tcase_add_loop_test(tests, pacing_and_a_server_at_rest_are_no_stalls, 0, 4);
-    tcase_add_loop_test(tests, a_sleep_is_a_stall_on_a_thread_that_is_given_work, 0, 3);
     tcase_add_loop_test(tests, a_queue_is_blamed_on_whoever_had_the_cpu, 0, 2);
     tcase_add_test(tests, among_many_waits_wakers_are_estimated_by_time);
 }
