@@ -52,7 +52,8 @@ contains "a bad offset" "$(refusal group '{"paths": ".", "offsets_ns": "1=2ms"}'
 contains "an offset for nobody" "$(refusal group '{"paths": ".", "offsets_ns": "2=5"}')" "the members are 0 to 1"
 contains "a bad marker" "$(refusal group '{"paths": ".", "align_on": "manual"}')" "write zone:NAME"
 contains "a misspelt marker" "$(refusal group '{"paths": ".", "align_on": "zone:fysics", "alias": "three", "replace": true}')" 'Did you mean "physics"'
-contains "not a group" "$(refusal list_members '{"instance_id": "merged"}')" "is not a group"
+load "$DATA/crash.tracy" single
+contains "not a group" "$(refusal list_members '{"instance_id": "single"}')" "is not a group"
 
 # lined_up MARKER FROM_CLAUSE: the marked event has one time in all three members.
 lined_up() {
