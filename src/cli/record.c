@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -229,6 +230,7 @@ static int record_in_child(Session *session, const sigset_t *mask, Budget *budge
     close(ends[worker ? 0 : 1]);
     if (worker)
         return supervise(session, worker, ends[1]);
+    prctl(PR_SET_NAME, "recorder"); /* so that `killall -9 tracyd` leaves one of the two */
     session->passed_on = ends[0];
     children_adopt_orphans(budget);
     return record(session, mask);

@@ -272,6 +272,8 @@ static void source_status(void *source, SourceStatus *status)
     status->ended_at = group->ended_at;
     status->memory_bytes = budget_resident(group->budget) + budget_resident(group->data_budget) +
                            group->borrowed_bytes;
+    status->spilled_bytes = budget_spilled(group->data_budget);
+    status->gives_way = group->state == STATE_LOADING && !group->borrows;
     status->progress = group->progress.fraction;
     status->stamp = group->manifest_stamp;
     text_copy(status->path, sizeof status->path, group->manifest);

@@ -6,6 +6,7 @@
 #include "base/thread.h"
 #include "group/state.h"
 #include "import/open/open_trace.h"
+#include "service/running_calls.h"
 
 #include <sys/param.h>
 
@@ -129,13 +130,33 @@ static void follow_member(Group *group, RunningMember running)
     trace_release(trace);
 }
 
+/* A failed group stays listed until its error has been fetched, but without its members' memory. */
+static void give_up(Group *group)
+{
+    if (group->error.code == ERROR_CANCELLED && !group->abandoned && !group->borrows &&
+        !group->service->stopping)
+        explain_giving_way(&group->error);
+    pthread_mutex_lock(&group->lock);
+    trace_release(group->view);
+    group->view = NULL;
+    for (size_t i = 0; i < group->members.count; i++) {
+        Member *member = &group->members.items[i];
+        cache_job_end(member->cache_job);
+        trace_release(member->plan.trace);
+        member->cache_job = NULL;
+        member->plan.trace = NULL;
+    }
+    pthread_mutex_unlock(&group->lock);
+    group_conclude(group, STATE_FAILED, END_NONE, "");
+}
+
 static void assemble(Group *group, void *context)
 {
     (void)context;
     /* A member that still records may yet come to the marker, and a manifest is taken as it is. */
     bool checks_marker = !group->running.count && !group->manifest[0];
     if (!load_members(group) || (checks_marker && !group_check_marker(group, &group->error))) {
-        group_conclude(group, STATE_FAILED, END_NONE, "");
+        give_up(group);
         return;
     }
     if (!group->running.count) {

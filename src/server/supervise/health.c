@@ -83,6 +83,8 @@ void health_write_metrics(const Health *health, Service *service, Buffer *out)
         {"tracyd_memory_bytes", "Memory charged to the budget.", (double)status.memory_bytes},
         {"tracyd_memory_limit_bytes", "The memory budget.", (double)status.memory_limit},
         {"tracyd_disk_bytes", "Disk space used under the quota.", (double)status.disk_bytes},
+        {"tracyd_spilled_bytes", "Data that has moved from memory to disk.",
+         (double)status.spilled_bytes},
         {"tracyd_scratch_bytes", "Scratch files of queries.", (double)guard_scratch_bytes()},
         {"tracyd_only_copies", "Instances with no copy on disk.", (double)status.only_copies},
         {"tracyd_unkeepable_captures", "Only copies that the disk could not take.",
