@@ -193,10 +193,12 @@ static bool take_things(RingDecoder *decoder, RingStep step, bool stores)
 }
 
 /* Visits what was read of one kind, for as long as the builder can take more. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration */
 #define FOR_THINGS(Type, item, kind) \
     for (size_t i = 0; i < thing_count(decoder, kind) && spend(decoder, 1); i++) \
         for (const Type *item = (const Type *)(void *)decoder->things[kind].items + i; item; \
              item = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool is_run_of(const RingDecoder *decoder, ThingKind kind, uint32_t first, uint32_t count)
 {

@@ -113,6 +113,8 @@ static void put_things(Encoder *encoder, ThingKind kind)
     ThingArray before = encoder->before ? ring_things(encoder->before, kind) : (ThingArray){0};
     if (after.count < before.count)
         put_step(encoder, (RingStep){RING_COUNT, (uint8_t)kind, .row = after.count});
+    if (!after.items)
+        return;
     /* Snapshots that share an array agree on the items that both have. */
     size_t index = before.items == after.items ? before.count : 0;
     while (index < after.count && !encoder->failed) {
@@ -240,7 +242,7 @@ bool ring_encode(const Trace *before, const Trace *after, RingLog log, RingSink 
     encoder->string_numbers = (Map){0};
     for (ThingKind kind = 0; log == RING_NAMES && kind < THING_KINDS; kind++)
         put_things(encoder, kind);
-    for (uint8_t kind = 0; kind < RING_TABLE_KINDS; kind++) {
+    for (uint8_t kind = 0; kind < (uint8_t)RING_TABLE_KINDS; kind++) {
         size_t owners = ring_things(after, ring_tables[kind].owner).count;
         for (uint32_t owner = 0; ring_log_of(&ring_tables[kind]) == log && owner < owners; owner++)
             put_table(encoder, kind, owner);

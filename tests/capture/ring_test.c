@@ -202,7 +202,7 @@ START_TEST(its_size_follows_the_window_and_its_writes_the_new_data)
     size_t early = file_bytes(recorder.path).size;
     play(decoder, 2 * kept, 400, kept);
     Buffer before = file_bytes(recorder.path);
-    ck_assert_uint_lt(before.size, early + 32 * RING_PAGE_SIZE);
+    ck_assert_uint_lt(before.size, early + (size_t)32 * RING_PAGE_SIZE);
     play(decoder, 400, 401, kept);
     Buffer after = file_bytes(recorder.path);
     size_t changed = 0;
@@ -216,7 +216,7 @@ START_TEST(its_size_follows_the_window_and_its_writes_the_new_data)
 
     /* The file shrinks with its window. */
     play(decoder, 401, 480, 2);
-    ck_assert_uint_lt(file_bytes(recorder.path).size, 64 * RING_PAGE_SIZE);
+    ck_assert_uint_lt(file_bytes(recorder.path).size, (size_t)64 * RING_PAGE_SIZE);
     close_ring();
     decoder_free(decoder);
 }
@@ -229,7 +229,7 @@ START_TEST(a_kill_during_an_update_leaves_the_previous_window)
     Decoder *decoder = start_playing();
     play(decoder, 1, 2, 2);
     for (int64_t step = 2; step < 70; step++) {
-        Trace *window = update(decoder, 2 * STEP_NS, true);
+        Trace *window = update(decoder, INT64_C(2) * STEP_NS, true);
         Buffer before = file_bytes(recorder.path);
         play(decoder, step, step + 1, 2);
         Buffer after = file_bytes(recorder.path);
