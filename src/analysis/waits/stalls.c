@@ -12,15 +12,25 @@ enum {
     WAITS_TO_FOLLOW = 200,
     LONGEST_TO_FOLLOW_NS = 1000000000,
     FEWEST_TO_RECUR = 4,
-    FEWEST_FEEDINGS = 2
+    FEWEST_FEEDINGS = 2,
+    DEPTHS = 8,
+    /* The few waits of a first thread outside zones are start-up and exit, and must cost more. */
+    MOST_AT_START_AND_EXIT = 16,
+    START_AND_EXIT_FACTOR = 5
 };
+
+/* How a thread waits for other threads and for input, locks aside. */
+typedef struct {
+    size_t feedings;         /* how often it idled until it was given work, up to FEWEST_FEEDINGS */
+    size_t by_depth[DEPTHS]; /* all such waits, by the number of zones around them */
+} Habits;
 
 typedef struct {
     const Scope *scope;
     const WaitReport *report;
     const ThreadRole *roles;
     PathFinder finder;
-    size_t *feedings; /* by thread: how often it idled until it was given work */
+    Habits *habits; /* by thread */
     VEC(const Wait *) chosen;
 } Search;
 
@@ -78,19 +88,28 @@ static bool awaits_input(const Wait *wait)
     return wait->reason == WAIT_POLL || wait->reason == WAIT_SOCKET;
 }
 
-static bool count_feedings(Search *search)
+static size_t depth_of(const Search *search, const Wait *wait)
+{
+    if (wait->zone == NO_ROW)
+        return 0;
+    const Table *zones = trace_thread_table(search->scope->trace, wait->thread, TABLE_ZONES);
+    return MIN(1 + (size_t)table_get(zones, wait->zone, ZONE_DEPTH), DEPTHS - 1);
+}
+
+static bool find_habits(Search *search)
 {
     const Scope *scope = search->scope;
-    search->feedings = mem_zeroed(scope->budget, scope->trace->threads.count, sizeof(size_t));
-    if (!search->feedings)
+    search->habits = mem_zeroed(scope->budget, scope->trace->threads.count, sizeof(Habits));
+    if (!search->habits)
         return scope_out_of_memory(scope);
     for (size_t i = 0; i < search->report->waits.count; i++) {
         const Wait *wait = &search->report->waits.items[i];
-        size_t *count = &search->feedings[wait->thread];
-        bool is_for_lock = wait->reason == WAIT_LOCK || wait->reason == WAIT_KERNEL_LOCK;
-        if (*count < FEWEST_FEEDINGS && !is_for_lock &&
-            (wait->waker.thread != ABSENT || awaits_input(wait)))
-            *count += !has_work_in_hand(search, wait);
+        Habits *habits = &search->habits[wait->thread];
+        if (wait->reason == WAIT_LOCK || wait->reason == WAIT_KERNEL_LOCK ||
+            (wait->waker.thread == ABSENT && !awaits_input(wait)))
+            continue;
+        habits->by_depth[depth_of(search, wait)]++;
+        habits->feedings += habits->feedings < FEWEST_FEEDINGS && !has_work_in_hand(search, wait);
     }
     return true;
 }
@@ -108,7 +127,18 @@ static bool sleeps_amid_work(const Search *search, const WaitRow *row, const Wai
 {
     return wait->reason == WAIT_SLEEP && wait->work.from != ABSENT &&
            (search->roles[wait->thread].is_driver ||
-            search->feedings[wait->thread] >= FEWEST_FEEDINGS) &&
+            search->habits[wait->thread].feedings >= FEWEST_FEEDINGS) &&
+           !name_suggests_rest(search->report->labels.items[row->label].name);
+}
+
+/* A thread that regularly idles further out has a job in hand, however early in it it waits. */
+static bool waits_within_a_job(const Search *search, const WaitRow *row, const Wait *wait)
+{
+    const size_t *by_depth = search->habits[wait->thread].by_depth;
+    size_t depth = depth_of(search, wait), further_out = 0;
+    for (size_t i = 0; i < depth; i++)
+        further_out += by_depth[i];
+    return further_out >= MAX(by_depth[depth] / 2, FEWEST_TO_RECUR) && wait->work.from != ABSENT &&
            !name_suggests_rest(search->report->labels.items[row->label].name);
 }
 
@@ -117,7 +147,7 @@ static bool sleeps_amid_work(const Search *search, const WaitRow *row, const Wai
 static bool ends_a_round(const Search *search, const WaitRow *row, const Wait *wait)
 {
     return !search->roles[wait->thread].is_driver && !row->has_many_threads &&
-           search->feedings[wait->thread] < FEWEST_FEEDINGS &&
+           search->habits[wait->thread].feedings < FEWEST_FEEDINGS &&
            is_last_before(search, wait, wait->work.to);
 }
 
@@ -145,8 +175,10 @@ static StallKind kind_of(const Search *search, const WaitRow *row, const Wait *w
         bool is_server =
             !role->frames && (awaits_input(wait) || wait->reason == WAIT_PIPE ||
                               threads[wait->waker.thread].process != threads[wait->thread].process);
-        return (role->is_driver && !is_server) || has_work_in_hand(search, wait) ? STALL_ON_THREAD
-                                                                                 : STALL_KIND_COUNT;
+        return (role->is_driver && !is_server) || waits_within_a_job(search, row, wait) ||
+                       has_work_in_hand(search, wait)
+                   ? STALL_ON_THREAD
+                   : STALL_KIND_COUNT;
     }
     bool is_in_frame = role->frames && wait->zone != NO_ROW && !awaits_input(wait);
     bool is_amid_work =
@@ -257,7 +289,11 @@ static bool add_row(Search *search, const WaitRow *row, int64_t least_ns, Stalls
         int64_t ns = found[kind].summary.total_ns;
         bool is_chance = row->label != NO_LABEL && ns < idle_ns / 2 && kind != STALL_ON_LOCK &&
                          found[kind].summary.reason != WAIT_DISK;
-        if (ns >= least_ns && !is_chance && !vec_push(scope->budget, candidates, found[kind]))
+        const ThreadRole *role = &search->roles[row->thread];
+        bool is_start_and_exit = row->label == NO_LABEL && role->is_driver && !role->frames &&
+                                 found[kind].count <= MOST_AT_START_AND_EXIT;
+        if (ns >= least_ns * (is_start_and_exit ? START_AND_EXIT_FACTOR : 1) && !is_chance &&
+            !vec_push(scope->budget, candidates, found[kind]))
             return scope_out_of_memory(scope);
     }
     return progress_check(scope->progress, scope->error);
@@ -280,7 +316,7 @@ bool stalls_find(const Scope *scope, const WaitReport *report, const ThreadRole 
     *stalls = (Stalls){0};
     least_ns = MAX(least_ns, 1);
     if (!path_finder_open(scope, report->source, &report->labeller, &search.finder) ||
-        !count_feedings(&search))
+        !find_habits(&search))
         return false;
     for (size_t i = 0; i < report->rows.count; i++)
         if (report->rows.items[i].times.ns[BLOCKED] >= least_ns &&

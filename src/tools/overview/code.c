@@ -5,7 +5,8 @@
 #include "tools/overview/findings.h"
 #include "tools/phrases.h"
 
-enum { TOP_LINES = 5, FEWEST_SAMPLES = 30, SOURCE_BYTES = 120 };
+/* Rows of libraries whose callers were lost may lie between the lines that are told. */
+enum { TOP_LINES = 5, TOP_ROWS = 12, FEWEST_SAMPLES = 30, SOURCE_BYTES = 120 };
 enum { LEAST_PERCENT = 10, LEAST_PERCENT_AFTER_THE_FIRST = 5 };
 
 static const CodeFrame *frame_of(const HotLines *lines, const HotLine *line)
@@ -62,15 +63,15 @@ bool find_hot_lines(Overview *overview)
         return true;
     HotLines lines;
     if (!hot_lines_find(scope, &(SampleQuestion){0}, NULL, &lines) ||
-        !hot_lines_add_zones(&lines, 0, TOP_LINES))
+        !hot_lines_add_zones(&lines, 0, TOP_ROWS))
         return false;
     const HotLine *hottest = NULL;
-    for (size_t i = 0; i < lines.lines.count && i < TOP_LINES; i++) {
+    for (size_t i = 0, told = 0; i < lines.lines.count && i < TOP_ROWS && told < TOP_LINES; i++) {
         const HotLine *line = &lines.lines.items[i];
         if (!is_hot(overview, &lines, line,
                     hottest ? LEAST_PERCENT_AFTER_THE_FIRST : LEAST_PERCENT))
             continue;
-        if (hottest)
+        if (told++)
             finding_say(overview, "; ");
         else
             finding_say(overview, "Hot lines in %s: ", phrase_count(lines.total, "sample").text);

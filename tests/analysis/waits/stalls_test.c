@@ -82,8 +82,28 @@ START_TEST(a_sleep_is_a_stall_on_a_thread_that_is_given_work)
     end();
 }
 
+/* Thread 0 wakes thread 1 twice a millisecond: at the start of zone "a", and in a second wait. */
+START_TEST(a_worker_that_idles_further_out_waits_within_a_job)
+{
+    enum { ROUNDS = 50 };
+    begin(2, FIRST_TID);
+    uint32_t wait = stack("futex_wait", "__futex_abstimed_wait_common");
+    stay((Stay){0, 0, 0, 0, ROUNDS * MS});
+    for (int64_t ts = 0; ts < ROUNDS * MS; ts += MS) {
+        stay((Stay){1, 1, ts, ts + US, ts + 5 * US, 0, .callstack = wait});
+        stay((Stay){1, 1, ts + 600 * US, ts + 600 * US, ts + 610 * US, 0, .callstack = wait});
+        zone(1, 0, ts + 2 * US, ts + 605 * US);
+        if (_i)
+            zone(1, 1, ts + 606 * US, ts + MS + US);
+    }
+    analyse(built(ROUNDS * MS));
+    ck_assert_int_eq(find_stalls().count, !_i);
+    end();
+}
+
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, a_worker_that_idles_further_out_waits_within_a_job, 0, 2);
     tcase_add_loop_test(tests, only_a_wait_that_holds_work_up_is_a_stall, 0, 3);
     tcase_add_loop_test(tests, pacing_and_a_server_at_rest_are_no_stalls, 0, 4);
     tcase_add_loop_test(tests, a_sleep_is_a_stall_on_a_thread_that_is_given_work, 0, 3);
