@@ -37,7 +37,7 @@ bool name_was_found(const NameMatch *match, const char *what, Error *error)
     return false;
 }
 
-bool name_has_word(const char *name, const char *const *beginnings)
+static bool name_has_word(const char *name, const char *const *beginnings)
 {
     for (const char *at = name; *at; at++) {
         if (at > name && isalpha((unsigned char)at[-1]) && !isupper((unsigned char)*at))
@@ -47,4 +47,19 @@ bool name_has_word(const char *name, const char *const *beginnings)
                 return true;
     }
     return false;
+}
+
+bool name_suggests_wait(const char *name)
+{
+    static const char *const words[] = {
+        "wait",  "await",   "barrier",     "sync", "vsync",     "fence",      "idle",
+        "sleep", "present", "swapbuffers", "recv", "allreduce", "all_reduce", NULL};
+    return name_has_word(name, words);
+}
+
+bool name_suggests_rest(const char *name)
+{
+    static const char *const words[] = {"idle",     "sleep", "pace",  "pacing", "pause",
+                                        "throttle", "think", "limit", NULL};
+    return name_has_word(name, words);
 }

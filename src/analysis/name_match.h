@@ -22,8 +22,9 @@ MatchKind name_compare(const char *typed, const char *name); /* `name` may be NU
 /* Fails, with near matches, unless something matched. `what` is a noun, such as "zone". */
 bool name_was_found(const NameMatch *match, const char *what, Error *error);
 
-/* Whether a word of a name, as in "WaitForJobs", has one of these beginnings, which end with NULL.
- */
-bool name_has_word(const char *name, const char *const *beginnings);
+/* Whether a word of a zone's name says that it waits, as in "WaitForJobs" and "vsync". */
+bool name_suggests_wait(const char *name);
+/* Likewise, that it has nothing to do or holds back on purpose, as in "idle" and "throttle". */
+bool name_suggests_rest(const char *name);
 
 #endif

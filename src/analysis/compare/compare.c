@@ -83,9 +83,6 @@ static void add_up(Judge *judge, Comparison *result)
         const Case *one = &(Case){judge, match};
         judge->raw_growth_ns[subject] += MEAN_OF(one, NEW_SIDE, times[WALL_CLOCK].total) -
                                          ratio * MEAN_OF(one, BASE_SIDE, times[WALL_CLOCK].total);
-        if (subject == SUBJECT_ZONES && judge->clock == CPU_CLOCK)
-            judge->idle_growth_ns += MEAN_OF(one, NEW_SIDE, outermost_blocked_ns) -
-                                     ratio * MEAN_OF(one, BASE_SIDE, outermost_blocked_ns);
         if (subject == SUBJECT_MEMORY) {
             judge->all_peak_bytes +=
                 fmax(MEAN_OF(one, BASE_SIDE, peak_bytes), MEAN_OF(one, NEW_SIDE, peak_bytes));

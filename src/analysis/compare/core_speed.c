@@ -2,6 +2,7 @@
  * to about GROSS_RATIO. How much depends on the code, and changes from moment to moment. More work
  * differs in that it slows all calls of a zone alike, and leaves the other zones as they were. */
 #include "analysis/compare/judge.h"
+#include "analysis/name_match.h"
 
 #include <math.h>
 

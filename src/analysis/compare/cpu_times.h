@@ -9,11 +9,13 @@
 
 typedef struct {
     int64_t blocked_ns;
-    int64_t outermost_ns;       /* of that, in calls that no other zone encloses */
-    int64_t on_others_ns;       /* likewise the waits that another thread of the trace ended */
+    int64_t on_others_ns;       /* of that, the waits that another thread of the trace ended */
     int64_t maybe_on_others_ns; /* those that were not for a timer or a device */
-    int64_t others_runnable_ns; /* what the other threads lost, once for each thread that waited */
-    size_t last_waiter;         /* 1 + the thread last counted in that */
+    int64_t on_resources_ns;    /* those for a lock, the disk or memory */
+    int64_t within_job_ns; /* sleeps in inner zones, and waits further in than the thread idles */
+    /* Once for each thread that waited: what all the others lost, and what its wakers can have. */
+    int64_t others_runnable_ns, wakers_lost_ns;
+    size_t last_waiter; /* 1 + the thread last counted in those */
 } BlockedTimes;
 
 typedef struct {

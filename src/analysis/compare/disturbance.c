@@ -1,7 +1,5 @@
 #include "analysis/compare/disturbance.h"
 
-#include "analysis/name_match.h"
-
 #include <math.h>
 
 #define SATURATED_LOAD 0.9
@@ -74,14 +72,6 @@ bool run_is_disturbed(const RunSummary *run)
     if (run_is_saturated(run))
         return greatest_rate(run) * usual_stall(run) >= DISTURBED_STRETCH;
     return run->stalls >= FEWEST_STALLS && run_stretch(run) >= DISTURBED_STRETCH;
-}
-
-bool name_suggests_wait(const char *name)
-{
-    static const char *const words[] = {
-        "wait",  "await",   "barrier",     "sync", "vsync",     "fence",      "idle",
-        "sleep", "present", "swapbuffers", "recv", "allreduce", "all_reduce", NULL};
-    return name_has_word(name, words);
 }
 
 /* A frame that waits for the display takes no less time for having waited for a CPU, so frames stay

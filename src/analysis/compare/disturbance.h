@@ -30,9 +30,6 @@ double run_lost_share(const RunSummary *run);
 /* Whether so much may have been lost that means and medians of wall time say little. */
 bool run_is_disturbed(const RunSummary *run);
 
-/* Whether a word of a zone's name says that it waits, as in "WaitForJobs" and "vsync". */
-bool name_suggests_wait(const char *name);
-
 /* CPU_CLOCK needs a run that has switches. Subjects that it does not apply to ignore it. */
 Reading item_reading(const RunSummary *run, const RunItem *item, RunClock clock, Measure measure);
 /* The figure to follow over many runs: the 10th percentile where preemption could move the median,

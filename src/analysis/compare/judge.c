@@ -1,4 +1,5 @@
 #include "analysis/compare/judge.h"
+#include "analysis/name_match.h"
 
 #include <math.h>
 
@@ -245,15 +246,12 @@ static bool crowding_may_explain(const Case *one, const Change *change)
     return had_more_load && may_wait_for_threads(one);
 }
 
-/* A server that takes longer over each request idles that much less between them. So without
- * frames, a wait within another zone is not set against the waits in the outermost ones. */
-static double growth_around(const Case *one, const Change *change)
+/* A program that waits longer amid its work idles that much less, so the sum need not grow. */
+static bool is_wait_amid_work(const Case *one, const Change *change)
 {
-    const Judge *judge = one->judge;
-    bool is_within_work = change->why == WHY_BLOCKED && !judge->matching->work_is_frames &&
-                          MEAN_OF(one, BASE_SIDE, outermost_blocked_ns) == 0 &&
-                          MEAN_OF(one, NEW_SIDE, outermost_blocked_ns) == 0;
-    return judge->growth_ns[one->subject] - (is_within_work ? judge->idle_growth_ns : 0);
+    double before = MEAN_OF(one, BASE_SIDE, not_idle_ns) * one->later->count / one->base->count;
+    return !is_amount(change->measure) && change->why == WHY_BLOCKED &&
+           (MEAN_OF(one, NEW_SIDE, not_idle_ns) - before) / change->impact >= 0.5;
 }
 
 /* Whether the time only moved: into fewer and longer calls, between the typical call and the rare
@@ -263,8 +261,10 @@ static bool has_only_moved(const Case *one, const Change *change)
 {
     const Judge *judge = one->judge;
     bool rose = change->impact > 0;
+    if (is_wait_amid_work(one, change))
+        return false;
     if ((is_amount(change->measure) || change->why == WHY_BLOCKED) &&
-        growth_around(one, change) / change->impact < 0.5)
+        judge->growth_ns[one->subject] / change->impact < 0.5)
         return true;
     if (may_fill_frames(one, change) && judge->raw_growth_ns[one->subject] / change->impact < 0.5)
         return true;

@@ -28,8 +28,7 @@ typedef struct {
     double base_reference_ns[SUBJECT_COUNT]; /* the base's, for as much work */
     double growth_ns[SUBJECT_COUNT]; /* of all its time, beyond what the amount of work explains */
     double raw_growth_ns[SUBJECT_COUNT]; /* the same, with what was lost to preemption */
-    double idle_growth_ns; /* the part of the zones' growth that is blocked time in the outermost */
-    double load[SIDE_COUNT]; /* the mean machine_load; NaN if it is unknown */
+    double load[SIDE_COUNT];             /* the mean machine_load; NaN if it is unknown */
     double other_threads_ns; /* the new side's time in zones, less its busiest thread's */
     double all_peak_bytes, all_allocations;
     Paces paces[SUBJECT_COUNT];

@@ -8,11 +8,16 @@
 enum { TRIM_ONE_IN = 5 };
 /* With two or three runs in all, t would let no change through. */
 #define GREATEST_T 6.0
+/* A reading counts as undisturbed up to this share of its value. */
+#define QUIET_EXCESS 0.01
+/* How much of a gap between all runs of one side and all of the other can be chance. */
+#define CHANCE_GAP 1.5
 
 typedef struct {
     double value, excess;
     double below, above;     /* from the noise within the runs */
     double squares, degrees; /* of the spread between the runs */
+    double least, most;      /* of the runs that were kept */
     double kept;             /* how many runs make up `value` */
 } Side;
 
@@ -46,7 +51,7 @@ static Readings prefer_quiet(Readings all)
 {
     size_t quiet = 0;
     for (size_t i = 0; i < all.count; i++)
-        if (all.items[i].excess == 0) {
+        if (all.items[i].excess <= QUIET_EXCESS * all.items[i].value) {
             Reading first_disturbed = all.items[quiet];
             all.items[quiet++] = all.items[i];
             all.items[i] = first_disturbed;
@@ -72,7 +77,7 @@ static Side measure_side(Readings runs)
     side.below = sqrt(side.below) / side.kept;
     side.above = sqrt(side.above) / side.kept;
 
-    double least = runs.items[first].value, most = runs.items[last].value;
+    double least = side.least = runs.items[first].value, most = side.most = runs.items[last].value;
     double middle = (sum + (double)first * (least + most)) / (double)runs.count;
     for (size_t i = 0; i < runs.count; i++) {
         double deviation = fmin(fmax(runs.items[i].value, least), most) - middle;
@@ -99,35 +104,44 @@ static double bound_of_ratio(double later, double later_reach, double base, doub
 
 /* How far the new side's value may be off, once the base's noise is put on it. In a saving of 90%,
  * only a tenth of that noise counts. */
-static Reach combine(const Side *base, Reach of_base, const Side *later, Reach of_later)
+static Reach reach_within_runs(const Side *base, const Side *later)
 {
-    Reach reach = {hypot(of_later.below, of_base.above), hypot(of_later.above, of_base.below)};
+    Reach reach = {hypot(later->below, base->above), hypot(later->above, base->below)};
     double from = base->value, to = later->value;
     if (from <= 0 || !isfinite(reach.below + reach.above))
         return reach;
-    return (Reach){to - from * bound_of_ratio(to, of_later.below, from, of_base.above, -1),
-                   from * bound_of_ratio(to, of_later.above, from, of_base.below, 1) - to};
+    return (Reach){to - from * bound_of_ratio(to, later->below, from, base->above, -1),
+                   from * bound_of_ratio(to, later->above, from, base->below, 1) - to};
 }
 
-/* A single run is taken to vary as the other side's runs do. */
-static double variance_of(const Side *side, const Side *other)
+/* The variance of a side's value. A single run is taken to vary as the other
+ * side's runs do. */
+static double variance_of(const Side *side, const Side *other, bool is_relative)
 {
-    if (side->degrees > 0)
-        return side->squares / side->degrees / side->kept;
-    double scale = other->value > 0 ? side->value / other->value : 1;
-    return other->squares / other->degrees * scale * scale;
+    const Side *known = side->degrees > 0 ? side : other;
+    double unit = is_relative ? known->value : 1;
+    return known->squares / known->degrees / side->kept / (unit * unit);
 }
 
-/* With Welch's degrees of freedom. */
+/* Welch's interval. Runs differ by factors, so it is for the logarithm of the ratio, if there is
+ * one. */
 static Reach reach_between_runs(const Side *base, const Side *later)
 {
-    double a = variance_of(base, later), b = variance_of(later, base);
+    bool is_ratio = base->value > 0 && later->value > 0;
+    double a = variance_of(base, later, is_ratio), b = variance_of(later, base, is_ratio);
     double degrees = base->degrees + later->degrees;
     if (a + b > 0 && base->degrees > 0 && later->degrees > 0)
         degrees = (a + b) * (a + b) / (a * a / base->degrees + b * b / later->degrees);
-    double t = fmin(student_99(degrees), GREATEST_T);
-    return combine(base, (Reach){t * sqrt(a), t * sqrt(a)}, later,
-                   (Reach){t * sqrt(b), t * sqrt(b)});
+    double reach = fmin(student_99(degrees), GREATEST_T) * sqrt(a + b);
+    if (!is_ratio)
+        return (Reach){reach, reach};
+    double ratio = later->value / base->value, low = ratio * exp(-reach), high = ratio * exp(reach);
+    /* One odd run among few widens that interval beyond any use. */
+    if (base->kept >= SEVERAL_RUNS && later->kept >= SEVERAL_RUNS) {
+        low = fmax(low, later->least / base->most / CHANCE_GAP);
+        high = fmin(high, later->most / base->least * CHANCE_GAP);
+    }
+    return (Reach){later->value - low * base->value, high * base->value - later->value};
 }
 
 static double excess_share(const Side *side)
@@ -152,8 +166,7 @@ Difference readings_differ(Readings base_runs, Readings later_runs)
     Side base = measure_side(base_runs), later = measure_side(later_runs);
     if (base_runs.count >= SEVERAL_RUNS && later_runs.count >= SEVERAL_RUNS)
         cancel_common_load(&base, &later);
-    Reach reach =
-        combine(&base, (Reach){base.below, base.above}, &later, (Reach){later.below, later.above});
+    Reach reach = reach_within_runs(&base, &later);
     if (base.degrees + later.degrees > 0) {
         /* The spread between runs includes the noise within them, so the wider one counts. */
         Reach between = reach_between_runs(&base, &later);

@@ -6,6 +6,7 @@
 #include "analysis/compare/witnesses.h"
 #include "analysis/frames/frames.h"
 #include "analysis/memory/memory.h"
+#include "analysis/name_match.h"
 #include "analysis/untimed.h"
 #include "analysis/zones/scan.h"
 #include "base/text.h"
@@ -20,6 +21,7 @@ typedef struct {
     ZoneKinds kinds;
     Waits waits;
     CodeIndex code;
+    bool has_frames; /* in any run */
     RunSummary run;
 } Summariser;
 
@@ -98,6 +100,14 @@ static bool measure_span(void *state, const Track *track, Span span)
     return true;
 }
 
+/* Other waits may pace frames, or be what their zone is named for. */
+static int64_t time_not_idle(const Summariser *summariser, const char *name,
+                             const BlockedTimes *blocked)
+{
+    bool may_pace = summariser->has_frames || name_suggests_rest(name) || name_suggests_wait(name);
+    return blocked->on_resources_ns + (may_pace ? 0 : blocked->within_job_ns);
+}
+
 /* `cpu` may be NULL. */
 static bool add_zone_items(Summariser *summariser, Subject subject, const CallMeter *wall,
                            const CpuTimes *cpu)
@@ -112,7 +122,7 @@ static bool add_zone_items(Summariser *summariser, Subject subject, const CallMe
         if (cpu && cpu->blocked) {
             item.times[CPU_CLOCK] = call_meter_times(&cpu->meter, kind);
             item.blocked_ns = (double)cpu->blocked[kind].blocked_ns;
-            item.outermost_blocked_ns = (double)cpu->blocked[kind].outermost_ns;
+            item.not_idle_ns = (double)time_not_idle(summariser, item.name, &cpu->blocked[kind]);
             item.held_up_ns = (double)cpu_times_held_up(cpu, kind);
         }
         if (!add_item(summariser, &item))
@@ -399,6 +409,9 @@ bool runs_summarise(const Scope *scope, const SummaryOptions *options, RunSummar
         !waits_open(scope, &summariser.waits) ||
         !code_index_open(&summariser.scope, false, &summariser.code))
         return false;
+    for (size_t i = 0; i < scope->trace->frame_sets.count; i++)
+        summariser.has_frames |=
+            frames_count_whole(scope->trace, &scope->trace->frame_sets.items[i]) >= FEWEST_FRAMES;
     summariser.scope.filter.processes = processes;
     for (size_t first = 0, end; first < count; first = end) {
         bool has_any = false;

@@ -39,10 +39,10 @@ typedef enum { WALL_CLOCK, CPU_CLOCK, RUN_CLOCK_COUNT } RunClock;
     X(outliers) /* the share of the calls that took over three times the median */
 
 #define ITEM_FIELDS(X) \
-    X(count)      /* of calls, samples, frames or allocations */ \
-    X(blocked_ns) /* of the total */ \
-    X(held_up_ns) /* of that, the most that other threads' waits for a CPU can explain */ \
-    X(outermost_blocked_ns) /* of blocked_ns, in calls that no other zone encloses */ \
+    X(count)       /* of calls, samples, frames or allocations */ \
+    X(blocked_ns)  /* of the total */ \
+    X(held_up_ns)  /* of that, the most that other threads' waits for a CPU can explain */ \
+    X(not_idle_ns) /* of blocked_ns, what cannot be idling for want of work */ \
     X(allocated_bytes) \
     X(peak_bytes) \
     X(unfreed_bytes) \

@@ -114,13 +114,6 @@ static bool find_habits(Search *search)
     return true;
 }
 
-static bool name_suggests_rest(const char *name)
-{
-    static const char *const words[] = {"idle",     "sleep", "pace",  "pacing", "pause",
-                                        "throttle", "think", "limit", NULL};
-    return name_has_word(name, words);
-}
-
 /* A thread that is given its work does not sleep for want of any, and nor does a first thread that
  * has no frames to pace, unless the zone's name says so. */
 static bool sleeps_amid_work(const Search *search, const WaitRow *row, const Wait *wait)

@@ -1,7 +1,8 @@
 /* The finding that one process of a group is slower than its peers, frame after frame. */
-#include "analysis/compare/disturbance.h"
 #include "analysis/compare/peers.h"
+#include "analysis/compare/readings.h"
 #include "analysis/frames/frames.h"
+#include "analysis/name_match.h"
 #include "base/clock.h"
 #include "tools/overview/findings.h"
 #include "tools/phrases.h"

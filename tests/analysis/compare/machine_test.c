@@ -273,7 +273,7 @@ static void add_run_of_server(int64_t sleep_ns, RunSummaries *runs)
     Model *model = model_new();
     Machine machine = {model, {.has_switches = true}};
     uint32_t next = model_site(model, "next", 1), request = model_site(model, "request", 2);
-    uint32_t query = model_site(model, "query", 3);
+    uint32_t query = model_site(model, "query", 3), asleep = stack_of(model, "nanosleep");
     for (int i = 0; i < FRAMES; i++) {
         model_begin(model, next);
         leave_cpu(&machine, LINUX_SLEEPING, 10 * MS - sleep_ns);
@@ -281,11 +281,15 @@ static void add_run_of_server(int64_t sleep_ns, RunSummaries *runs)
         model_begin(model, request);
         model->now += MS;
         model_begin(model, query);
+        builder_add_row(model->builder,
+                        builder_thread_table(model->builder, 0, TABLE_SWITCH_SAMPLES), model->now,
+                        asleep);
         leave_cpu(&machine, LINUX_SLEEPING, sleep_ns);
         model_end(model);
         model_end(model);
     }
     leave_cpu(&machine, LINUX_SLEEPING, 0);
+    model->builder->trace->processes.items[0].last_time = model->now;
     Scope scope = model_finish(model);
     assert_ok(runs_summarise(&scope, &(SummaryOptions){ALL_SUBJECTS}, runs), scope.error);
 }
@@ -353,6 +357,7 @@ START_TEST(the_noise_between_runs_decides)
                      VERDICT_SLOWER);
     ck_assert_int_eq(verdict_over_runs(unsteady, (const int[]){90, 105, 120, 135, 150}),
                      VERDICT_UNCERTAIN);
+    ck_assert_int_eq(verdict_over_runs((const int[]){20, 20, 20, 55, 55}, steady), VERDICT_SLOWER);
     ck_assert_int_eq(verdict_over_runs(steady, (const int[]){99, 100, 101, 102, 400}),
                      VERDICT_UNCHANGED);
 }
