@@ -7,9 +7,12 @@
 #include "store/zones.h"
 #include "tracy/file/write.h"
 
-static void read_depths(const Table *zones, Nesting *nesting)
+/* Lost pages read as zeros, and such depths would not nest with the others. */
+static void read_depths(Writer *writer, const Table *zones, Nesting *nesting)
 {
     table_read(zones, nesting->span, table_depth_column(zones), nesting->depths);
+    if (segments_have_lost_any() && !trace_check(writer->trace, writer->error))
+        longjmp(writer->exit, 1);
 }
 
 /* The least depth in the span. A zone is at most one deeper than the one before it, so the depths
@@ -53,7 +56,7 @@ static void plan_tree(Writer *writer, Forest *forest, const Table *zones, Tree *
         size_t levels = levels_needed(zones, span);
         need(writer, levels <= waiting.count ||
                          vec_extend(writer->scratch, &waiting, levels - waiting.count));
-        read_depths(zones, &nesting);
+        read_depths(writer, zones, &nesting);
         int64_t least = least_depth(zones, &nesting);
         need(writer, vec_append(writer->scratch, &forest->carries, waiting.items + least + 1,
                                 (size_t)(nesting.depths[span.count - 1] - least + 1)));
@@ -145,7 +148,7 @@ bool nesting_next(Writer *writer, Forest *forest, const Table *zones, Rows *rows
     if (rows->first >= rows->end)
         return false;
     nesting->span = take_span(rows);
-    read_depths(zones, nesting);
+    read_depths(writer, zones, nesting);
     if (writer->rehearsing) {
         memset(nesting->children, 0, sizeof nesting->children);
         return true;
