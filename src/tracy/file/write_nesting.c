@@ -44,6 +44,21 @@ static size_t levels_needed(const Table *zones, Span span)
     return (size_t)table_bounds(zones, span.first, column).max + 2;
 }
 
+/* The file counts them in 32 bits, and one more span must not wrap a count. */
+#define MOST_SIBLINGS (UINT32_MAX - CHUNK_ROWS)
+
+static void check_siblings(Writer *writer, const uint32_t *waiting, size_t levels)
+{
+    for (size_t i = 0; i < levels; i++) {
+        if (waiting[i] <= MOST_SIBLINGS)
+            continue;
+        error_set(writer->error, ERROR_TOO_LARGE,
+                  "a thread has over 4 billion zones side by side, which Tracy's format cannot "
+                  "hold. Save it in parts, with from_ns and to_ns");
+        longjmp(writer->exit, 1);
+    }
+}
+
 static void plan_tree(Writer *writer, Forest *forest, const Table *zones, Tree *tree)
 {
     VEC(uint32_t) waiting = {0};
@@ -61,6 +76,8 @@ static void plan_tree(Writer *writer, Forest *forest, const Table *zones, Tree *
         need(writer, vec_append(writer->scratch, &forest->carries, waiting.items + least + 1,
                                 (size_t)(nesting.depths[span.count - 1] - least + 1)));
         count_children(&nesting, waiting.items, 0);
+        if (tree->rows.end - first > MOST_SIBLINGS)
+            check_siblings(writer, waiting.items + least, levels - (size_t)least);
 
         uint64_t parents = 0;
         for (size_t i = 0; i < span.count; i++)
