@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The examples that record a program: the instrumented one, the regression gate and a build.
+# The examples that record a program: the two in C, the regression gate and a build.
 # shellcheck source=tests/support/lib.sh
 source "$(dirname "$0")/../support/lib.sh"
 need_targets
@@ -8,8 +8,10 @@ cd "$SCRATCH"
 
 # As in examples/README.md.
 tracy=$TEST_DEPS/tracy-0.13.1
-cc -O2 -g -Wall -Wextra -Werror -DTRACY_ENABLE -I"$tracy/include/tracy" "$EXAMPLES/instrumented.c" -o instrumented \
-    -L"$tracy/lib" -Wl,-rpath,"$tracy/lib" -lTracyClient
+for program in instrumented slow; do
+    cc -O2 -g -Wall -Wextra -Werror -DTRACY_ENABLE -I"$tracy/include/tracy" "$EXAMPLES/$program.c" -o $program \
+        -L"$tracy/lib" -Wl,-rpath,"$tracy/lib" -lTracyClient
+done
 tracyd record -o run.tracy -- ./instrumented
 
 rows() { tracyd query "$1" "$2" --json | jq -c .rows; }
@@ -18,6 +20,8 @@ equal "its zones" "$(rows run.tracy 'SELECT name, count(*), max(text) FROM zones
 equal "its plot and its leak" "$(rows run.tracy "SELECT count(*) FROM plots WHERE name = 'energy'
     UNION ALL SELECT size FROM allocations WHERE free_ts IS NULL")" '[[100],[1048576]]'
 contains "the report has the slow zone" "$(tracyd report run.tracy)" "load level"
+tracyd record -o slow.tracy -- ./slow >/dev/null
+equal "the walkthrough's zones" "$(rows slow.tracy 'SELECT name, count FROM zone_stats')" '[["check batch",100]]'
 
 # So that load cannot sway the verdicts, the gate is huge or the baseline impossibly fast.
 gate() { "$EXAMPLES/regression_gate.sh" "$@" && echo "exit 0" || echo "exit $?"; }
