@@ -122,14 +122,18 @@ static const Route *find_route(const char *path)
     return NULL;
 }
 
+static void refuse_path(const char *path, Error *error)
+{
+    error_set(error, ERROR_NOT_FOUND, "there is nothing at %.100s. The routes are", path);
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        error_append(error, "%s %s %s", i ? "," : "", routes[i].method, routes[i].path);
+}
+
 static bool check_route(Exchange *exchange, const Route *route, Error *error)
 {
     const Request *request = &exchange->request;
     if (!route) {
-        error_set(error, ERROR_NOT_FOUND, "there is nothing at %.100s. The routes are",
-                  request->path);
-        for (size_t i = 0; i < COUNT_OF(routes); i++)
-            error_append(error, "%s %s %s", i ? "," : "", routes[i].method, routes[i].path);
+        refuse_path(request->path, error);
         return false;
     }
     if (strcmp(strcmp(request->method, "HEAD") == 0 ? "GET" : request->method, route->method) == 0)

@@ -33,7 +33,9 @@ const Setting setting_table[] = {
     {"memory-limit-mb", "TRACYD_MEMORY_LIMIT_MB", SETTING_NUMBER, AT(memory_limit_mb), 1, 1e9, NULL,
      "Memory for all instances and calls, in MiB; by default half of RAM or of the cgroup's limit"},
     {"disk-quota-mb", "TRACYD_DISK_QUOTA_MB", SETTING_NUMBER, AT(disk_quota_mb), 0.001, 1e9,
-     "10240", "Disk space for recordings, uploads, cached images and the catalog, in MiB"},
+     "10240",
+     "Disk space for recordings, uploads, cached images and the catalog, in MiB. Spill files may "
+     "take twice as much again"},
     {"upload-limit-mb", "TRACYD_UPLOAD_LIMIT_MB", SETTING_NUMBER, AT(upload_limit_mb), 0, 1e9,
      "4096", "Largest capture that a caller may upload, in MiB; 0 refuses all"},
     {"delete-after-days", "TRACYD_DELETE_AFTER_DAYS", SETTING_NUMBER, AT(delete_after_days), 0,

@@ -125,7 +125,8 @@ class Run:
     def upload(self):
         alias, data = self.new_name(), (TESTS / "data" / self.random.choice(FILES)).read_bytes()
         try:
-            reply = urllib.request.urlopen(urllib.request.Request(f"{self.url}/captures/up", data, method="PUT"))
+            request = urllib.request.Request(f"{self.url}/captures/up", data, method="PUT")
+            reply = urllib.request.urlopen(request)
         except urllib.error.HTTPError as refusal:
             assert json.load(refusal)["error"]["code"] == "disk_full"
             return
@@ -226,8 +227,9 @@ class Run:
         self.connect()
 
     def play(self, steps):
-        moves = {self.load: 4, self.upload: 1, self.connect: 4, self.overwrite: 4, self.save: 3, self.group: 3,
-                 self.evict: 2, self.delete: 1, self.squeeze: 1, self.stop: 1, self.kill: 1, self.some_capture: 3}
+        moves = {self.load: 4, self.upload: 1, self.connect: 4, self.overwrite: 4, self.save: 3,
+                 self.group: 3, self.evict: 2, self.delete: 1, self.squeeze: 1, self.stop: 1, self.kill: 1,
+                 self.some_capture: 3}
         self.start()
         try:
             for move in self.random.choices(list(moves), list(moves.values()), k=steps):

@@ -77,7 +77,7 @@ static void plan_tree(Writer *writer, Forest *forest, const Table *zones, Tree *
                                 (size_t)(nesting.depths[span.count - 1] - least + 1)));
         count_children(&nesting, waiting.items, 0);
         if (tree->rows.end - first > MOST_SIBLINGS)
-            check_siblings(writer, waiting.items + least, levels - (size_t)least);
+            check_siblings(writer, waiting.items, waiting.count);
 
         uint64_t parents = 0;
         for (size_t i = 0; i < span.count; i++)

@@ -99,8 +99,10 @@ static void plan_process(Writer *writer, TimeRange extent)
         for (Oddity oddity = 0; oddity < ODDITY_COUNT; oddity++)
             process->oddities[oddity] += member->oddities[oddity];
     }
-    if (writer->is_group) /* The member lines have these. */
-        process->label = process->command = process->parent_pid = 0;
+    if (writer->is_group) { /* The member lines have these. */
+        process->label = process->command = 0;
+        process->parent_pid = 0;
+    }
     count_change(writer, CHANGE_PROCESSES_MERGED, writer->is_group ? trace->processes.count : 0);
     move_anchor(process, -writer->report.time_shift - process->clock_offset);
     process->first_time = extent.from + writer->report.time_shift;
