@@ -1,11 +1,13 @@
 /* On a busy machine, code that has a CPU still shares its core and caches, which can slow it by up
- * to about GROSS_RATIO. How much depends on the code, and changes from moment to moment. More work
+ * to about SLOWEST_CORE. How much depends on the code, and changes from moment to moment. More work
  * differs in that it slows all calls of a zone alike, and leaves the other zones as they were. */
 #include "analysis/compare/judge.h"
 #include "analysis/name_match.h"
 
 #include <math.h>
 
+#define SLOWEST_CORE 2.5
+#define FAIRLY_STEADY_RATIO 1.2
 /* With fewer, chance alone moves a function's time by more than the cores' speed. */
 enum { FEWEST_SAMPLES = 100, FEWEST_OUTLIERS = 3 };
 /* A shared core stalls at other instructions, which moves samples between small functions. */
@@ -65,16 +67,23 @@ static bool is_uneven(const Case *one, Side worse, double ratio)
         {slow.p2, fast.p2}, {slow.p10, fast.p10}, {slow.median, fast.median}};
     double least = 1 + fmin(one->judge->threshold, (ratio - 1) / 2);
     for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        if (pairs[i][0] * GROSS_RATIO > slow.median && pairs[i][0] < least * pairs[i][1])
+        if (pairs[i][0] * SLOWEST_CORE > slow.median && pairs[i][0] < least * pairs[i][1])
             return true;
     return false;
+}
+
+/* Whether each side's median is within this ratio of its 10th percentile. */
+static bool is_within(const Case *one, double ratio)
+{
+    CallTimes base = calls_of(one, BASE_SIDE), later = calls_of(one, NEW_SIDE);
+    return base.median <= ratio * base.p10 && later.median <= ratio * later.p10;
 }
 
 /* Whether the calls vary much less within either side than between the two. */
 static bool sides_are_apart(const Case *one, Side worse)
 {
     CallTimes slow = calls_of(one, worse), fast = calls_of(one, other_than(worse));
-    return (slow.median <= STEADY_RATIO * slow.p10 && fast.median <= STEADY_RATIO * fast.p10) ||
+    return is_within(one, STEADY_RATIO) ||
            (slow.p10 > fast.p90 && slow.p10 > STEADY_RATIO * fast.median);
 }
 
@@ -95,7 +104,10 @@ void core_speed_measure(Judge *judge)
         judge->paces[subject].known++;
         judge->paces[subject].slower[worse] += is_slower_on(worse, ratio);
         ratio = fmax(ratio, 1 / ratio);
-        if (subject == SUBJECT_ZONES && ratio > 1 + judge->threshold)
+        double *greatest = judge->paces[subject].greatest[worse];
+        greatest[1] = fmax(greatest[1], fmin(ratio, greatest[0]));
+        greatest[0] = fmax(greatest[0], ratio);
+        if (subject == SUBJECT_ZONES && ratio > STEADY_RATIO)
             judge->some_zone_is_uneven[worse] |= is_uneven(&one, worse, ratio);
     }
 }
@@ -108,6 +120,21 @@ static bool many_others_are_slower(const Case *one, Subject subject, Side worse)
         others.slower[worse] -= is_slower_on(worse, slowness(one));
     }
     return others.known && 3 * others.slower[worse] >= others.known;
+}
+
+/* Other zones are slower too. A zone whose calls vary may simply suffer more from that than they
+ * do. One whose calls do not is doubted only if all slowed alike, and some show that it was the
+ * core. */
+static bool goes_with_the_others(const Case *one, Side worse)
+{
+    const Judge *judge = one->judge;
+    const double *greatest = judge->paces[SUBJECT_ZONES].greatest[worse];
+    double ratio = worse == NEW_SIDE ? slowness(one) : 1 / slowness(one),
+           margin = 1 + judge->threshold;
+    bool stands_out = ratio > greatest[1] * margin;
+    if (sides_are_apart(one, worse))
+        return judge->some_zone_is_uneven[worse] && !stands_out && greatest[0] <= ratio * margin;
+    return !stands_out || !is_within(one, FAIRLY_STEADY_RATIO);
 }
 
 bool core_speed_may_explain(const Case *one, const Change *change)
@@ -123,13 +150,13 @@ bool core_speed_may_explain(const Case *one, const Change *change)
     if (one->subject == SUBJECT_FUNCTIONS) {
         double share = fabs(change->impact) / one->reference;
         Subject witnesses = judge->paces[SUBJECT_ZONES].known >= 2 ? SUBJECT_ZONES : one->subject;
-        return share < LEAST_SAMPLED_IMPACT || ((ratio < GROSS_RATIO || share < GROSS_IMPACT) &&
+        return share < LEAST_SAMPLED_IMPACT || ((ratio < SLOWEST_CORE || share < GROSS_IMPACT) &&
                                                 (judge->some_zone_is_uneven[worse] ||
                                                  many_others_are_slower(one, witnesses, worse)));
     }
-    if (one->subject != SUBJECT_ZONES || ratio >= GROSS_RATIO || change->why == WHY_BLOCKED ||
+    if (one->subject != SUBJECT_ZONES || ratio >= SLOWEST_CORE || change->why == WHY_BLOCKED ||
         change->measure == MEASURE_CALLS || stalls_more_often(one, worse))
         return false;
     return is_uneven(one, worse, ratio) ||
-           (many_others_are_slower(one, SUBJECT_ZONES, worse) && !sides_are_apart(one, worse));
+           (many_others_are_slower(one, SUBJECT_ZONES, worse) && goes_with_the_others(one, worse));
 }

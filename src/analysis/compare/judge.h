@@ -16,6 +16,7 @@
 /* How many items do plain work on both sides, and how many of those take longer on each. */
 typedef struct {
     size_t known, slower[SIDE_COUNT];
+    double greatest[SIDE_COUNT][2]; /* the two greatest factors by which they do */
 } Paces;
 
 typedef struct {

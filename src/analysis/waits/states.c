@@ -129,13 +129,6 @@ void span_cache_fill(SpanCache *cache, const Schedule *schedule, size_t thread, 
     cache->count = span.count;
 }
 
-StateSpan schedule_span(const Schedule *schedule, size_t thread, uint64_t number)
-{
-    SpanCache cache;
-    cache.thread = cache.count = cache.first_row = 0;
-    return cached_span(&cache, schedule, thread, number);
-}
-
 /* A row's wake-up lies within the spans of the row before it. */
 uint64_t switch_before(const Table *switches, int64_t ts)
 {

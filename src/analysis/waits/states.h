@@ -61,10 +61,7 @@ static inline RunState state_of_part(size_t part)
     return states[part];
 }
 
-/* Span number `row * SPANS_OF_A_SWITCH + i` of a thread that is no fiber. It may be empty. */
-StateSpan schedule_span(const Schedule *schedule, size_t thread, uint64_t number);
-
-/* The same for one span after another, several times as fast. A zeroed one is ready. */
+/* For reading one span after another by number. A zeroed one is ready. */
 typedef struct {
     size_t thread, count;
     uint64_t first_row;
@@ -74,6 +71,7 @@ typedef struct {
 
 void span_cache_fill(SpanCache *cache, const Schedule *schedule, size_t thread, uint64_t row);
 
+/* Span number `row * SPANS_OF_A_SWITCH + i` of a thread that is no fiber. It may be empty. */
 static inline StateSpan cached_span(SpanCache *cache, const Schedule *schedule, size_t thread,
                                     uint64_t number)
 {

@@ -26,7 +26,7 @@ bool waits_open(const Scope *scope, Waits *waits);
 /* Whether the capture can name a thread's wakers at all. */
 bool waits_tell_wakers(const Waits *waits, size_t thread);
 
-/* Each takes a span as state_at or schedule_span gave it, and logarithmic time. */
+/* Each takes a span as state_at or cached_span gave it, and logarithmic time. */
 
 /* The call stack with which the thread left its CPU; 0 if it is running, or none was taken. */
 uint32_t wait_callstack(const Waits *waits, const StateSpan *span);

@@ -111,8 +111,9 @@ START_TEST(any_stretch_is_split_as_the_model_says)
         ck_assert_mem_eq(&by_clock, &want, sizeof want);
     }
     state_clock_close(&clock);
+    SpanCache cache = {0};
     for (uint64_t i = 0; i < trace_count(scope.trace, TABLE_SWITCHES) * SPANS_OF_A_SWITCH; i++) {
-        StateSpan span = schedule_span(&waits.schedule, 0, i);
+        StateSpan span = cached_span(&cache, &waits.schedule, 0, i);
         ck_assert(span.ts == span.end ||
                   (state_of_ns[span.ts] == span.state && state_of_ns[span.end - 1] == span.state));
     }
