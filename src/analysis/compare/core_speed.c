@@ -27,10 +27,24 @@ static CallTimes calls_of(const Case *one, Side side)
 #undef X
 }
 
+/* Whether waiting for a CPU may be part of a percentile on the wall clock. */
+static bool may_be_preempted(const Case *one, Measure measure)
+{
+    for (Side side = 0; side < SIDE_COUNT && one->judge->clock == WALL_CLOCK; side++) {
+        const RunSummaries *runs = &one->judge->matching->sides[side];
+        for (size_t run = 0; run < runs->count; run++) {
+            const RunItem *item = one->match->of_run[side][run];
+            if (item && item_reading(&runs->items[run], item, WALL_CLOCK, measure).excess > 0)
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool is_plain_work(const Case *one)
 {
     if (one->judge->clock == WALL_CLOCK)
-        return !name_suggests_wait(one->match->item->name);
+        return !name_suggests_wait(one->match->item->name) && !may_be_preempted(one, MEASURE_P10);
     return 2 * MEAN_OF(one, BASE_SIDE, blocked_ns) < calls_of(one, BASE_SIDE).total;
 }
 
@@ -66,7 +80,8 @@ static bool is_uneven(const Case *one, Side worse, double ratio)
     const double pairs[][2] = {
         {slow.p2, fast.p2}, {slow.p10, fast.p10}, {slow.median, fast.median}};
     double least = 1 + fmin(one->judge->threshold, (ratio - 1) / 2);
-    for (size_t i = 0; i < COUNT_OF(pairs); i++)
+    size_t count = may_be_preempted(one, MEASURE_MEDIAN) ? COUNT_OF(pairs) - 1 : COUNT_OF(pairs);
+    for (size_t i = 0; i < count; i++)
         if (pairs[i][0] * SLOWEST_CORE > slow.median && pairs[i][0] < least * pairs[i][1])
             return true;
     return false;
