@@ -37,6 +37,16 @@ ssize_t read_at(int fd, void *data, size_t size, uint64_t offset)
     return (ssize_t)done;
 }
 
+void write_behind(int fd, uint64_t size, uint64_t *handed, bool uncache)
+{
+    enum { STEP = 2 << 20, CACHED_BYTES = 4 * STEP };
+    for (; size - *handed >= STEP; *handed += STEP) {
+        sync_file_range(fd, (off_t)*handed, STEP, SYNC_FILE_RANGE_WRITE);
+        if (uncache && *handed >= CACHED_BYTES)
+            posix_fadvise(fd, (off_t)*handed - CACHED_BYTES, STEP, POSIX_FADV_DONTNEED);
+    }
+}
+
 bool read_short_file(const char *path, char *text, size_t capacity)
 {
     text[0] = '\0';

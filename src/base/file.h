@@ -14,6 +14,12 @@
 bool write_all(int fd, const void *data, size_t size);
 ssize_t read_at(int fd, void *data, size_t size, uint64_t offset);
 
+/* For a large file that is written from its start on, and now has `size` bytes: hands them to the
+ * disk as they come, so that little is left for a sync. `*handed` starts at 0. With `uncache`,
+ * older pages then leave the system's cache, which spares other programs' and makes the next ones
+ * cheaper. */
+void write_behind(int fd, uint64_t size, uint64_t *handed, bool uncache);
+
 /* Reads the start of a file, such as one in /proc, as a string. On failure that is empty, and errno
  * is set. */
 bool read_short_file(const char *path, char *text, size_t capacity);

@@ -41,8 +41,14 @@ static inline char *text_put_integer(char *out, int64_t value)
     char *end = out + 1;
     for (uint64_t power = 10; power <= rest; power *= 10)
         end++;
-    for (char *at = end; at > out; rest /= 10)
-        *--at = (char)('0' + rest % 10);
+    char *at = end;
+    for (; rest >= 10; rest /= 100) {
+        unsigned pair = (unsigned)(rest % 100);
+        *--at = (char)('0' + pair % 10);
+        *--at = (char)('0' + pair / 10);
+    }
+    if (at > out)
+        *out = (char)('0' + rest);
     return end;
 }
 

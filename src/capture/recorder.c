@@ -15,7 +15,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-enum { WRITEBACK_STEP = 2 << 20, CACHED_BYTES = 4 * WRITEBACK_STEP };
 #define SLOW_WRITEBACK (100 * NS_PER_MS)
 
 static void give_up(Recorder *recorder, const char *cause)
@@ -36,19 +35,14 @@ static bool write_both(int fd, const RecordHeader *header, const void *data, siz
            write_all(fd, (const char *)data + of_data, size - of_data);
 }
 
-/* A long recording would fill the page cache, at the cost of the program being profiled. So pages
- * are sent to the disk early and then freed, and the next ones come cheaper for being reused. A
- * disk that makes the capture wait is left to the kernel from then on. */
-static void write_behind(Recorder *recorder)
+/* A long recording would fill the page cache, at the cost of the program being profiled. A disk
+ * that makes the capture wait is left to the kernel from then on. */
+static void hand_to_disk(Recorder *recorder)
 {
-    if (recorder->is_disk_slow || recorder->size - recorder->handed_to_disk < WRITEBACK_STEP)
+    if (recorder->is_disk_slow)
         return;
-    off_t start = (off_t)recorder->handed_to_disk;
     int64_t began = clock_now();
-    sync_file_range(recorder->fd, start, WRITEBACK_STEP, SYNC_FILE_RANGE_WRITE);
-    if (start >= CACHED_BYTES)
-        posix_fadvise(recorder->fd, start - CACHED_BYTES, WRITEBACK_STEP, POSIX_FADV_DONTNEED);
-    recorder->handed_to_disk += WRITEBACK_STEP;
+    write_behind(recorder->fd, recorder->size, &recorder->handed_to_disk, true);
     recorder->is_disk_slow = clock_now() - began > SLOW_WRITEBACK;
 }
 
@@ -67,7 +61,7 @@ void recorder_add(Recorder *recorder, RecordType type, const void *data, size_t 
         give_up(recorder, strerror(errno));
     else
         recorder->size += sizeof header + size;
-    write_behind(recorder);
+    hand_to_disk(recorder);
 }
 
 /* The program chooses its own name, so only plain characters are kept. */

@@ -17,6 +17,8 @@ static bool flush(TextSink *text, size_t from_size, Error *error)
         return true;
     if (!write_all(text->file->fd, out->data, out->size))
         return fail_errno(error, errno, "cannot write %s", text->file->path);
+    text->written += out->size;
+    write_behind(text->file->fd, text->written, &text->handed_to_disk, true);
     buffer_truncate(out, 0);
     return true;
 }

@@ -13,6 +13,7 @@ typedef struct {
     const Column *columns;
     size_t column_count;
     uint64_t defused_texts;
+    uint64_t written, handed_to_disk;
 } TextSink;
 
 /* Text comes out as valid UTF-8, quoted where it must be. Text that a spreadsheet would take for a

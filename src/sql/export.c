@@ -1,7 +1,5 @@
 #include "sql/export.h"
 
-enum { ROWS_BETWEEN_REPORTS = 4096 };
-
 bool sql_export_query(const SqlRequest *request, RowSink *sink, SqlExport *result, Error *error)
 {
     SqlQuery query;
@@ -31,18 +29,22 @@ static bool export_table(const SqlSource *source, uint64_t expected_rows, RowSin
     if (!sink->begin(sink, table->name, columns, count, error))
         return false;
 
+    Cell *cells = mem_zeroed(source->budget, CHUNK_ROWS * count, sizeof *cells);
+    if (!cells)
+        return fail_memory(error, source->budget);
     SqlScan scan;
     SqlStep step;
     sql_scan_begin(&scan, source, NULL, 0);
     while ((step = sql_scan_next(&scan, error)) == SQL_ROW) {
-        Cell cells[SQL_MAX_COLUMNS];
-        for (size_t i = 0; i < count; i++)
-            cells[i] = sql_row_value(&scan.row, &table->columns[i]);
-        if (!sink->add(sink, cells, error) ||
-            (++result->rows % ROWS_BETWEEN_REPORTS == 0 &&
-             !progress_report(source->progress, result->rows, expected_rows, error)))
+        size_t rows = sql_scan_read_rows(&scan, cells);
+        for (size_t i = 0; i < rows; i++)
+            if (!sink->add(sink, cells + i * count, error))
+                return false;
+        result->rows += rows;
+        if (!progress_report(source->progress, result->rows, expected_rows, error))
             return false;
     }
+    mem_free(cells);
     return step == SQL_DONE && sink->end(sink, error);
 }
 

@@ -358,6 +358,38 @@ SqlStep sql_scan_next(SqlScan *scan, Error *error)
     return SQL_ROW;
 }
 
+size_t sql_scan_read_rows(SqlScan *scan, Cell *cells)
+{
+    SqlRow *row = &scan->row;
+    const SqlColumn *columns = row->source->table->columns;
+    const uint16_t *picked = scan->picked + scan->next_picked - 1;
+    size_t width = sql_column_count(row->source->table);
+    size_t count = scan->picked_count - scan->next_picked + 1;
+    for (size_t column = 0; column < width; column++) {
+        if (sql_is_part_wide(&columns[column])) {
+            Cell same = sql_row_value(row, &columns[column]);
+            for (size_t i = 0; i < count; i++)
+                cells[i * width + column] = same;
+        } else if (columns[column].origin == FROM_STORE) {
+            int64_t raw[CHUNK_ROWS];
+            Span span = {scan->span_first, (size_t)picked[count - 1] + 1};
+            table_read(row->part.events, span, (int)columns[column].at, raw);
+            for (size_t i = 0; i < count; i++)
+                cells[i * width + column] =
+                    sql_decode(row->source->trace, columns[column].decoder, raw[picked[i]]);
+        }
+    }
+    /* Computed columns share work within a row. */
+    for (size_t i = 0; i < count; i++) {
+        row->number = scan->span_first + picked[i];
+        for (size_t column = 0; column < width; column++)
+            if (columns[column].origin == FROM_ROW)
+                cells[i * width + column] = sql_row_value(row, &columns[column]);
+    }
+    scan->next_picked = scan->picked_count;
+    return count;
+}
+
 bool sql_source_count(const SqlSource *source, uint64_t *count, Error *error)
 {
     SqlScan scan;

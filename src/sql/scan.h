@@ -63,5 +63,9 @@ typedef enum { SQL_ROW, SQL_DONE, SQL_FAILED } SqlStep;
 
 /* Moves `row` on. Fails only when the source's Progress is cancelled. */
 SqlStep sql_scan_next(SqlScan *scan, Error *error);
+/* Reads every column of the current row and of up to CHUNK_ROWS - 1 that follow, and moves to the
+ * last. Returns how many rows it has put in `cells`, one after another. It is quicker than
+ * sql_row_value, since it unpacks a column at a time. */
+size_t sql_scan_read_rows(SqlScan *scan, Cell *cells);
 
 #endif

@@ -62,6 +62,20 @@ START_TEST(json_is_exact_and_valid)
 }
 END_TEST
 
+START_TEST(integers_are_written_as_printf_does)
+{
+    for (int64_t power = 1; power <= INT64_MAX / 10; power *= 10) {
+        const int64_t values[] = {power - 1, power, power * 10 - 1, power * 10, -power * 7};
+        for (size_t i = 0; i < COUNT_OF(values); i++) {
+            char got[INTEGER_TEXT_BYTES + 1] = "", want[sizeof got];
+            text_put_integer(got, values[i]);
+            snprintf(want, sizeof want, "%lld", (long long)values[i]);
+            ck_assert_str_eq(got, want);
+        }
+    }
+}
+END_TEST
+
 START_TEST(printable_text_holds_no_controls)
 {
     char text[64];
@@ -110,6 +124,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_budget_charges_its_ancestors_and_frees_what_is_left);
     tcase_add_test(tests, a_map_agrees_with_an_array);
     tcase_add_test(tests, json_is_exact_and_valid);
+    tcase_add_test(tests, integers_are_written_as_printf_does);
     tcase_add_test(tests, printable_text_holds_no_controls);
     tcase_add_test(tests, near_matches_put_the_closest_first);
     tcase_add_test(tests, an_atomic_file_replaces_only_when_asked_and_complete);

@@ -22,6 +22,9 @@ equal "a database" "$(write all.db .format)" sqlite
 equal "it is sound" "$(sqlite3 all.db 'PRAGMA integrity_check')" ok
 while read -r table count; do
     equal "the rows of $table" "$(sqlite3 all.db "SELECT count(*) FROM $table")" "$count"
+    write "$table.db" .format "SELECT * FROM $table" >/dev/null
+    equal "are those of a query" "$(sqlite3 all.db "SELECT * FROM $table" | cksum)" \
+        "$(sqlite3 "$table.db" 'SELECT * FROM result' | cksum)"
 done < <(ask schema '{"instance_id": "game"}' '.rows[] | "\(.[0]) \(.[1])"')
 equal "its zones" "$(sqlite3 all.db 'SELECT json_array(json_array(count(*), count(dur),
     sum(ts % 1000003), sum(dur), sum(self_dur), sum(reentrant), count(parent_id), count(text),

@@ -10,7 +10,6 @@
 #include <zstd.h>
 
 enum {
-    WRITEBACK_STEP = 2 << 20,
     /* Above this level zstd's own window takes most of a gigabyte for each stream. */
     LAST_MODEST_LEVEL = 19,
     MODEST_WINDOW_LOG = 23,
@@ -117,12 +116,7 @@ static void pack(void *context, size_t stream, uint64_t block)
 
 static bool write_out(Output *output, const void *data, size_t size, Error *error)
 {
-    /* The disk works while we compress, and little is left for the final sync. */
-    if (output->file_size - output->handed_to_disk >= WRITEBACK_STEP) {
-        sync_file_range(output->fd, (off_t)output->handed_to_disk, WRITEBACK_STEP,
-                        SYNC_FILE_RANGE_WRITE);
-        output->handed_to_disk += WRITEBACK_STEP;
-    }
+    write_behind(output->fd, output->file_size, &output->handed_to_disk, false);
     output->file_size += size;
     return write_all(output->fd, data, size) ||
            fail_errno(error, errno, "the capture cannot be written, and any earlier file is whole");
