@@ -230,7 +230,8 @@ static int record_in_child(Session *session, const sigset_t *mask, Budget *budge
     close(ends[worker ? 0 : 1]);
     if (worker)
         return supervise(session, worker, ends[1]);
-    prctl(PR_SET_NAME, "recorder"); /* so that `killall -9 tracyd` leaves one of the two */
+    /* So that `pkill -9 tracyd` leaves one of the two. */
+    prctl(PR_SET_NAME, "tracy-recorder");
     session->passed_on = ends[0];
     children_adopt_orphans(budget);
     return record(session, mask);

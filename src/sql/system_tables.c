@@ -81,7 +81,7 @@ static SqlPart system_events(const SqlSource *source, size_t index)
 /* samples, switch_samples and hardware_samples */
 
 static const SqlColumn sample_columns[] = {
-    {"ts", "Time, ns; NULL if the kernel gave none", &as_integer, STORED(SAMPLE_TS)},
+    {"ts", "Time, ns", &as_integer, STORED(SAMPLE_TS)},
     THREAD_COLUMNS(PART_INDEX),
     CALLSTACK_COLUMN(STORED(SAMPLE_CALLSTACK)),
     PROCESS_COLUMN,
@@ -101,7 +101,7 @@ const SqlTable samples_table = {
 
 const SqlTable switch_samples_table = {
     .name = "switch_samples",
-    .help = "Call stacks taken where a thread waited",
+    .help = "Call stacks taken where a thread waited. ts is NULL if the client could not time them",
     .columns = sample_columns,
     .kind = TABLE_SWITCH_SAMPLES,
     .part_count = count_threads,

@@ -168,12 +168,14 @@ bool say_cpu_time(Overview *overview)
     const WaitRow *unhindered = next_hottest(overview->waits, false, NULL),
                   *queued = next_hottest(overview->waits, true, NULL);
     int64_t least_ns = ns[ON_CPU] / 20;
+    bool says_queued = queued && (!unhindered || queued->times.ns[ON_CPU] >= least_ns);
     if (unhindered && (!queued || unhindered->times.ns[ON_CPU] >= least_ns)) {
-        finding_say(overview, " Most self time on a CPU:");
+        finding_say(overview, " Most self time on a CPU%s:",
+                    says_queued ? ", of zones that were not crowded out" : "");
         say_hottest(overview, false, unhindered->times.ns[ON_CPU] / 100, ns[ON_CPU]);
     }
-    if (queued && (!unhindered || queued->times.ns[ON_CPU] >= least_ns)) {
-        finding_say(overview, " These waited even longer for a CPU than they ran:");
+    if (says_queued) {
+        finding_say(overview, " These ran for less time than they waited for a CPU:");
         say_hottest(overview, true, MIN(least_ns, queued->times.ns[ON_CPU]), ns[ON_CPU]);
     }
     return true;

@@ -47,7 +47,7 @@
     X(CHANGE_CRASHES, "crashes_as_messages", false, \
       "crashes after the first are messages, as the format holds one") \
     X(CHANGE_CPU_SLICES, "cpu_slices_dropped", true, \
-      "slices of CPU time are left out: the format holds one process's view of 256 CPUs") \
+      "rows of cpu_slices are left out: the format holds those of one process, on 256 CPUs") \
     X(CHANGE_SECTIONS, "sections_dropped", true, "sections need tracy_version 0.14") \
     X(CHANGE_CATEGORIES, "section_categories_dropped", true, \
       "categories of sections need tracy_version 0.14, which holds 65,536") \

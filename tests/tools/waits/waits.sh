@@ -51,7 +51,7 @@ contains "its holder sleeps" "$(suggested blocked_on_lock .summary)" "'flusher',
 equal "the chain ends at the reader" "$(suggested waits_for_thread '.rows[0] | [.[1], .[3], .[5]]')" \
     '["reader","blocked","sleep"]'
 contains "too many threads" "$(found p waits_for_cpu .summary)" "8 wanted to run at once, on 2 CPUs"
-contains "a crowded zone does not lead" "$(found p self_time .summary)" "on a CPU: 'merge'"
+contains "a crowded zone does not lead" "$(found p self_time .summary)" "not crowded out: 'merge'"
 equal "waiting for one's workers is no alarm" "$(found p waits_for_thread '.summary | test("parallel")')" false
 
 contains "without times there is a remedy" "$(found untimed untimed .summary)" TRACY_TIMER_FALLBACK
