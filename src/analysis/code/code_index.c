@@ -14,6 +14,7 @@ struct IndexedLocation {
     uint32_t beginning;    /* how many inner frames only begin at this address */
     uint32_t call;         /* 1 + the location of the call that returns here; 0 until looked up */
     uint32_t target;       /* the frame, if not 0, of the function that this call calls */
+    uint32_t whole;        /* the frame, if not 0, that code_widen_to_function made */
     uint64_t symbol, target_symbol;
     bool is_kernel, serves_profiler;
 };
@@ -64,15 +65,22 @@ static bool find_meaning(CodeIndex *index, const WalkedFrame *frame, Meaning *me
            scope_out_of_memory(index->scope);
 }
 
+/* An unwinder that has lost its way can take a pointer to data for a return address. */
+static bool is_nowhere(const WalkedFrame *frame)
+{
+    return frame->function ? text_after(frame->function, "vtable for ") ||
+                                 text_after(frame->function, "typeinfo ")
+                           : !frame->image;
+}
+
 static bool add_frame(CodeIndex *index, const WalkedFrame *frame, uint32_t location,
                       Meaning *meaning)
 {
     if (!find_meaning(index, frame, meaning))
         return false;
-    CodeFrame added = {frame->file,       frame->image,
-                       frame->line,       meaning->function,
-                       location,          (FrameOwner)meaning->owner,
-                       frame->is_inlined, !frame->function && !frame->image};
+    CodeFrame added = {frame->file,       frame->image,     frame->line,
+                       meaning->function, location,         (FrameOwner)meaning->owner,
+                       frame->is_inlined, is_nowhere(frame)};
     return vec_push(index->scope->budget, &index->frames, added) ||
            scope_out_of_memory(index->scope);
 }
@@ -119,9 +127,13 @@ bool code_index_open(const Scope *scope, bool full_names, CodeIndex *index)
         return scope_out_of_memory(scope);
     for (size_t i = 0; i < trace->locations.count; i++) {
         const Location *location = &trace->locations.items[i];
-        if (location->count && filter_has_process(&scope->filter, location->process) &&
-            !map_put(scope->budget, &index->by_address[location->process],
-                     location_address(location), i + 1))
+        if (!location->count || !filter_has_process(&scope->filter, location->process))
+            continue;
+        if (!map_put(scope->budget, &index->by_address[location->process],
+                     location_address(location), i + 1) ||
+            (trace->frames.items[location->first].line &&
+             !map_put(scope->budget, &index->lined_images,
+                      (uintptr_t)trace_string(trace, location->image), true)))
             return scope_out_of_memory(scope);
     }
     Meaning unused;
@@ -246,6 +258,13 @@ bool code_is_profiler_time(CodeIndex *index, uint32_t callstack, bool *is_profil
     return true;
 }
 
+/* Where the code has source lines, a name without one is most likely a variable's. */
+static bool may_be_data(const CodeIndex *index, const CodeFrame *frame)
+{
+    return frame->owner == OWNER_UNKNOWN && frame->image &&
+           map_find(&index->lined_images, (uintptr_t)frame->image);
+}
+
 /* An unwinder that loses its way ends on addresses that belong to nothing, or that seem to be the
  * kernel's although it calls no program. */
 static void drop_lost_callers(CodeIndex *index)
@@ -258,6 +277,9 @@ static void drop_lost_callers(CodeIndex *index)
         if (!outermost->is_nowhere && outermost->owner != OWNER_KERNEL)
             break;
     }
+    if (count < index->stack.count && count > in_kernel + 1 &&
+        may_be_data(index, code_stack_frame(index, count - 1)))
+        count--;
     index->stack.count = count;
 }
 
@@ -291,6 +313,28 @@ bool code_place_caller(CodeIndex *index, size_t depth, uint32_t location)
     for (uint32_t i = 0; i < at->count; i++)
         place[i] = at->first + i;
     index->stack.count += at->count - 1;
+    return true;
+}
+
+bool code_widen_to_function(CodeIndex *index, size_t depth)
+{
+    size_t outer = depth;
+    while (outer + 1 < index->stack.count && code_stack_frame(index, outer)->is_inlined)
+        outer++;
+    CodeFrame whole = *code_stack_frame(index, outer);
+    uint32_t *known = &index->locations[whole.location].whole;
+    if (!*known) {
+        whole.file = NULL;
+        whole.line = 0;
+        whole.is_inlined = false;
+        if (!vec_push(index->scope->budget, &index->frames, whole))
+            return scope_out_of_memory(index->scope);
+        *known = (uint32_t)index->frames.count - 1;
+    }
+    uint32_t *stack = index->stack.items;
+    stack[depth] = *known;
+    memmove(stack + depth + 1, stack + outer + 1, (index->stack.count - outer - 1) * sizeof *stack);
+    index->stack.count -= outer - depth;
     return true;
 }
 

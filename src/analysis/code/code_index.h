@@ -19,9 +19,9 @@ typedef struct {
     uint32_t location;        /* in Trace.locations */
     FrameOwner owner;
     bool is_inlined; /* into the next of CodeIndex.frames */
-    bool is_nowhere; /* it has neither a name nor an image */
-    bool
-        is_restored; /* the unwinder missed it, so `line` and `location` are only somewhere in it */
+    bool is_nowhere; /* it has neither a name nor an image, or is no code at all */
+    /* The unwinder missed it, so `line` and `location` are only somewhere in it. */
+    bool is_restored;
 } CodeFrame;
 
 typedef struct IndexedLocation IndexedLocation;
@@ -39,6 +39,7 @@ typedef struct {
     Map by_name;      /* a name's hash to 1 + its function; a collision moves on to the next hash */
     Map by_texts;     /* the hash of a frame's texts, by address, to what they say */
     Map kernel_names; /* a function to the name of an entry into the kernel through it */
+    Map lined_images; /* the images in which some address has a source line, by their text */
     Buffer name;
 } CodeIndex;
 
@@ -61,6 +62,9 @@ bool code_is_profiler_time(CodeIndex *index, uint32_t callstack, bool *is_profil
 bool code_read_stack(CodeIndex *index, uint32_t callstack);
 /* Replaces a restored frame of `stack` with the frames of the location where it made its call. */
 bool code_place_caller(CodeIndex *index, size_t depth, uint32_t location);
+/* Replaces the frames of one address, from `depth` in `stack` on, with one that stands for the
+ * whole of its function, and so has no file or line. */
+bool code_widen_to_function(CodeIndex *index, size_t depth);
 /* The return address in a call stack, already read, that stands for a call made at `location`; or
  * NO_LOCATION. */
 uint32_t code_return_location(const CodeIndex *index, uint32_t callstack, uint32_t location);

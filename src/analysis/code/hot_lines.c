@@ -218,6 +218,10 @@ static bool add_stack(Search *search, uint32_t callstack)
     size_t depth = charged_depth(search);
     if (depth == search->code->stack.count)
         return true;
+    /* With no caller of the user's, a library's time would be scattered over its lines. */
+    if (!search->named && code_stack_frame(search->code, depth)->owner == OWNER_LIBRARY &&
+        !code_widen_to_function(search->code, depth))
+        return false;
     if (!code_stack_frame(search->code, depth)->is_restored)
         return charge(search, callstack, depth, false);
     return lost_calls_count(&search->lost, depth, search->result->counts.by_callstack[callstack]) &&

@@ -1,5 +1,6 @@
 /* The source lines at which samples were taken. Time in libraries and in the kernel is charged to
- * the user's line that called them. Read-only on the trace; results live in the scope's budget. */
+ * the user's line that called them or, if the stack has none, to the library's whole function.
+ * Read-only on the trace; results live in the scope's budget. */
 #ifndef ANALYSIS_CODE_HOT_LINES_H
 #define ANALYSIS_CODE_HOT_LINES_H
 
@@ -29,6 +30,8 @@ static inline int64_t hot_line_total(const HotLine *line)
 {
     return line->samples + line->callee_samples;
 }
+
+#define LOST_CALLER_REMEDY "Build with -fno-omit-frame-pointer to see which line calls a library."
 
 typedef struct {
     int64_t own;

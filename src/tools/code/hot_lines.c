@@ -177,7 +177,7 @@ static bool write_lines(Call *call, HotLines *lines, SourceText *source)
         rows.limit = arg_boolean(call, "disassembly") ? LINES_BESIDE_INSTRUCTIONS : DEFAULT_LINES;
     if (!hot_lines_add_zones(lines, rows.offset, rows.limit))
         return false;
-    int64_t with_line = 0, with_source = 0, unsure = 0;
+    int64_t with_line = 0, with_source = 0, unsure = 0, in_libraries = 0;
     for (size_t i = 0; i < lines->lines.count && !rows.truncated; i++) {
         const HotLine *line = &lines->lines.items[i];
         const CodeFrame *frame = &lines->code.frames.items[line->frame];
@@ -189,6 +189,7 @@ static bool write_lines(Call *call, HotLines *lines, SourceText *source)
         write_line(&rows, lines, line, text);
         with_line += frame->line ? hot_line_total(line) : 0;
         unsure += frame->line ? line->unsure_samples : 0;
+        in_libraries += !frame->line && frame->owner == OWNER_LIBRARY ? hot_line_total(line) : 0;
         with_source += text ? hot_line_total(line) : 0;
     }
     rows_end(&rows);
@@ -199,6 +200,8 @@ static bool write_lines(Call *call, HotLines *lines, SourceText *source)
             "some source files changed after the program was built, so their lines may have moved";
     else if (lines->lines.count == 0)
         note = why_empty(call, lines);
+    else if (in_libraries * 4 > lines->total && trace_origin(call->trace) == ORIGIN_TRACY)
+        note = "rows without a line are of libraries, whose callers were lost. " LOST_CALLER_REMEDY;
     else if (rows.offset == 0 && with_line == 0)
         note = "these functions have no line numbers: build the program with debug information";
     else if (with_source * 2 < with_line)

@@ -5,7 +5,7 @@
 #include "tools/overview/findings.h"
 #include "tools/phrases.h"
 
-/* Rows of libraries whose callers were lost may lie between the lines that are told. */
+/* Small rows of libraries whose callers were lost may lie between the lines that are told. */
 enum { TOP_LINES = 5, TOP_ROWS = 12, FEWEST_SAMPLES = 30, SOURCE_BYTES = 120 };
 enum { LEAST_PERCENT = 10, LEAST_PERCENT_AFTER_THE_FIRST = 5 };
 
@@ -26,7 +26,10 @@ static int64_t cost_of(const HotLines *lines, const HotLine *line)
 static bool is_hot(const Overview *overview, const HotLines *lines, const HotLine *line,
                    int least_percent)
 {
-    if (frame_of(lines, line)->owner != OWNER_USER || hot_line_total(line) < FEWEST_SAMPLES ||
+    FrameOwner owner = frame_of(lines, line)->owner;
+    if (owner == OWNER_LIBRARY)
+        least_percent = LEAST_PERCENT;
+    if ((owner != OWNER_USER && owner != OWNER_LIBRARY) || hot_line_total(line) < FEWEST_SAMPLES ||
         hot_line_total(line) * 100 < lines->total * least_percent)
         return false;
     int64_t cost = cost_of(lines, line);
@@ -43,10 +46,13 @@ static bool is_unsure(const Overview *overview, const HotLine *line)
 static void say_line(Overview *overview, const HotLines *lines, const HotLine *line)
 {
     const CodeFrame *frame = frame_of(lines, line);
-    finding_say(overview, "%s %s %.80s:%u (%s",
-                phrase_quoted(lines->code.functions.items[frame->function]).text,
-                is_unsure(overview, line) ? "near" : "at", source_base_name(frame->file),
-                frame->line, phrase_share(hot_line_total(line), lines->total).text);
+    finding_say(overview, "%s", phrase_quoted(lines->code.functions.items[frame->function]).text);
+    if (frame->owner == OWNER_USER)
+        finding_say(overview, " %s %.80s:%u", is_unsure(overview, line) ? "near" : "at",
+                    source_base_name(frame->file), frame->line);
+    else
+        finding_say(overview, ", called from an unknown line");
+    finding_say(overview, " (%s", phrase_share(hot_line_total(line), lines->total).text);
     if (cost_of(lines, line) > 0)
         finding_say(overview, ", %s", format_duration(cost_of(lines, line)).text);
     if (line->callee_samples > line->samples)
@@ -66,6 +72,7 @@ bool find_hot_lines(Overview *overview)
         !hot_lines_add_zones(&lines, 0, TOP_ROWS))
         return false;
     const HotLine *hottest = NULL;
+    bool lacks_callers = false;
     for (size_t i = 0, told = 0; i < lines.lines.count && i < TOP_ROWS && told < TOP_LINES; i++) {
         const HotLine *line = &lines.lines.items[i];
         if (!is_hot(overview, &lines, line,
@@ -77,6 +84,7 @@ bool find_hot_lines(Overview *overview)
             finding_say(overview, "Hot lines in %s: ", phrase_count(lines.total, "sample").text);
         say_line(overview, &lines, line);
         hottest = hottest ? hottest : line;
+        lacks_callers |= frame_of(&lines, line)->owner == OWNER_LIBRARY;
     }
     if (!hottest)
         return true;
@@ -86,6 +94,8 @@ bool find_hot_lines(Overview *overview)
         !source_text_line(&source, frame_of(&lines, hottest), &text))
         return false;
     finding_say(overview, ".");
+    if (lacks_callers && trace_origin(scope->trace) == ORIGIN_TRACY)
+        finding_say(overview, " " LOST_CALLER_REMEDY);
     Json *json = finding_begin(overview, FINDING_HOT_LINE);
     if (cost_of(&lines, hottest) > 0)
         finding_cost(overview, FINDING_HOT_LINE, cost_of(&lines, hottest));

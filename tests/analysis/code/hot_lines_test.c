@@ -143,6 +143,40 @@ START_TEST(library_and_kernel_time_counts_for_the_users_line)
     ck_assert_ptr_nonnull(strstr(scope.error->message, "\"merge\""));
 }
 
+START_TEST(a_library_whose_caller_is_lost_counts_as_one_function)
+{
+    model = model_new();
+    const Frame sort = {"std::sort<int>(int)", ALGORITHM, 10};
+    uint32_t garbage = AT(0x900, {"vtable for std::exception", "[unknown]"});
+    SAMPLE(30, AT(0x100, {"std::swap<int>(int)", ALGORITHM, 5}, sort));
+    SAMPLE(20, AT(0x110, {"std::less<int>(int)", ALGORITHM, 7}, sort), garbage);
+    SAMPLE(1, AT(KERNEL, {"exc_page_fault", "<kernel>"}), AT(0x120, sort));
+    SAMPLE(40, AT(0x400, {"main", APP, 30}));
+    scope = model_finish(model);
+    ck_assert_str_eq(outline(NULL, NULL),
+                     "std::sort<>:0=50+1([kernel] exc_page_fault) main:30=40 hidden=0");
+    ck_assert_str_eq(stack_of(2), "std::less<>:7 std::sort<>:10");
+    ck_assert_str_eq(outline(NULL, "std::swap"), "std::swap<>:5=30 hidden=0");
+}
+
+START_TEST(a_variable_is_not_taken_for_a_caller)
+{
+    model = model_new();
+    uint32_t main = AT(0x400, {"main", APP, 30}), variable = AT(0x900, {"counter", "[unknown]"});
+    uint32_t foreign = AT(0xa00, {"poll_queue", "[unknown]"});
+    Location *locations = model->builder->trace->locations.items;
+    locations[main].image = locations[variable].image = model_name(model, "/build/app/app");
+    locations[foreign].image = model_name(model, "/build/app/libqueue.so");
+    uint32_t read = AT(0x100, {"read", "./io/../sysdeps/read.c", 26});
+    uint32_t nowhere = AT(0x1, {"[unknown]", "[unknown]"});
+    SAMPLE(1, read, variable, nowhere);
+    SAMPLE(1, read, foreign, nowhere);
+    scope = model_finish(model);
+    outline(NULL, NULL);
+    ck_assert_str_eq(stack_of(1), "read:26");
+    ck_assert_str_eq(stack_of(2), "read:26 poll_queue:0");
+}
+
 START_TEST(a_zone_selects_the_samples_inside_it)
 {
     model = model_new();
@@ -375,6 +409,8 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, only_the_time_that_tracy_spent_is_hidden);
     tcase_add_test(tests, a_caller_is_shown_at_its_call);
     tcase_add_test(tests, library_and_kernel_time_counts_for_the_users_line);
+    tcase_add_test(tests, a_library_whose_caller_is_lost_counts_as_one_function);
+    tcase_add_test(tests, a_variable_is_not_taken_for_a_caller);
     tcase_add_test(tests, a_zone_selects_the_samples_inside_it);
     tcase_add_test(tests, a_fibers_zone_selects_the_samples_of_its_host);
     tcase_add_loop_test(tests, machine_code_gives_instructions_and_lost_callers, 0,
