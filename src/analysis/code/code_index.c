@@ -17,6 +17,7 @@ struct IndexedLocation {
     uint32_t whole;        /* the frame, if not 0, that code_widen_to_function made */
     uint64_t symbol, target_symbol;
     bool is_kernel, serves_profiler;
+    bool is_data; /* which an unwinder that has lost its way can take for a return address */
 };
 
 /* What a frame's name, file and image say, packed into a map's value. */
@@ -65,22 +66,15 @@ static bool find_meaning(CodeIndex *index, const WalkedFrame *frame, Meaning *me
            scope_out_of_memory(index->scope);
 }
 
-/* An unwinder that has lost its way can take a pointer to data for a return address. */
-static bool is_nowhere(const WalkedFrame *frame)
-{
-    return frame->function ? text_after(frame->function, "vtable for ") ||
-                                 text_after(frame->function, "typeinfo ")
-                           : !frame->image;
-}
-
 static bool add_frame(CodeIndex *index, const WalkedFrame *frame, uint32_t location,
                       Meaning *meaning)
 {
     if (!find_meaning(index, frame, meaning))
         return false;
-    CodeFrame added = {frame->file,       frame->image,     frame->line,
-                       meaning->function, location,         (FrameOwner)meaning->owner,
-                       frame->is_inlined, is_nowhere(frame)};
+    CodeFrame added = {frame->file,       frame->image,
+                       frame->line,       meaning->function,
+                       location,          (FrameOwner)meaning->owner,
+                       frame->is_inlined, !frame->function && !frame->image};
     return vec_push(index->scope->budget, &index->frames, added) ||
            scope_out_of_memory(index->scope);
 }
@@ -102,6 +96,8 @@ static bool index_location(CodeIndex *index, uint32_t location)
             indexed->beginning = indexed->count;
         indexed->is_kernel = meaning.owner == OWNER_KERNEL;
         indexed->serves_profiler = meaning.serves_profiler;
+        indexed->is_data =
+            text_after(frame.function, "vtable for ") || text_after(frame.function, "typeinfo ");
     } while (frame.is_inlined);
     return true;
 }
@@ -293,6 +289,8 @@ bool code_read_stack(CodeIndex *index, uint32_t callstack)
         entry = read_entry(index, stack->first + i, entry.at);
         if (!entry.at || !vec_reserve(scope->budget, &index->stack, entry.at->count + 1))
             return scope_out_of_memory(scope);
+        if (i > 0 && entry.at->is_data)
+            break;
         if (entry.missed)
             index->stack.items[index->stack.count++] = entry.missed;
         for (uint32_t j = entry.phantoms; j < entry.at->count; j++)

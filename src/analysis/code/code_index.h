@@ -19,7 +19,7 @@ typedef struct {
     uint32_t location;        /* in Trace.locations */
     FrameOwner owner;
     bool is_inlined; /* into the next of CodeIndex.frames */
-    bool is_nowhere; /* it has neither a name nor an image, or is no code at all */
+    bool is_nowhere; /* it has neither a name nor an image */
     /* The unwinder missed it, so `line` and `location` are only somewhere in it. */
     bool is_restored;
 } CodeFrame;

@@ -149,7 +149,7 @@ START_TEST(a_library_whose_caller_is_lost_counts_as_one_function)
     const Frame sort = {"std::sort<int>(int)", ALGORITHM, 10};
     uint32_t garbage = AT(0x900, {"vtable for std::exception", "[unknown]"});
     SAMPLE(30, AT(0x100, {"std::swap<int>(int)", ALGORITHM, 5}, sort));
-    SAMPLE(20, AT(0x110, {"std::less<int>(int)", ALGORITHM, 7}, sort), garbage);
+    SAMPLE(20, AT(0x110, {"std::less<int>(int)", ALGORITHM, 7}, sort), garbage, AT(0x910, sort));
     SAMPLE(1, AT(KERNEL, {"exc_page_fault", "<kernel>"}), AT(0x120, sort));
     SAMPLE(40, AT(0x400, {"main", APP, 30}));
     scope = model_finish(model);
