@@ -1,4 +1,5 @@
 #include "analysis/memory/trends.h"
+#include "base/thread.h"
 #include "tools/call_scope.h"
 #include "tools/rows.h"
 
@@ -131,12 +132,41 @@ static void write_trend(Rows *rows, const Trace *trace, const MemoryTrend *trend
     rows_int(rows, trace->pools.items[group->pool].process);
 }
 
-static bool write_trends(Call *call, const Scope *scope, const bool *pools, bool of_growth)
+typedef struct {
+    Scope scope;
+    const bool *pools;
+    MemoryTrendReport *report;
+    Error error;
+    bool is_found;
+} TrendJob;
+
+static void find_trends(void *context)
 {
-    MemoryTrendReport report;
-    if (!memory_trends(scope, pools, &report))
-        return false;
-    const MemoryTrends *trends = of_growth ? &report.growing : &report.churning;
+    TrendJob *job = context;
+    job->scope.error = &job->error;
+    job->scope.progress = NULL;
+    job->is_found = memory_trends(&job->scope, job->pools, job->report);
+}
+
+/* The two take about equally long, so they run side by side. */
+static bool measure_with_trends(const Scope *scope, const MemoryQuestion *question,
+                                MemoryReport *report, MemoryTrendReport *trends)
+{
+    TrendJob job = {*scope, question->pools, trends};
+    HelperThreads helpers;
+    helper_threads_start(&helpers, "memory trends", 1, find_trends, &job, 0);
+    if (helpers.count == 0)
+        find_trends(&job);
+    bool is_measured = memory_measure(scope, question, report);
+    helper_threads_join(&helpers);
+    if (is_measured && !job.is_found)
+        *scope->error = job.error;
+    return is_measured && job.is_found;
+}
+
+static void write_trends(Call *call, const MemoryTrendReport *report, bool of_growth)
+{
+    const MemoryTrends *trends = of_growth ? &report->growing : &report->churning;
     json_int(call->reply, "total_rows", (int64_t)trends->count);
     if (!of_growth)
         json_int(call->reply, "short_lifetime_ns", SHORT_LIFETIME_NS);
@@ -148,7 +178,6 @@ static bool write_trends(Call *call, const Scope *scope, const bool *pools, bool
         if (rows_next(&rows))
             write_trend(&rows, call->trace, &trends->items[i], of_growth);
     rows_end(&rows);
-    return true;
 }
 
 static const char *why_empty(const Trace *trace, const MemoryReport *report)
@@ -170,16 +199,20 @@ static bool run(Call *call)
     bool of_trends = show >= SHOW_GROWTH;
     MemoryQuestion question = {.grouped = of_trends ? GROUP_UNFREED : (GroupedAllocations)show};
     MemoryReport report;
+    MemoryTrendReport trends;
     if (!call_scope(call, trace, &scope) ||
         !call_pick(call, "pool", "pool", trace->pools.count, trace_pool_name, &question.pools) ||
-        !memory_measure(&scope, &question, &report))
+        !(of_trends ? measure_with_trends(&scope, &question, &report, &trends)
+                    : memory_measure(&scope, &question, &report)))
         return false;
 
     if (of_trends ? report.pools.count == 0 : report.groups.count == 0)
         json_string(call->reply, "note", why_empty(trace, &report));
     write_pools(call, trace, &report);
-    if (of_trends)
-        return write_trends(call, &scope, question.pools, show == SHOW_GROWTH);
+    if (of_trends) {
+        write_trends(call, &trends, show == SHOW_GROWTH);
+        return true;
+    }
     json_int(call->reply, "total_rows", (int64_t)report.groups.count);
     Rows rows = rows_begin(call, group_columns, COUNT_OF(group_columns));
     for (size_t i = 0; i < report.groups.count && !rows.truncated; i++)
