@@ -102,6 +102,16 @@ static bool sides_are_apart(const Case *one, Side worse)
            (slow.p10 > fast.p90 && slow.p10 > STEADY_RATIO * fast.median);
 }
 
+/* Whether both sides have the same quick and the same slow calls, and only the mix differs. A
+ * virtual machine sees that when its host gives a core's other half to another guest at times. */
+static bool has_two_speeds(const Case *one, Side worse, double ratio)
+{
+    CallTimes slow = calls_of(one, worse), fast = calls_of(one, other_than(worse));
+    double margin = 1 + one->judge->threshold;
+    return slow.median > margin * fast.median && slow.median < margin * fast.p90 &&
+           is_uneven(one, worse, ratio);
+}
+
 static bool is_slower_on(Side side, double ratio)
 {
     return (side == NEW_SIDE ? ratio : 1 / ratio) > STEADY_RATIO;
@@ -159,19 +169,24 @@ bool core_speed_may_explain(const Case *one, const Change *change)
     Side worse = change->impact > 0 ? NEW_SIDE : BASE_SIDE;
     double ratio = 1 + difference_change(&change->difference);
     ratio = fmax(ratio, 1 / ratio);
-    if ((sides[BASE_SIDE].count >= SEVERAL_RUNS && sides[NEW_SIDE].count >= SEVERAL_RUNS) ||
-        !(judge->is_disturbed[worse] || judge->load[worse] >= CROWDED_LOAD))
+    double share = fabs(change->impact) / one->reference;
+    bool is_busy = judge->is_disturbed[worse] || judge->load[worse] >= CROWDED_LOAD;
+    if (!is_busy && one->subject != SUBJECT_ZONES)
+        return false;
+    if (one->subject == SUBJECT_FUNCTIONS && share < LEAST_SAMPLED_IMPACT)
+        return true;
+    if (sides[BASE_SIDE].count >= SEVERAL_RUNS && sides[NEW_SIDE].count >= SEVERAL_RUNS)
         return false;
     if (one->subject == SUBJECT_FUNCTIONS) {
-        double share = fabs(change->impact) / one->reference;
         Subject witnesses = judge->paces[SUBJECT_ZONES].known >= 2 ? SUBJECT_ZONES : one->subject;
-        return share < LEAST_SAMPLED_IMPACT || ((ratio < SLOWEST_CORE || share < GROSS_IMPACT) &&
-                                                (judge->some_zone_is_uneven[worse] ||
-                                                 many_others_are_slower(one, witnesses, worse)));
+        return (ratio < SLOWEST_CORE || share < GROSS_IMPACT) &&
+               (judge->some_zone_is_uneven[worse] || many_others_are_slower(one, witnesses, worse));
     }
     if (one->subject != SUBJECT_ZONES || ratio >= SLOWEST_CORE || change->why == WHY_BLOCKED ||
         change->measure == MEASURE_CALLS || stalls_more_often(one, worse))
         return false;
+    if (!is_busy)
+        return has_two_speeds(one, worse, ratio);
     return is_uneven(one, worse, ratio) ||
            (many_others_are_slower(one, SUBJECT_ZONES, worse) && goes_with_the_others(one, worse));
 }

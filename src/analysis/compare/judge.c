@@ -254,6 +254,15 @@ static bool is_wait_amid_work(const Case *one, const Change *change)
            (MEAN_OF(one, NEW_SIDE, not_idle_ns) - before) / change->impact >= 0.5;
 }
 
+/* How much of a frame is left to wait out depends on how much preemption took. */
+static bool fills_disturbed_frames(const Case *one, const Change *change)
+{
+    const Judge *judge = one->judge;
+    return judge->clock == CPU_CLOCK && may_fill_frames(one, change) &&
+           !is_wait_amid_work(one, change) &&
+           (judge->is_disturbed[BASE_SIDE] || judge->is_disturbed[NEW_SIDE]);
+}
+
 /* Whether the time only moved: into fewer and longer calls, between the typical call and the rare
  * one, or from one item to another. A wait for the display grows when the work before it shrinks.
  */
@@ -299,7 +308,7 @@ static Change judge_time(const Case *one, Measure measure)
     } else if (has_only_moved(one, &change)) {
         change.verdict = VERDICT_UNCERTAIN;
         change.why = WHY_MOVED;
-    } else if (crowding_may_explain(one, &change)) {
+    } else if (crowding_may_explain(one, &change) || fills_disturbed_frames(one, &change)) {
         change.verdict = VERDICT_UNCERTAIN;
         change.why = WHY_MACHINE;
     } else if (core_speed_may_explain(one, &change)) {

@@ -20,6 +20,7 @@ typedef struct {
     int shared_frames;  /* in the first so many, a shared core slows "short" by 60% */
     int jitter_percent; /* by how much the calls of "short" differ */
     int64_t middle_ns;  /* added to "middle" and "child" */
+    bool overruns;      /* two frames in three leave no time to sleep */
 } Program;
 
 static const Program quiet = {200 * US, 8 * MS, MS, .buffer_bytes = 1 << 20,
@@ -111,7 +112,7 @@ static void add_run(Program program, RunSummaries *runs)
         work(&machine, program.long_ns);
         model_end(model);
         model_begin(model, sleep);
-        leave_cpu(&machine, LINUX_SLEEPING, program.sleep_ns);
+        leave_cpu(&machine, LINUX_SLEEPING, program.overruns && frame % 3 ? US : program.sleep_ns);
         model_end(model);
     }
     work(&machine, 10 * US);
@@ -196,6 +197,47 @@ START_TEST(a_wait_that_fills_saved_time_is_no_regression)
     Comparison result = compare(before, after);
     ck_assert_int_eq(row_of(&result, "long")->change.verdict, VERDICT_FASTER);
     ck_assert_int_eq(row_of(&result, "sleep")->change.why, WHY_MOVED);
+}
+
+START_TEST(the_rest_of_a_disturbed_frame_proves_nothing)
+{
+    Program before = quiet;
+    before.overruns = before.has_switches = true;
+    Program after = before;
+    after.sleep_ns = 8 * MS;
+    Comparison result = compare(before, after);
+    ck_assert_int_eq(row_of(&result, "sleep")->change.verdict, VERDICT_SLOWER);
+    before.slice_ns = after.slice_ns = 4 * MS;
+    result = compare(before, after);
+    ck_assert_int_eq(row_of(&result, "sleep")->change.why, WHY_MACHINE);
+}
+
+START_TEST(a_small_function_on_a_busy_machine_proves_nothing_in_any_number_of_runs)
+{
+    Program slow = quiet;
+    slow.short_ns = 320 * US;
+    CompareQuestion question = {0};
+    for (int i = 0; i < 5; i++) {
+        add_run(busy(quiet, true), &question.base);
+        add_run(busy(slow, true), &question.later);
+    }
+    Comparison result = judge(question);
+    ck_assert_int_eq(row_of(&result, "short")->change.verdict, VERDICT_SLOWER);
+    ck_assert_int_eq(row_of(&result, "parse")->change.why, WHY_CORE_SPEED);
+}
+
+START_TEST(a_quiet_machine_may_have_two_speeds)
+{
+    Program seldom = quiet, often = quiet, slow = quiet;
+    seldom.shared_frames = slow.shared_frames = FRAMES / 5;
+    often.shared_frames = FRAMES * 4 / 5;
+    slow.short_ns = quiet.short_ns * 3 / 2;
+    Comparison result = compare(seldom, often);
+    ck_assert_int_eq(row_of(&result, "short")->change.why, WHY_CORE_SPEED);
+    result = compare(quiet, often);
+    ck_assert_int_eq(row_of(&result, "short")->change.verdict, VERDICT_SLOWER);
+    result = compare(seldom, slow);
+    ck_assert_int_eq(row_of(&result, "short")->change.verdict, VERDICT_SLOWER);
 }
 
 START_TEST(without_switches_short_and_gross_changes_show)
@@ -390,6 +432,9 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, load_is_no_regression, 0, 24);
     tcase_add_test(tests, switches_tell_work_from_waiting);
     tcase_add_test(tests, a_wait_that_fills_saved_time_is_no_regression);
+    tcase_add_test(tests, the_rest_of_a_disturbed_frame_proves_nothing);
+    tcase_add_test(tests, a_small_function_on_a_busy_machine_proves_nothing_in_any_number_of_runs);
+    tcase_add_test(tests, a_quiet_machine_may_have_two_speeds);
     tcase_add_test(tests, without_switches_short_and_gross_changes_show);
     tcase_add_test(tests, a_recurring_stall_in_a_quiet_run_is_the_programs);
     tcase_add_loop_test(tests, a_shared_core_is_no_regression, 0, 2);
