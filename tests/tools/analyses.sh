@@ -43,7 +43,6 @@ equal "whatever the filters" "$(ask query "$(on crash overview '"to_ns":5' \
 contains "a thread filter may hide the cause" \
     "$(on $game explain_frame '"thread":"worker A"' .summary)" "may be on another"
 equal "a part of a thread's name" "$(on $game zone_stats '"thread":"Worker","name":"job"' '.rows[0][3]')" 240
-equal "a fiber's turns are no context switches" "$(on $game overview '' '.lacks[-1]')" context_switches
 equal "made-up marks are no frames" "$(on crash overview '' '.lacks[0]')" frames
 
 for pair in $game:2 on-demand:3; do

@@ -115,16 +115,6 @@ static int64_t count_plots(const Trace *trace)
     return count;
 }
 
-/* A fiber's turns are stored as switches too, but tell nothing about waits. */
-static uint64_t count_switches(const Trace *trace)
-{
-    uint64_t count = 0;
-    for (size_t i = 0; i < trace->threads.count; i++)
-        if (!trace->threads.items[i].is_fiber)
-            count += table_count(trace_thread_table(trace, i, TABLE_SWITCHES));
-    return count;
-}
-
 static bool write_contents(Call *call)
 {
     const Trace *trace = call->trace;
@@ -147,7 +137,7 @@ static bool write_contents(Call *call)
         {"lock_events", trace_count(trace, TABLE_LOCK_EVENTS)},
         {"gpu_zones", trace_count(trace, TABLE_GPU_ZONES)},
         {"samples", trace_count(trace, TABLE_SAMPLES)},
-        {"context_switches", count_switches(trace)},
+        {"context_switches", trace_count(trace, TABLE_SWITCHES)},
     };
     json_object(json, "counts");
     if (trace->processes.count != 1)

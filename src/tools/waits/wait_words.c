@@ -21,7 +21,8 @@ const char *no_switches_note(const Scope *scope)
                "unknown. " UNTIMED_REMEDY;
     if (trace_origin(scope->trace) != ORIGIN_TRACY)
         return "The trace has no context switches, so running and waiting are unknown.";
-    return "There are no context switches, so running and waiting are unknown. Tracy records them "
+    return "Threads have no context switches, so running and waiting are unknown. Tracy records "
+           "them "
            "when the program runs as root with tracefs mounted on Linux, or as administrator on "
            "Windows, and TRACY_NO_SYS_TRACE is not set.";
 }
