@@ -15,12 +15,12 @@ typedef struct {
     int64_t stall_ns; /* added to every tenth call of "short" */
     int64_t slice_ns; /* the mean time between preemptions; 0 on a quiet machine */
     bool has_switches;
+    bool overruns;                    /* two frames in three leave no time to sleep */
     int64_t buffer_bytes, leak_bytes; /* allocated in each frame */
     int small_allocations;
     int shared_frames;  /* in the first so many, a shared core slows "short" by 60% */
     int jitter_percent; /* by how much the calls of "short" differ */
     int64_t middle_ns;  /* added to "middle" and "child" */
-    bool overruns;      /* two frames in three leave no time to sleep */
 } Program;
 
 static const Program quiet = {200 * US, 8 * MS, MS, .buffer_bytes = 1 << 20,
