@@ -265,9 +265,7 @@ static bool may_be_data(const CodeIndex *index, const CodeFrame *frame)
  * kernel's although it calls no program. */
 static void drop_lost_callers(CodeIndex *index)
 {
-    size_t count = index->stack.count, in_kernel = 0;
-    while (in_kernel < count && code_stack_frame(index, in_kernel)->owner == OWNER_KERNEL)
-        in_kernel++;
+    size_t count = index->stack.count, in_kernel = code_kernel_frames(index);
     for (; count > 1 && count > in_kernel; count--) {
         const CodeFrame *outermost = code_stack_frame(index, count - 1);
         if (!outermost->is_nowhere && outermost->owner != OWNER_KERNEL)

@@ -80,4 +80,13 @@ static inline const CodeFrame *code_stack_frame(const CodeIndex *index, size_t d
     return &index->frames.items[index->stack.items[depth]];
 }
 
+/* How many of the innermost frames in `stack` are the kernel's. */
+static inline size_t code_kernel_frames(const CodeIndex *index)
+{
+    size_t count = 0;
+    while (count < index->stack.count && code_stack_frame(index, count)->owner == OWNER_KERNEL)
+        count++;
+    return count;
+}
+
 #endif

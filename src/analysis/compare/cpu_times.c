@@ -1,10 +1,9 @@
 #include "analysis/compare/cpu_times.h"
 
 #include "analysis/code/stacks.h"
+#include "analysis/waits/wait_depths.h"
 
 #include <sys/param.h>
-
-enum { DEPTHS = 8, FEWEST_TO_IDLE = 4 };
 
 /* A zone whose children are still being read. */
 typedef struct {
@@ -22,9 +21,9 @@ typedef struct {
     VEC(OpenZone) open;
     TimeRange range; /* the scope's, within the trace */
     int64_t all_runnable_ns;
-    int64_t *lost_ns; /* by thread: 1 + its time_lost, or 0 until that is needed */
-    Map wakers;       /* of the thread at hand: each pair of a kind and a waker that was counted */
-    size_t waits_by_depth[DEPTHS]; /* of that thread, by the number of zones around them */
+    int64_t *lost_ns;  /* by thread: 1 + its time_lost, or 0 until that is needed */
+    Map wakers;        /* of the thread at hand: each pair of a kind and a waker that was counted */
+    WaitDepths depths; /* of that thread's waits */
 } Reader;
 
 static int64_t clamp(int64_t ns, int64_t most)
@@ -133,12 +132,10 @@ static int64_t time_lost(Reader *reader, int64_t thread)
 }
 
 /* Counts a wait, and goes by those so far. */
-static bool idles_further_out(Reader *reader, size_t depth)
+static bool is_within_job(Reader *reader, size_t depth)
 {
-    size_t further_out = 0;
-    for (size_t i = 0; i < depth; i++)
-        further_out += reader->waits_by_depth[i];
-    return ++reader->waits_by_depth[depth] / 2 <= further_out && further_out >= FEWEST_TO_IDLE;
+    reader->depths.counts[depth]++;
+    return idles_further_out(&reader->depths, depth);
 }
 
 static bool count_wait(Reader *reader, const StateSpan *span, int64_t ns, size_t kind, size_t depth)
@@ -151,7 +148,7 @@ static bool count_wait(Reader *reader, const StateSpan *span, int64_t ns, size_t
     if (reason == WAIT_LOCK || reason == WAIT_KERNEL_LOCK || reason == WAIT_DISK ||
         reason == WAIT_PAGING)
         blocked->on_resources_ns += ns;
-    else if (reason == WAIT_SLEEP ? depth > 1 : idles_further_out(reader, depth))
+    else if (reason == WAIT_SLEEP ? depth > 1 : is_within_job(reader, depth))
         blocked->within_job_ns += ns;
     if (ending != ENDED_BY_INTERRUPT)
         blocked->maybe_on_others_ns += ns;
@@ -182,10 +179,10 @@ static bool read_waits(Reader *reader, const Track *track)
             return false;
         const StateSpan *span = state_at(&walk, ts);
         uint64_t row = span->state == BLOCKED ? zone_open_at(track->zones, ts + 1) : NO_ROW;
-        reader->waits_by_depth[0] += span->state == BLOCKED && row == NO_ROW;
+        reader->depths.counts[0] += span->state == BLOCKED && row == NO_ROW;
         if (row == NO_ROW)
             continue;
-        size_t depth = MIN(1 + (size_t)track_get(track, row, ZONE_DEPTH), DEPTHS - 1);
+        size_t depth = wait_depth(track->zones, row);
         int64_t kind;
         if (!zone_kinds_read(reader->kinds, track, (Span){row, 1}, &kind))
             return scope_out_of_memory(scope);
@@ -199,7 +196,7 @@ static bool read_waits(Reader *reader, const Track *track)
         blocked->last_waiter = track->index + 1;
     }
     map_free(&reader->wakers);
-    memset(reader->waits_by_depth, 0, sizeof reader->waits_by_depth);
+    reader->depths = (WaitDepths){0};
     return true;
 }
 

@@ -194,9 +194,7 @@ static double sampling_period(const Trace *trace, size_t thread)
 /* Time in the kernel counts for the system call, fault or interrupt that entered it. */
 static bool find_sampled_function(CodeIndex *code, uint32_t *function)
 {
-    size_t depth = 0;
-    while (depth < code->stack.count && code_stack_frame(code, depth)->owner == OWNER_KERNEL)
-        depth++;
+    size_t depth = code_kernel_frames(code);
     *function = code_stack_frame(code, 0)->function;
     return depth-- == 0 || code_fold_kernel(code, &depth, function);
 }

@@ -1,6 +1,7 @@
 #include "analysis/waits/stalls.h"
 
 #include "analysis/name_match.h"
+#include "analysis/waits/wait_depths.h"
 
 #include <sys/param.h>
 
@@ -13,7 +14,6 @@ enum {
     LONGEST_TO_FOLLOW_NS = 1000000000,
     FEWEST_TO_RECUR = 4,
     FEWEST_FEEDINGS = 2,
-    DEPTHS = 8,
     /* The few waits of a first thread outside zones are start-up and exit, and must cost more. */
     MOST_AT_START_AND_EXIT = 16,
     START_AND_EXIT_FACTOR = 5
@@ -21,8 +21,8 @@ enum {
 
 /* How a thread waits for other threads and for input, locks aside. */
 typedef struct {
-    size_t feedings;         /* how often it idled until it was given work, up to FEWEST_FEEDINGS */
-    size_t by_depth[DEPTHS]; /* all such waits, by the number of zones around them */
+    size_t feedings;   /* how often it idled until it was given work, up to FEWEST_FEEDINGS */
+    WaitDepths depths; /* of all such waits */
 } Habits;
 
 typedef struct {
@@ -90,10 +90,8 @@ static bool awaits_input(const Wait *wait)
 
 static size_t depth_of(const Search *search, const Wait *wait)
 {
-    if (wait->zone == NO_ROW)
-        return 0;
     const Table *zones = trace_thread_table(search->scope->trace, wait->thread, TABLE_ZONES);
-    return MIN(1 + (size_t)table_get(zones, wait->zone, ZONE_DEPTH), DEPTHS - 1);
+    return wait_depth(zones, wait->zone);
 }
 
 static bool find_habits(Search *search)
@@ -108,7 +106,7 @@ static bool find_habits(Search *search)
         if (wait->reason == WAIT_LOCK || wait->reason == WAIT_KERNEL_LOCK ||
             (wait->waker.thread == ABSENT && !awaits_input(wait)))
             continue;
-        habits->by_depth[depth_of(search, wait)]++;
+        habits->depths.counts[depth_of(search, wait)]++;
         habits->feedings += habits->feedings < FEWEST_FEEDINGS && !has_work_in_hand(search, wait);
     }
     return true;
@@ -127,11 +125,8 @@ static bool sleeps_amid_work(const Search *search, const WaitRow *row, const Wai
 /* A thread that regularly idles further out has a job in hand, however early in it it waits. */
 static bool waits_within_a_job(const Search *search, const WaitRow *row, const Wait *wait)
 {
-    const size_t *by_depth = search->habits[wait->thread].by_depth;
-    size_t depth = depth_of(search, wait), further_out = 0;
-    for (size_t i = 0; i < depth; i++)
-        further_out += by_depth[i];
-    return further_out >= MAX(by_depth[depth] / 2, FEWEST_TO_RECUR) && wait->work.from != ABSENT &&
+    return idles_further_out(&search->habits[wait->thread].depths, depth_of(search, wait)) &&
+           wait->work.from != ABSENT &&
            !name_suggests_rest(search->report->labels.items[row->label].name);
 }
 

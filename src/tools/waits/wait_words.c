@@ -22,9 +22,8 @@ const char *no_switches_note(const Scope *scope)
     if (trace_origin(scope->trace) != ORIGIN_TRACY)
         return "The trace has no context switches, so running and waiting are unknown.";
     return "Threads have no context switches, so running and waiting are unknown. Tracy records "
-           "them "
-           "when the program runs as root with tracefs mounted on Linux, or as administrator on "
-           "Windows, and TRACY_NO_SYS_TRACE is not set.";
+           "them when the program runs as root with tracefs mounted on Linux, or as administrator "
+           "on Windows, and TRACY_NO_SYS_TRACE is not set.";
 }
 
 static void write_waker(Json *json, const char *key, const Waits *waits, size_t process,
